@@ -1,0 +1,63 @@
+"""Hierarchical Actor-Critic for MuJoCo robots. The names in `__all__` are the public API."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from hac.agent import Agent, BatchPolicy
+from hac.arrays import Array
+from hac.errors import InputError, RunError
+from hac.sim import goal_environment, robotics
+from hac.sim.goals import GoalSpace
+from hac.sim.gymnasium_task import GymnasiumTask
+from hac.sim.mujoco_task import MujocoTask
+from hac.sim.spec import Spec
+from hac.sim.task import Point
+from hac.sim.worlds import Step
+
+if TYPE_CHECKING:
+    from hac.api import load, make_agent, record, test, train
+    from hac.learn.demonstrations import Demonstrations, Episode
+    from hac.runs.policy import Policy
+    from hac.runs.slurm import Slurm
+
+__version__ = "0.1.0"
+__all__ = [
+    "Agent",
+    "Array",
+    "BatchPolicy",
+    "Demonstrations",
+    "Episode",
+    "GoalSpace",
+    "GymnasiumTask",
+    "InputError",
+    "MujocoTask",
+    "Point",
+    "Policy",
+    "RunError",
+    "Slurm",
+    "Spec",
+    "Step",
+    "load",
+    "make_agent",
+    "record",
+    "test",
+    "train",
+]
+
+# Imported on first use, since most of them bring in torch.
+_LATER = {
+    **dict.fromkeys(("load", "make_agent", "record", "test", "train"), "hac.api"),
+    **dict.fromkeys(("Demonstrations", "Episode"), "hac.learn.demonstrations"),
+    "Policy": "hac.runs.policy",
+    "Slurm": "hac.runs.slurm",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LATER:
+        raise AttributeError(f"module 'hac' has no attribute {name!r}")
+    return getattr(importlib.import_module(_LATER[name]), name)
+
+
+robotics.prepare()
+goal_environment.register()

@@ -1,0 +1,46 @@
+"""What the runner asks of an agent. There is no base class: any class of this shape will do."""
+
+from typing import Any, ClassVar, Protocol
+
+from hac.arrays import Array
+from hac.sim.spec import Spec
+from hac.sim.worlds import Step
+
+
+class BatchPolicy(Protocol):
+    """Chooses actions for N worlds, and owns whatever it must remember about each."""
+
+    def reset(self, mask: Array) -> None:
+        """The worlds in `mask` (N,) are starting new episodes."""
+
+    def act(self, state: Array, goal: Array) -> Array:
+        """Actions (N, ...) for states (N, ...) and end goals (N, G). G is 0 without goals."""
+
+
+class Agent(BatchPolicy, Protocol):
+    """A learner. As a policy it explores; each turn the runner calls act, update, then observe.
+
+    It may also have:
+      refuse(spec) -> str | None, a static method: why it cannot take a task.
+      configure(task, given) -> dict, a static method: all its settings, from the user's.
+      learn_from(demonstrations): called once, before the first step of a run.
+    """
+
+    name: ClassVar[str]
+    Settings: ClassVar[Any]  # a msgspec Struct, with the number of `worlds` among its fields
+    learned: ClassVar[tuple[str, ...]]  # the attributes that a checkpoint holds
+    saved: ClassVar[tuple[str, ...]]  # the other attributes that an exact resume needs
+
+    def __init__(self, spec: Spec, settings: Any, seed: int, device: str) -> None: ...
+
+    def observe(self, step: Step) -> Array | None:
+        """Record a step. May return a mask (N,) of episodes that it wants to end early."""
+
+    def update(self) -> None:
+        """Learn from what was observed. The worlds may be stepping meanwhile."""
+
+    def policy(self, worlds: int, seed: int) -> BatchPolicy:
+        """A noise-free policy on the present weights. Using it does not disturb training."""
+
+    def metrics(self) -> dict[str, Any]:
+        """Figures for the time since the last call."""

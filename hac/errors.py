@@ -1,0 +1,31 @@
+"""The two ways in which hac refuses or fails, and help with wording them."""
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """Something the user gave is wrong. The message names the cause and the mend. Exit status 2."""
+
+
+class RunError(RuntimeError):
+    """A run could not go on. Its last good state is still on disk. Exit status 1."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence offering the known name nearest to a misspelt one, or nothing."""
+    matches = difflib.get_close_matches(name[:200], list(known), n=1)
+    return f" Did you mean {matches[0]}?" if matches else ""
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f"This needs {module}, which did not import ({error}). "
+            f"In a clone of hac, run: pip install '.[{extra}]'"
+        ) from error

@@ -1,0 +1,1 @@
+"""Hierarchical Actor-Critic (Levy, Konidaris, Platt and Saenko, 2019)."""

@@ -1,0 +1,34 @@
+"""What is fixed about one layer: its spaces, its time scale and its share of the settings."""
+
+import numpy as np
+
+from hac.hierarchy.settings import HacSettings
+from hac.hierarchy.transitions import Scoring
+from hac.sim.spec import Spec
+
+
+class Plan:
+    def __init__(self, spec: Spec, settings: HacSettings, index: int) -> None:
+        assert spec.goal
+        self.index, self.is_top = index, index == settings.layers - 1
+        self.end_space = spec.goal
+        self.space = spec.goal if self.is_top else settings.subgoal or spec.goal  # of its goals
+        self.subgoals = settings.subgoal if index else None  # of its actions
+        self.state_size = spec.state_size
+        self.action_size = self.subgoals.size if self.subgoals else spec.action_size
+        self.span = settings.horizon**index  # the most primitive steps in one attempt
+        self.lookahead = settings.lookahead[index]
+        self.hindsight_share = settings.hindsight_share[index]
+        self.window_share = settings.window_share[index] if index else 0.0
+        self.still_weight = settings.still_weight[index]
+        self.scoring = Scoring(
+            self.space,
+            settings.discount[index],
+            settings.floor[index],
+            settings.miss_penalty[index],
+            settings.miss_is_final,
+            goes_on=self.is_top and not spec.ends_at_goal,
+        )
+        # float32 has seven digits: too few for a fine threshold a long way from the origin.
+        distant = (np.abs(spec.goal.bounds) > 1e4 * spec.goal.tolerance).any()
+        self.precision = np.float64 if distant else np.float32

@@ -1,0 +1,96 @@
+"""Every setting of HAC, with the default recipe's values."""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from hac.settings import (
+    BatchSize,
+    Count,
+    Depth,
+    NonNegative,
+    Positive,
+    Settings,
+    Share,
+    UpdateRate,
+    Whole,
+    Width,
+    Worlds,
+)
+from hac.sim.goals import GoalSpace
+
+MAX_LAYERS = 5
+
+
+def per_layer(bottom: Any, above: Any = None) -> Any:
+    """The default of a setting that has a value for each layer: layer 0's, and the others'."""
+    default = {"bottom": bottom, "above": bottom if above is None else above}
+    return msgspec.field(default_factory=default.copy)
+
+
+class HacSettings(Settings, kw_only=True):
+    """As `recipes.configure` leaves them: a layer's setting is a list, from layer 0 up."""
+
+    # The hierarchy
+    layers: Annotated[int, Meta(ge=1, le=MAX_LAYERS)] = 2
+    preset: Literal["default", "paper"] = "default"
+    worlds: Worlds = 8
+    horizon: Annotated[int, Meta(ge=1, le=10**6)] = 10  # H: attempts before a layer hands back
+    limit_top_layer: bool = False  # the top layer's H attempts end a training episode
+    subgoal: GoalSpace | None = None
+    relative_subgoals: bool = True  # an offset from the present state, not a place
+    reach: list[list[Positive]] = []  # the largest offset, for each layer above 0 and each entry
+    frozen: list[int] = []  # layers that neither explore nor learn
+
+    # Exploring
+    random_rate: list[Share] = per_layer(0.2)  # ε
+    noise: list[NonNegative] = per_layer(0.2)  # σ, in half-ranges
+    noise_memory: list[Share] = per_layer(0.0)  # correlation of one attempt's noise with the next
+    test_rate: Share = 0.3  # λ
+
+    # Transitions
+    discount: list[Share] = per_layer(0.98, 0.95)  # γ
+    floor: list[Annotated[float, Meta(le=-1)]] = per_layer(-30.0, -15.0)  # the lowest target
+    miss_penalty: list[NonNegative] = per_layer(0.0, 1.0)  # for a tested subgoal that is missed
+    miss_is_final: bool = False  # a miss has discount 0, rather than going on from where it led
+    hindsight_share: list[Share] = per_layer(0.75)  # of each batch, given new goals when sampled
+    hindsight_copies: Annotated[int, Meta(ge=0, le=64)] = 0  # goals stored for each stretch
+    lookahead: list[Count] = per_layer(1)  # steps into the future that hindsight goals come from
+    window_share: list[Share] = per_layer(0.0, 0.5)  # of each batch, cut from any steps
+    still_weight: list[Annotated[float, Meta(gt=0, le=1)]] = per_layer(1.0)
+    capacity: list[Count] = per_layer(1_000_000, 100_000)  # rows
+    kept_episodes: Whole = 0  # if above 0, sets `capacity` by the paper's formula
+
+    # Networks
+    scale_inputs: bool = True
+    goal_difference: bool = True  # the way from the achieved goal to the goal is an input
+    see_achieved_goal: bool = True  # networks see the whole state, not only the observation
+    blind: list[int] = []  # entries of the state that layer 0 of a hierarchy does not see
+    width: list[Width] = per_layer(64)
+    depth: list[Depth] = per_layer(3)
+    bounded_critic: bool = False  # a sigmoid keeps Q between `floor` and 0
+
+    # Learning
+    learning_rate: list[Positive] = per_layer(1e-3)
+    target_rate: list[Share] = per_layer(0.05)  # τ. 1 is no target networks
+    action_cost: list[NonNegative] = per_layer(0.01)  # on the actor's output before tanh
+    batch_size: list[BatchSize] = per_layer(256)
+    updates_per_step: list[UpdateRate] = per_layer(0.2, 0.1)
+    updates_per_episode: Annotated[int, Meta(ge=0, le=100_000)] = 0
+    warmup_rows: list[Count] = per_layer(256, 32)  # a layer learns once it holds this many
+    warmup_episodes: Whole = 0
+    fast_update: bool = True  # explicit gradients where they apply; otherwise autograd
+
+    # Demonstrations
+    demonstration_share: Share = 0.25  # of each batch
+    cloning_weight: NonNegative = 10.0
+    cloning_only: bool = False  # the actors only copy the teacher: a control for experiments
+    pretraining_updates: Whole = 2000  # for each layer, before the first step
+
+
+PER_LAYER = [
+    field.name
+    for field in msgspec.structs.fields(HacSettings)
+    if callable(field.default_factory) and isinstance(field.default_factory(), dict)
+]

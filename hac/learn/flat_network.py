@@ -1,0 +1,124 @@
+"""A ReLU perceptron with hand-written gradients and Adam, on one flat NumPy buffer."""
+
+import numpy as np
+import torch
+from torch import nn
+
+from hac.arrays import Array, Columns
+
+BETAS, EPSILON = (0.9, 0.999), 1e-8  # torch's defaults
+
+
+class FlatNetwork:
+    """Takes over the memory of a torch module, which goes on working and shows every update.
+
+    Activations are (features, B), with a last row of ones, and a layer is one matrix with its bias
+    as the last column. A layer's forward pass, or its whole gradient, is then a single product.
+    """
+
+    def __init__(self, module: nn.Module) -> None:
+        linears = [layer for layer in module.children() if isinstance(layer, nn.Linear)]
+        self.shapes = [(layer.out_features, layer.in_features + 1) for layer in linears]
+        self.parameters = np.zeros(sum(rows * columns for rows, columns in self.shapes), np.float32)
+        self.gradient, self.first_moment, self.second_moment, self.scratch = (
+            np.zeros_like(self.parameters) for _ in range(4)
+        )
+        self.matrices, self.gradients = self._split(self.parameters), self._split(self.gradient)
+        for layer, matrix in zip(linears, self.matrices, strict=True):
+            for parameter, view in ((layer.weight, matrix[:, :-1]), (layer.bias, matrix[:, -1])):
+                view[...] = parameter.detach().numpy()
+                parameter.data = torch.from_numpy(view)
+        self.steps = self.batch_size = 0
+
+    def _split(self, flat: Array) -> list[Array]:
+        ends = np.cumsum([rows * columns for rows, columns in self.shapes])
+        parts = np.split(flat, ends[:-1])
+        return [part.reshape(shape) for part, shape in zip(parts, self.shapes, strict=True)]
+
+    def input(self, batch_size: int) -> Array:
+        """The array (F, B) that `forward` reads, for the caller to fill."""
+        if batch_size != self.batch_size:
+            self.batch_size = batch_size
+            self.activations = [np.ones((size, batch_size), np.float32) for _, size in self.shapes]
+            self.hidden = [activation[:-1] for activation in self.activations[1:]]
+            self.deltas = [np.zeros_like(hidden) for hidden in self.hidden]
+            # np.maximum is four times as fast against an array as against a number.
+            self.zeros = [np.zeros_like(hidden) for hidden in self.hidden]
+            pairs = zip(self.deltas, self.hidden, strict=True)
+            self.tensors = [(torch.from_numpy(d), torch.from_numpy(h)) for d, h in pairs]
+        return self.activations[0][:-1]
+
+    def forward(self) -> Array:
+        """The outputs (O, B)."""
+        for index, hidden in enumerate(self.hidden):
+            np.dot(self.matrices[index], self.activations[index], out=hidden)
+            np.maximum(hidden, self.zeros[index], out=hidden)
+        return np.asarray(np.dot(self.matrices[-1], self.activations[-1]))
+
+    def backward(self, delta: Array, learn: bool = True) -> Array:
+        """Carry the loss's gradient (O, B) by the last outputs back to the first layer's outputs.
+
+        With `learn`, the gradient by the parameters is worked out on the way.
+        """
+        for index in range(len(self.matrices) - 1, -1, -1):
+            if learn:
+                np.dot(delta, self.activations[index].T, out=self.gradients[index])
+            if index:
+                product = np.multiply if len(delta) == 1 else np.matmul
+                delta = product(self.matrices[index][:, :-1].T, delta, out=self.deltas[index - 1])
+                gradient, hidden = self.tensors[index - 1]
+                _rectifier_gradient(gradient, hidden, 0, grad_input=gradient)
+        return delta
+
+    def descend(self, learning_rate: float, weight_decay: float) -> None:
+        """One step of Adam along the gradient that `backward` left."""
+        gradient, scratch = self.gradient, self.scratch
+        first, second = self.first_moment, self.second_moment
+        self.steps += 1
+        if weight_decay:
+            gradient += weight_decay * self.parameters
+        first *= BETAS[0]
+        first += np.multiply(gradient, 1 - BETAS[0], out=scratch)
+        np.square(gradient, out=scratch)
+        scratch *= 1 - BETAS[1]
+        second *= BETAS[1]
+        second += scratch
+        first_scale, second_scale = (1 / (1 - beta**self.steps) for beta in BETAS)
+        np.sqrt(second, out=scratch)
+        scratch += EPSILON / second_scale**0.5
+        np.divide(first, scratch, out=scratch)
+        scratch *= learning_rate * first_scale / second_scale**0.5
+        self.parameters -= scratch
+        if self.steps % 100 == 0:  # a dead unit's moments would decay into slow subnormal numbers
+            first[np.abs(first) < 1e-30] = 0
+            second[second < 1e-30] = 0
+
+    def follow(self, source: "FlatNetwork", share: float) -> None:
+        """Move `share` of the way to the source's weights."""
+        np.subtract(source.parameters, self.parameters, out=self.scratch)
+        self.scratch *= share
+        self.parameters += self.scratch
+
+    def _moments(self) -> Columns:
+        """Views of Adam's state, named as torch's Adam names it, so that a run can change device."""
+        views = {}
+        for name, flat in (("exp_avg", self.first_moment), ("exp_avg_sq", self.second_moment)):
+            for index, matrix in enumerate(self._split(flat)):
+                views[f"{2 * index}.{name}"] = matrix[:, :-1]
+                views[f"{2 * index + 1}.{name}"] = matrix[:, -1]
+        return views
+
+    def save_state(self) -> Columns:
+        steps = {
+            f"{index}.step": np.array(1.0 * self.steps) for index in range(2 * len(self.shapes))
+        }
+        return self._moments() | steps
+
+    def load_state(self, state: Columns) -> None:
+        self.steps = int(state.get("0.step", 0))
+        for name, view in self._moments().items():
+            view[...] = state[name] if self.steps else 0
+
+
+# One pass, where NumPy needs a comparison, a cast and a product.
+_rectifier_gradient = torch.ops.aten.threshold_backward.grad_input

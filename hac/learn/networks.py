@@ -1,0 +1,94 @@
+"""Building networks, and running them for acting."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import pairwise
+
+import numpy as np
+import torch
+from torch import nn
+
+from hac.arrays import Array
+
+
+@contextmanager
+def seeded(random: np.random.Generator) -> Iterator[None]:
+    """Networks built inside start from `random`. Torch's global generator is left as it was."""
+    with torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(int(random.integers(2**63)))
+        yield
+
+
+def perceptron(
+    inputs: int,
+    outputs: int,
+    width: int,
+    depth: int,
+    activation: type[nn.Module] = nn.ReLU,
+    output_bound: float | None = 0.003,
+) -> nn.Sequential:
+    """`depth` hidden layers that start in ±1/√fan-in, and an output that starts in ±bound."""
+    modules: list[nn.Module] = []
+    for fan_in, fan_out in pairwise([inputs, *[width] * depth]):
+        modules += [nn.Linear(fan_in, fan_out), activation()]
+    output = nn.Linear(width, outputs)
+    for parameter in output.parameters():
+        bound = output_bound or 1 / math.sqrt(width)
+        nn.init.uniform_(parameter, -bound, bound)
+    return nn.Sequential(*modules, output)
+
+
+def is_perceptron(network: nn.Module, activation: type[nn.Module] = nn.ReLU) -> bool:
+    """Whether `network` is float32 linear layers on the CPU, with `activation` between them."""
+    if type(network) is not nn.Sequential or len(network) % 2 == 0:
+        return False
+    modules = list(network)
+    return (
+        all(type(module) is activation for module in modules[1::2])
+        and all(type(module) is nn.Linear and module.bias is not None for module in modules[::2])
+        and all(
+            parameter.is_cpu and parameter.dtype == torch.float32 and parameter.requires_grad
+            for parameter in network.parameters()
+        )
+    )
+
+
+def as_function(network: nn.Module) -> Callable[[Array], Array]:
+    """`network` on NumPy batches, without gradients. It follows the weights as they are trained.
+
+    A perceptron runs in NumPy, since on a few rows torch's overhead is most of the cost.
+    """
+    rectified = is_perceptron(network)
+    if not rectified and not is_perceptron(network, nn.Tanh):
+
+        def through_torch(inputs: Array) -> Array:
+            device = next(network.parameters()).device
+            training = network.training
+            with torch.no_grad():
+                outputs = network.eval()(torch.tensor(inputs, device=device))
+            network.train(training)
+            return np.asarray(outputs.cpu())
+
+        return through_torch
+
+    arrays = [parameter.detach().numpy() for parameter in network.parameters()]
+    *hidden, (last_weight, last_bias) = zip([a.T for a in arrays[::2]], arrays[1::2], strict=True)
+
+    def through_numpy(inputs: Array) -> Array:
+        for weight, bias in hidden:
+            inputs = inputs @ weight
+            inputs += bias
+            inputs = np.maximum(inputs, 0) if rectified else np.tanh(inputs)
+        return np.asarray(inputs @ last_weight + last_bias)
+
+    return through_numpy
+
+
+def blend(target: nn.Module, source: nn.Module, share: float) -> None:
+    """Move a target network's weights `share` of the way to the source's."""
+    with torch.no_grad():
+        for old, new in zip(target.parameters(), source.parameters(), strict=True):
+            old.lerp_(new, share)
+        for stale, fresh in zip(target.buffers(), source.buffers(), strict=True):
+            stale.copy_(fresh)

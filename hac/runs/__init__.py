@@ -1,0 +1,1 @@
+"""Training, evaluating, and the files that a run leaves."""

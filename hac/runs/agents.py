@@ -1,0 +1,51 @@
+"""The built-in agents by name, and the questions that the runner puts to any agent class."""
+
+import importlib
+from typing import Any
+
+from hac.errors import InputError, suggest
+from hac.settings import Values, merge
+from hac.sim.task import Task
+
+AGENTS = {
+    "hac": "hac.hierarchy.agent:HAC",
+    "ddpgfd": "hac.baselines.ddpgfd:DDPGfD",
+    "dqn": "hac.baselines.dqn:DQN",
+    "maddpg": "hac.baselines.maddpg:MADDPG",
+    "ppo": "hac.baselines.ppo:PPO",
+}
+REQUIRED = ("name", "Settings", "learned", "act", "observe", "update", "reset", "policy", "metrics")
+
+
+def find_agent(agent: str | type) -> Any:
+    """The class of a built-in agent, or the user's own class once it is seen to be whole."""
+    if isinstance(agent, str):
+        if agent not in AGENTS:
+            raise InputError(
+                f"There is no agent {agent!r}.{suggest(agent, AGENTS)} Choose from "
+                f"{', '.join(AGENTS)}, or pass your own class as `agent=` from Python."
+            )
+        module, _, name = AGENTS[agent].partition(":")
+        return getattr(importlib.import_module(module), name)
+    if missing := [name for name in REQUIRED if not hasattr(agent, name)]:
+        raise InputError(f"`agent`: {agent!r} has no {', '.join(missing)}. See hac.Agent.")
+    if not str(getattr(agent, "name", "")).replace("-", "_").isidentifier():
+        raise InputError("`agent`: its `name` goes in file names: use letters, digits, - and _.")
+    return agent
+
+
+def require_fit(agent: Any, task: Task) -> None:
+    """Refuse the wrong kind of task, naming the agents that would take it."""
+    if hasattr(agent, "refuse") and (reason := agent.refuse(task.spec)):
+        fitting = [name for name in AGENTS if not find_agent(name).refuse(task.spec)]
+        raise InputError(
+            f"The agent {agent.name} cannot learn {task.name}: {reason}. "
+            f"Agents that fit it as it is: {', '.join(fitting) or 'none'} (--agent NAME)."
+        )
+
+
+def configure(agent: Any, task: Task, given: Values) -> Values:
+    """The user's settings, on top of those that the agent and the task recommend."""
+    if hasattr(agent, "configure"):
+        return dict(agent.configure(task, given))
+    return merge(task.recommended(agent.name), given)

@@ -1,0 +1,128 @@
+"""Numbered checkpoints: the weights, and all that is needed to act with them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from hac import storage
+from hac.errors import InputError, suggest
+from hac.learn import snapshot
+from hac.learn.snapshot import WEIGHTS, Snapshot
+from hac.runs.agents import AGENTS, find_agent
+from hac.runs.folder import RunFolder
+from hac.settings import Settings, Values, check, plain
+from hac.sim.catalog import ROOT, builtin_tasks
+from hac.sim.spec import Spec
+from hac.sim.task import TaskOptions
+
+PRETRAINED = ROOT / "models" / "pretrained"
+
+
+class Facts(Settings, kw_only=True):
+    agent: str
+    task: str
+    options: TaskOptions
+    spec: Spec
+    settings: dict[str, Any]  # the agent's
+    parts: list[str]  # names of the Python objects that the agent was given, such as `networks`
+    num: int
+    seed: int
+    steps: int
+    episodes: int
+    success_rate: float | None
+    mean_return: float
+    values: dict[str, Any] = msgspec.field(default_factory=dict)  # the weights that are no arrays
+
+
+def merit(scored: Values) -> tuple[float, int]:
+    """Orders checkpoints: by success, or by return on tasks without goals; then the later."""
+    success = scored["success_rate"]
+    return scored["mean_return"] if success is None else success, scored["steps"]
+
+
+@dataclass
+class Checkpoint:
+    path: Path
+    facts: Facts
+    weights: Snapshot
+
+    @classmethod
+    def read(cls, path: Path) -> "Checkpoint":
+        arrays, stored = storage.load(path, "checkpoint")
+        facts = check(stored, Facts, str(path))
+        return cls(path.resolve(), facts, Snapshot(arrays, facts.values))
+
+    def write(self) -> None:
+        self.facts.values = self.weights.values
+        storage.save(self.path, "checkpoint", self.weights.arrays, plain(self.facts))
+
+    def build_agent(self, agent: type | None = None, **parts: Any) -> Any:
+        """The agent with these weights. A file never chooses code, so the user's must be passed."""
+        facts = self.facts
+        missing = [f"{name}=..." for name in facts.parts if name not in parts]
+        if agent is None and facts.agent not in AGENTS:
+            missing.insert(0, "agent=YourClass")
+        if missing:
+            raise InputError(
+                f"{self.path}: was trained with your own Python objects. "
+                f"Pass them again, from Python: {', '.join(missing)}."
+            )
+        kind = find_agent(agent or facts.agent)
+        settings = check(facts.settings, kind.Settings, str(self.path))
+        built = kind(facts.spec, settings, facts.seed, "cpu", **parts)
+        self.load_into(built)
+        return built
+
+    def load_into(self, agent: Any, layers: list[int] | None = None) -> None:
+        """Copy the weights, or only those of the given layers."""
+        weights = self.weights
+        if layers is not None:
+            weights = snapshot.capture(agent, WEIGHTS)
+            for layer in layers:
+                prefix = f"layers.{layer}."
+                if not all(
+                    any(n.startswith(prefix) for n in s.values) for s in (weights, self.weights)
+                ):
+                    raise InputError(f"{self.path}: it or the new agent has no layer {layer}.")
+                for new, old in (
+                    (weights.arrays, self.weights.arrays),
+                    (weights.values, self.weights.values),
+                ):
+                    new.update(
+                        {name: item for name, item in old.items() if name.startswith(prefix)}
+                    )
+        try:
+            snapshot.restore(agent, weights, WEIGHTS)
+        except ValueError as error:
+            raise InputError(f"{self.path}: does not fit this agent and task: {error}.") from error
+
+
+def find_checkpoint(what: str | Path, process: int = 0, which: str | int = "best") -> Checkpoint:
+    """A checkpoint file, a run folder's `which` (best, latest or a number), or a shipped policy."""
+    path, shipped = Path(what).expanduser(), PRETRAINED / f"{what}.safetensors"
+    if path.is_file():
+        return Checkpoint.read(path)
+    if str(what) in builtin_tasks() and not (path / "config.json").exists():
+        if not shipped.is_file():
+            raise InputError(f"No policy is shipped for {what}. Train one: hac train {what}")
+        return Checkpoint.read(shipped)
+    if not path.is_dir():
+        raise InputError(
+            f"{what}: is no run folder, checkpoint or built-in task."
+            + suggest(str(what), builtin_tasks())
+        )
+    files = RunFolder(path).checkpoints(process)
+    if not files:
+        raise InputError(f"{what}: holds no checkpoint of process {process}.")
+    if which == "best":
+        checkpoints = map(Checkpoint.read, files.values())
+        return max(checkpoints, key=lambda found: merit(msgspec.structs.asdict(found.facts)))
+    number = max(files) if which == "latest" else int(which) if str(which).isdecimal() else None
+    if number not in files:
+        raise InputError(
+            f"{what}: has no checkpoint {which!r}. "
+            f"Choose best, latest or one of {', '.join(map(str, files))}."
+        )
+    return Checkpoint.read(files[number])

@@ -1,0 +1,194 @@
+"""From a request to train to a checked Job. Nothing is written until every check has passed."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from hac import storage
+from hac.errors import InputError, import_extra
+from hac.learn.demonstrations import Demonstrations
+from hac.runs import agents
+from hac.runs.checkpoints import Checkpoint, find_checkpoint
+from hac.runs.config import CHANGEABLE, Config, RunSettings, only, read_config, require_known
+from hac.runs.demos import load_demonstrations
+from hac.runs.folder import RunFolder
+from hac.settings import Values, check, merge, plain
+from hac.sim.catalog import OBJECT_PREFIX, TaskSource, load_task, reference, short_name
+from hac.sim.task import Task, TaskOptions
+
+log = logging.getLogger("hac")
+
+
+@dataclass
+class Job:
+    """All that a process needs to train."""
+
+    folder: RunFolder
+    config: Config
+    source: TaskSource
+    agent: Any  # the class
+    parts: dict[str, Any] = field(default_factory=dict)  # Python objects for its constructor
+
+    def build_agent(self, task: Task, seed: int) -> Any:
+        return self.agent(task.spec, self.config.agent, seed, self.config.run.device, **self.parts)
+
+
+@dataclass
+class Request:
+    """A job, and what must be written to its folder before it starts."""
+
+    job: Job
+    retrain: bool
+    init: Checkpoint | None = None
+    demonstrations: Demonstrations | None = None
+
+    @contextmanager
+    def claim(self) -> Iterator[None]:
+        """Set the folder up, and keep other trainers out of it."""
+        folder = self.job.folder
+        if self.retrain and folder.holds_work():
+            with folder.lock():
+                log.info("Moved the old run to %s", folder.move_aside())
+        with folder.lock():
+            try:
+                if self.init:
+                    storage.write_atomically(folder.init, self.init.path.read_bytes())
+                if self.demonstrations:
+                    self.demonstrations.save(folder.demonstrations)
+                self.job.config.write(folder.config)
+            except OSError as error:
+                raise InputError(f"{folder.path}: cannot be written: {error.strerror}.") from error
+            yield
+
+
+def prepare(
+    source: TaskSource,
+    given: Values,
+    out: str | Path | None = None,
+    retrain: bool = False,
+    parts: dict[str, Any] | None = None,
+    where: str = "Settings",
+) -> Request:
+    """Check a request. `given` may hold an agent class and Demonstrations; the rest is plain."""
+    given, demos = dict(given), given.get("demos")
+    folder = RunFolder(out) if out is not None else None
+    stored = _stored_settings(folder, retrain)
+    agent = agents.find_agent(given.get("agent") or stored.get("agent", "hac"))
+    given |= {"task": reference(source), "agent": agent.name}
+    if isinstance(demos, Demonstrations):
+        given["demos"] = OBJECT_PREFIX + "demonstrations"
+    given = plain(given)
+    require_known(given, agent, where)
+    check(only(given, RunSettings), RunSettings, where)
+    source = given["task"] if isinstance(source, str | Path) else source
+
+    if folder is None:
+        folder = RunFolder(Path("models") / _default_name(load_task(source), agent, given))
+        stored = _stored_settings(folder, retrain)
+    if stored:
+        task, config = _continued(folder, source, agent, stored, given)
+    else:
+        task = load_task(source, check(only(given, TaskOptions), TaskOptions, where))
+        agents.require_fit(agent, task)
+        config = Config.from_values(agents.configure(agent, task, given), agent, where)
+    request = Request(Job(folder, config, source, agent, parts or {}), retrain)
+    _try_out(request, task, None if stored else demos, fresh=not stored)
+    return request
+
+
+def _stored_settings(folder: RunFolder | None, retrain: bool) -> Values:
+    """The settings of the run to carry on, if there is one."""
+    if folder is None or not folder.path.is_dir():
+        return {}
+    if not folder.holds_work():
+        if folder.config.exists():
+            read_config(folder.config)  # so as never to overwrite some other program's file
+        return {}
+    if not retrain and not folder.config.exists():
+        raise InputError(
+            f"{folder.config}: is missing. Restore it, or start afresh with --retrain."
+        )
+    return {} if retrain else read_config(folder.config)
+
+
+def _default_name(task: Task, agent: Any, given: Values) -> str:
+    values = merge(plain(agent.Settings()), task.recommended(agent.name), given)
+    parts = [short_name(given["task"]), agent.name]
+    if "layers" in values:
+        parts.append(f"k{values['layers']}")
+    if values.get("preset", "default") != "default":
+        parts.append(str(values["preset"]))
+    return "-".join([*parts, f"s{values.get('seed', 0)}"])
+
+
+def _continued(
+    folder: RunFolder, source: TaskSource, agent: Any, stored: Values, given: Values
+) -> tuple[Task, Config]:
+    """Stored settings win over defaults, and a changed learning setting is refused."""
+
+    def require_same(values: Values, names: Any) -> None:
+        for name in names:
+            if name in values and name in stored and values[name] != stored[name]:
+                raise InputError(
+                    f"{folder.path} was trained with `{name}` = {stored[name]}, not {values[name]}."
+                    " To change it, choose another --out, or start afresh with --retrain."
+                )
+
+    require_same(given, ("task", "agent", "layers", "preset"))
+    before = Config.from_values(stored, agent, str(folder.config))
+    stored, values = before.values(), merge(before.values(), given)
+    if given.get("steps", 0) > before.run.steps and "until_success" not in given:
+        rows = folder.read_metrics(0)
+        if rows and met_target(rows[-1], before.run.until_success):
+            log.info("This run stopped at its success target. Going on to the new --steps.")
+            values["until_success"] = None
+    task = load_task(source, check(only(values, TaskOptions), TaskOptions))
+    config = Config.from_values(agents.configure(agent, task, values), agent)
+    require_same(config.values(), sorted(set(stored) - CHANGEABLE, key=lambda n: n not in given))
+    return task, config
+
+
+def met_target(row: Values, target: float | None) -> bool:
+    """Whether an evaluation ends a run with this `until_success`."""
+    return bool(target and row["evaluation_episodes"] >= 100 and row["success_rate"] >= target)
+
+
+def _try_out(request: Request, task: Task, demos: Any, fresh: bool) -> None:
+    """Build the agent once, so that whatever is wrong shows before any work."""
+    job = request.job
+    run = job.config.run
+    if not task.spec.goal and run.until_success:
+        raise InputError(f"`until_success`: {task.name} has no goals, so it has no success rate.")
+    if run.init_layers is not None and not run.init:
+        raise InputError("`init_layers` chooses among the layers of `init`, which is not given.")
+    if run.tensorboard:
+        import_extra("tensorboard", "tensorboard")
+    _require_device(run.device)
+    agent = job.build_agent(task, run.seed)
+    if fresh and run.init:
+        request.init = find_checkpoint(run.init)
+        if request.init.facts.agent != job.agent.name:
+            raise InputError(f"`init`: {run.init} is from the agent {request.init.facts.agent}.")
+        request.init.load_into(agent, run.init_layers)
+    if demos is not None:
+        if not hasattr(agent, "learn_from"):
+            raise InputError(f"`demos`: {job.agent.name} cannot use them; hac and ddpgfd can.")
+        request.demonstrations = load_demonstrations(demos, task)
+
+
+def _require_device(device: str) -> None:
+    kind = device.partition(":")[0]
+    if kind not in ("cpu", "cuda", "mps"):
+        raise InputError(f"`device`: {device!r} is none of cpu, cuda, cuda:N and mps.")
+    try:
+        torch.zeros(1, device=device)
+    except (AssertionError, RuntimeError) as error:
+        reason = str(error).splitlines()[0][:120]
+        raise InputError(
+            f"`device`: torch finds no {device} GPU here ({reason}). Pass --device cpu."
+        ) from error

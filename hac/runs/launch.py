@@ -1,0 +1,39 @@
+"""Starts checked requests: in this process, in several, or on a cluster."""
+
+from contextlib import ExitStack
+from typing import Any
+
+from hac.errors import InputError
+from hac.runs.job import Request
+from hac.runs.processes import run_here, run_side_by_side
+from hac.runs.slurm import Slurm
+from hac.runs.trainer import Watcher
+
+
+def launch(
+    requests: list[Request], slurm: Slurm | None = None, watch: Watcher | None = None
+) -> list[dict[str, Any]]:
+    """For each request, its folder and the results of its processes."""
+    jobs = [request.job for request in requests]
+    work = [(job, num) for job in jobs for num in range(job.config.run.processes)]
+    if slurm:
+        slurm.check()
+    with ExitStack() as claims:
+        for request in requests:
+            claims.enter_context(request.claim())
+        if slurm:
+            results = slurm.run(work)
+        elif len(work) == 1:
+            results = [run_here(jobs[0], watch)]
+        else:
+            results = run_side_by_side(work)
+    if all([result.pop("bad_input", False) for result in results]):  # noqa: C419
+        raise InputError(results[0]["error"])
+    remaining = iter(results)
+    return [
+        {
+            "run": str(job.folder.path),
+            "processes": [next(remaining) for _ in range(job.config.run.processes)],
+        }
+        for job in jobs
+    ]

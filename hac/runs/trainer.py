@@ -1,0 +1,260 @@
+"""One process of a run: the loop that serves every agent."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from typing import Any
+
+import numpy as np
+
+from hac.errors import InputError, RunError
+from hac.learn import snapshot
+from hac.learn.demonstrations import Demonstrations
+from hac.learn.tally import Tally
+from hac.runs.checkpoints import Checkpoint, Facts, merit
+from hac.runs.config import derive_seed
+from hac.runs.cores import steady_libraries
+from hac.runs.evaluate import Score, play
+from hac.runs.folder import Row
+from hac.runs.job import Job, met_target
+from hac.runs.resume import ResumeFile
+from hac.runs.stopping import Stop
+from hac.runs.tensorboard import Board
+from hac.settings import plain
+from hac.sim.catalog import load_task, reference
+from hac.sim.worlds import Step, Worlds
+
+log = logging.getLogger("hac")
+
+Report = Callable[[int, Row | None], None]  # the steps so far, and the last evaluation
+Watcher = Callable[[Worlds, Any, Step], None]  # the worlds, whatever acted in them, and the step
+
+SAVING_SHARE = 0.03  # of the time, at most
+
+
+def train_process(
+    job: Job, num: int, threads: int, stop: Stop, report: Report, watch: Watcher | None = None
+) -> dict[str, Any]:
+    """Train process `num` from wherever it got to. If stopped, save and raise KeyboardInterrupt."""
+    with job.folder.lock(num), steady_libraries(), closing(Trainer(job, num, threads)) as trainer:
+        try:
+            trainer.start()
+            trainer.run(stop, report, watch)
+        except OSError as error:
+            raise RunError(
+                f"Could not write {error.filename}: {error.strerror}. The last saved state is "
+                "whole: make room, then run the same command to carry on."
+            ) from error
+        except RunError as error:
+            raise RunError(
+                f"{error} Stopped at step {trainer.steps:,}; the last good checkpoint is kept."
+            ) from error
+        return trainer.result()
+
+
+class Trainer:
+    saved = (
+        *("agent", "worlds", "tally", "rows", "returns", "lengths"),
+        *("steps", "episodes", "divergences", "seconds"),
+    )
+
+    def __init__(self, job: Job, num: int, threads: int) -> None:
+        self.job, self.num, self.settings = job, num, job.config.run
+        self.seed = self.settings.seed + num
+        self.task = task = load_task(job.source, job.config.options)
+        self.agent = job.build_agent(task, derive_seed(self.seed, "agent"))
+        count = getattr(job.config.agent, "worlds", 1)
+        judges = min(self.settings.evaluation_episodes, task.evaluation_worlds)
+        self.resources = ExitStack()
+        self.worlds, self.test_worlds = (
+            self.resources.enter_context(closing(task.worlds(size, seed, test, threads)))
+            for size, seed, test in (
+                (count, derive_seed(self.seed, "worlds"), False),
+                (judges, 0, True),
+            )
+        )
+        self.resume = ResumeFile(job.folder.resume(num))
+        self.board: Board | None = None
+        self.tally = Tally("train_return", "train_episode_steps")
+        self.rows: list[Row] = []
+        self.returns, self.lengths = np.zeros(count), np.zeros(count, int)
+        self.steps = self.episodes = self.divergences = 0
+        self.seconds = {"train": 0.0, "evaluation": 0.0, "save": 0.0}
+        self.saved_at, self.save_cost = time.perf_counter(), 0.0
+
+    def start(self) -> None:
+        folder = self.job.folder
+        if self.resume.path.exists():
+            self.resume.load(self)
+            log.info("Process %d carries on from step %s.", self.num, f"{self.steps:,}")
+            if self.worlds.restarted.any():
+                log.warning(
+                    "%s did not repeat its open episodes from their seeds, so they start afresh "
+                    "and this run will differ from one that was never stopped.",
+                    self.task.name,
+                )
+                self._restart(self.worlds.restarted)
+        elif folder.checkpoints(self.num):
+            raise InputError(
+                f"{self.resume.path}: is missing, so this process cannot carry on. Start a new run "
+                "from its weights with --init and another --out, or afresh with --retrain."
+            )
+        else:
+            if self.settings.init:
+                Checkpoint.read(folder.init).load_into(self.agent, self.settings.init_layers)
+            if self.settings.demos:
+                started = time.perf_counter()
+                self.agent.learn_from(Demonstrations.load(folder.demonstrations))
+                self.seconds["train"] += time.perf_counter() - started
+            self._save()
+        folder.write_metrics(self.num, self.rows)
+        if self.settings.tensorboard:
+            board = Board(folder.path / "tensorboard" / str(self.num), self.rows)
+            self.board = self.resources.enter_context(closing(board))
+
+    def run(self, stop: Stop, report: Report, watch: Watcher | None) -> None:
+        settings, every, first_step = self.settings, self.settings.evaluate_every, self.steps
+        first_row = len(self.rows)
+        while not stop.signal:
+            last = self.rows[-1] if self.rows else None
+            evaluated = last["steps"] if last else 0
+            current = last is not None and evaluated == self.steps
+            report(self.steps, last)
+            finished = self.steps >= settings.steps
+            if last and current and (finished or met_target(last, settings.until_success)):
+                break
+            if finished or self.steps // every > evaluated // every:
+                self._evaluate(stop)
+                self._save_if_due(0.0)
+                continue
+            until = min((self.steps // every + 1) * every, settings.steps)
+            started = now = time.perf_counter()
+            while self.steps < until and now < started + 0.2 and not stop.signal:
+                step = self._step()
+                if watch:
+                    watch(self.worlds, self.agent, step)
+                now = time.perf_counter()
+            self.seconds["train"] += now - started
+            self._save_if_due(settings.save_every)
+        if (self.steps, len(self.rows)) != (first_step, first_row):
+            self._save()
+        if stop.signal:
+            raise KeyboardInterrupt
+
+    def _step(self) -> Step:
+        worlds, agent = self.worlds, self.agent
+        actions = agent.act(worlds.state, worlds.goal)
+        if not np.isfinite(actions).all():
+            raise RunError("The agent chose an action that is not a number.")
+        step = worlds.step(actions, meanwhile=agent.update)
+        given_up = agent.observe(step)
+        ended = step.ended if given_up is None else step.ended | given_up
+        self.steps += len(ended)
+        self.returns += step.reward if step.reward.ndim == 1 else step.reward.mean(axis=1)
+        self.lengths += 1
+        if count := np.count_nonzero(ended):
+            if step.diverged.any() and not self.divergences:
+                log.warning("A simulation diverged. Such steps are left out, and are counted.")
+            self.divergences += int(step.diverged.sum())
+            self.episodes += int(count)
+            self.tally.add("train_return", self.returns[ended].sum(), count)
+            self.tally.add("train_episode_steps", self.lengths[ended].sum(), count)
+            worlds.reset(ended)
+            self._restart(ended)
+        return step
+
+    def _restart(self, mask: Any) -> None:
+        self.agent.reset(mask)
+        self.returns[mask], self.lengths[mask] = 0, 0
+
+    def _score(self, stop: Stop) -> dict[str, Any] | None:
+        """One round of episodes; with a success target, more while 100 might yet meet it."""
+        target, count = self.settings.until_success, len(self.test_worlds.state)
+        score, episodes = Score(self.task.spec, count), self.settings.evaluation_episodes
+        while episodes > 0:
+            seed = derive_seed(self.seed, "evaluation", self.steps, score.episodes)
+            policy = self.agent.policy(count, derive_seed(seed, "policy"))
+            for step, active in play(policy, self.test_worlds, episodes, seed):
+                score.add(step, active)
+                if stop.signal:
+                    return None
+            best_case = (100 - score.episodes + score.successes) / 100
+            if not target or best_case < target or score.successes / score.episodes < target - 0.15:
+                break
+            episodes = min(episodes, 100 - score.episodes)
+        return score.summary()
+
+    def _evaluate(self, stop: Stop) -> None:
+        started, weights = time.perf_counter(), self._weights()
+        summary = self._score(stop)
+        self.seconds["evaluation"] += time.perf_counter() - started
+        if summary is None:
+            return
+        job = self.job
+        path = job.folder.checkpoint(job.agent.name, self.num, self.episodes)
+        facts = Facts(
+            agent=job.agent.name,
+            task=reference(job.source),
+            options=job.config.options,
+            spec=self.task.spec,
+            settings=plain(job.config.agent),
+            parts=sorted(job.parts),
+            num=self.num,
+            seed=self.seed,
+            steps=self.steps,
+            episodes=self.episodes,
+            success_rate=summary["success_rate"],
+            mean_return=summary["mean_return"],
+        )
+        Checkpoint(path, facts, weights).write()
+        row = {"steps": self.steps, "evaluation_episodes": summary["episodes"], **summary}
+        row |= {"episodes": self.episodes, "divergences": self.divergences, "checkpoint": path.name}
+        row |= {f"{name}_seconds": round(seconds, 3) for name, seconds in self.seconds.items()}
+        self.rows.append(plain(row | self.tally.means() | self.agent.metrics()))
+        job.folder.write_metrics(self.num, self.rows)
+        if self.board:
+            self.board.add(self.rows[-1])
+        self._prune()
+
+    def _prune(self) -> None:
+        if keep := self.settings.keep_checkpoints:
+            # Two evaluations with no episode between them share a name, and the later has it.
+            rows = {row["checkpoint"]: row for row in self.rows}
+            best = max(rows.values(), key=merit)["checkpoint"]
+            for path in self.job.folder.checkpoints(self.num).values():
+                if path.name in list(rows)[:-keep] and path.name != best:
+                    path.unlink()
+
+    def _weights(self) -> snapshot.Snapshot:
+        weights = snapshot.capture(self.agent, snapshot.WEIGHTS)
+        for name, array in weights.arrays.items():
+            if not np.isfinite(array).all():
+                raise RunError(f"The weights {name} are no longer numbers.")
+        return weights
+
+    def _save_if_due(self, interval: float) -> None:
+        waited = time.perf_counter() - self.saved_at
+        if waited >= max(interval, min(self.save_cost / SAVING_SHARE, 60)):
+            self._save()
+
+    def _save(self) -> None:
+        started = time.perf_counter()
+        self._weights()
+        self.resume.save(self)
+        self.saved_at = time.perf_counter()
+        self.save_cost = self.saved_at - started
+        self.seconds["save"] += self.save_cost
+
+    def result(self) -> dict[str, Any]:
+        last = self.rows[-1]
+        return {
+            "num": self.num,
+            "seed": self.seed,
+            **{name: last[name] for name in ("steps", "episodes", "train_seconds", "success_rate")},
+            **{name: last[name] for name in ("mean_return", "divergences")},
+            "checkpoint": str(self.job.folder.path / last["checkpoint"]),
+        }
+
+    def close(self) -> None:
+        self.resources.close()

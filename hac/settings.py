@@ -1,0 +1,134 @@
+"""Reading settings from files and flags, merging them, and checking them against a Struct."""
+
+import json
+import math
+import tomllib
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from hac.errors import InputError, suggest
+
+Values = dict[str, Any]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Positive = Annotated[float, Meta(gt=0)]
+NonNegative = Annotated[float, Meta(ge=0)]
+Count = Annotated[int, Meta(ge=1, le=10**12)]
+Whole = Annotated[int, Meta(ge=0, le=10**12)]
+Worlds = Annotated[int, Meta(ge=1, le=1024)]
+Width = Annotated[int, Meta(ge=1, le=4096)]
+Depth = Annotated[int, Meta(ge=1, le=16)]
+BatchSize = Annotated[int, Meta(ge=1, le=65_536)]
+UpdateRate = Annotated[float, Meta(ge=0, le=100)]
+
+MAX_FILE_BYTES = 1 << 20
+
+Checked = TypeVar("Checked")
+
+
+class Settings(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    """A group of settings in which a misspelt name is an error."""
+
+
+def read_file(path: Path) -> Values:
+    """The table in a TOML file, or in a JSON file if it is named so."""
+    try:
+        with path.open("rb") as file:
+            raw = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read: {error.strerror}.") from error
+    if len(raw) > MAX_FILE_BYTES:
+        raise InputError(f"{path}: is larger than the limit of 1 MiB for a file of settings.")
+    try:
+        text = raw.decode("utf-8-sig")
+        table = json.loads(text) if path.suffix.lower() == ".json" else tomllib.loads(text)
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: is not UTF-8 text. Save it as UTF-8.") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: cannot be parsed: {error}.") from error
+    if not isinstance(table, dict):
+        raise InputError(f"{path}: must hold a table of names and values.")
+    return table
+
+
+def parse_assignments(assignments: Iterable[str]) -> Values:
+    """Turn `NAME=VALUE` flags into a table. A dotted name reaches into a table."""
+    values: Values = {}
+    for assignment in assignments:
+        name, equals, text = assignment.partition("=")
+        if not equals or not name.strip():
+            raise InputError(f"Expected NAME=VALUE, got {assignment!r}.")
+        value = _parse_value(text.strip())
+        for part in reversed(name.strip().split(".")):
+            value = {part: value}
+        values = merge(values, value)
+    return values
+
+
+def _parse_value(text: str) -> Any:
+    words = {"true": True, "false": False, "none": None, "null": None}
+    if text.lower() in words:
+        return words[text.lower()]
+    for spelling in (text, f"[{text}]" if "," in text else f"0{text}"):  # also `1,2` and `.5`
+        try:
+            return tomllib.loads(f"value = {spelling}")["value"]
+        except (ValueError, RecursionError):
+            continue
+    return text
+
+
+def merge(*tables: Mapping[str, Any]) -> Values:
+    """Later tables win. Tables within them are merged too."""
+    merged: Values = {}
+    for table in tables:
+        for name, value in table.items():
+            if isinstance(value, dict) and isinstance(merged.get(name), dict):
+                value = merge(merged[name], value)
+            merged[name] = value
+    return merged
+
+
+def plain(value: Any) -> Any:
+    """Structs, paths, tuples and NumPy values as the lists, tables and numbers of JSON."""
+
+    def convert(other: Any) -> Any:
+        if isinstance(other, np.ndarray | np.generic):
+            return other.tolist()
+        if isinstance(other, Path):
+            return str(other)
+        raise InputError(f"A setting cannot hold a {type(other).__name__}: it must fit in JSON.")
+
+    return json.loads(json.dumps(msgspec.to_builtins(value, enc_hook=convert)))
+
+
+def check(values: Mapping[str, Any], kind: type[Checked], where: str = "Settings") -> Checked:
+    """Build the Struct `kind`, or raise an error that starts with `where` and names the field."""
+    fields = getattr(kind, "__struct_fields__", ())
+    for name, value in values.items():
+        if name not in fields:
+            raise InputError(f"{where}: there is no `{name}`.{suggest(name, fields)}")
+        _require_finite(value, f"{where}: `{name}`")
+    try:
+        # Not strict, so that 1e5 serves as a count.
+        return msgspec.convert(values, kind, strict=False)
+    except msgspec.ValidationError as error:
+        problem, _, field = str(error).partition(" - at `$.")
+        field = f"`{field}: " if field else ""
+        raise InputError(f"{where}: {field}{problem.rstrip('.')}.") from error
+
+
+def _require_finite(value: Any, where: str) -> None:
+    if isinstance(value, str) and value.lower().lstrip("+-") in ("nan", "inf", "infinity"):
+        value = math.nan
+    if isinstance(value, float) and not math.isfinite(value):
+        raise InputError(f"{where} must be a finite number.")
+    if isinstance(value, dict):
+        for name, inner in value.items():
+            _require_finite(inner, f"{where}.`{name}`".replace("`.`", "."))
+    elif isinstance(value, list):
+        for inner in value:
+            _require_finite(inner, where)

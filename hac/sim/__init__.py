@@ -1,0 +1,1 @@
+"""Tasks, goal spaces and the worlds that simulate them."""

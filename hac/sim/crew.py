@@ -1,0 +1,54 @@
+"""Threads that step worlds while the caller learns. MuJoCo's physics releases the GIL."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
+
+from hac.arrays import Array
+
+# Handing over a world that steps faster than this costs more than it saves.
+WORTHWHILE_SECONDS = 3e-4
+
+
+class Crew:
+    """Shares out worlds among at most `threads` threads, the caller's included.
+
+    Worlds are independent, so the result does not depend on who steps which.
+    """
+
+    def __init__(self, threads: int) -> None:
+        self.helpers = threads - 1
+        self.pool = ThreadPoolExecutor(self.helpers) if self.helpers else None
+        self.timings: list[float] = []
+
+    def run(
+        self, step: Callable[[Array], None], worlds: Array, meanwhile: Callable[[], None] | None
+    ) -> None:
+        """Call `meanwhile` once, and `step` on groups of indices that together make `worlds`."""
+        if self.pool is None or len(self.timings) < 5 or min(self.timings) < WORTHWHILE_SECONDS:
+            started = time.perf_counter()
+            step(worlds)
+            if len(self.timings) < 5:
+                self.timings.append((time.perf_counter() - started) / max(len(worlds), 1))
+            if meanwhile:
+                meanwhile()
+            return
+        waiting = iter(list(worlds[:, None]))
+
+        def work() -> None:
+            for world in waiting:
+                step(world)
+
+        jobs = [self.pool.submit(work) for _ in range(self.helpers)]
+        try:
+            if meanwhile:
+                meanwhile()
+            work()
+        finally:
+            wait(jobs)
+        for job in jobs:
+            job.result()
+
+    def close(self) -> None:
+        if self.pool:
+            self.pool.shutdown()

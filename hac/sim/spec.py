@@ -1,0 +1,115 @@
+"""What an agent knows of a task. It is data, so it travels in checkpoints."""
+
+import math
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Literal
+
+import msgspec
+import numpy as np
+
+from hac.arrays import Array
+from hac.errors import InputError
+from hac.sim.goals import GoalSpace
+
+
+class Player(msgspec.Struct, forbid_unknown_fields=True):
+    """One agent of a multi-agent task. States and actions hold the players' side by side."""
+
+    name: str
+    observation_size: int
+    action_size: int
+
+
+class Spec(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, dict=True):
+    """The shapes and rules of a task. The state is `observation`, then `achieved_goal`."""
+
+    state_shape: list[int]
+    observations: Literal["box", "goal", "discrete", "pixels", "players"] = "box"
+    action_low: list[float] = []  # empty when actions are discrete
+    action_high: list[float] = []
+    choices: int = 0  # how many discrete actions there are; 0 when they are continuous
+    first_choice: int = 0
+    first_observation: int = 0
+    max_steps: int | None = None
+    goal: GoalSpace | None = None
+    fixed_goal: list[float] = []  # the end goal, where observations carry none
+    ends_at_goal: bool = False
+    success: Literal["last", "ever"] = "last"  # when in an episode the goal must be reached
+    players: list[Player] = []
+
+    @property
+    def state_size(self) -> int:
+        return math.prod(self.state_shape)
+
+    @property
+    def goal_size(self) -> int:
+        return self.goal.size if self.goal else 0
+
+    @property
+    def action_size(self) -> int:
+        return len(self.action_low)
+
+    @cached_property
+    def action_frame(self) -> tuple[Array, Array]:
+        """The centre and half-range (A,) of continuous actions."""
+        low, high = np.array(self.action_low), np.array(self.action_high)
+        return (high + low) / 2, (high - low) / 2
+
+    def from_unit(self, actions: Array) -> Array:
+        """Actions (..., A) in [−1, 1], in the task's own range."""
+        centre, half_range = self.action_frame
+        return centre + half_range * actions
+
+    def to_unit(self, actions: Array) -> Array:
+        """The inverse of `from_unit`."""
+        centre, half_range = self.action_frame
+        return (actions - centre) / np.where(half_range > 0, half_range, 1)
+
+    def read(self, observation: Any) -> tuple[Array, Array]:
+        """One Gymnasium or PettingZoo observation, as a state and an end goal (G,)."""
+        goal = np.array(self.fixed_goal)
+        if self.observations == "pixels":
+            state = np.asarray(observation, np.uint8)
+        elif self.observations == "discrete":
+            state = 1.0 * (np.arange(self.state_size) == int(observation) - self.first_observation)
+        elif self.observations == "goal":
+            state = _join(observation, ["observation", "achieved_goal"])
+            goal = _join(observation, ["desired_goal"])
+        elif self.observations == "players":
+            state = _join(observation, [player.name for player in self.players])
+        else:
+            state = np.asarray(observation, float).ravel()
+        if list(state.shape) != self.state_shape or len(goal) != self.goal_size:
+            raise InputError(
+                f"The observation gives a state of shape {list(state.shape)} and a goal of "
+                f"{len(goal)}, where {self.state_shape} and {self.goal_size} are expected."
+            )
+        return state, goal
+
+    def write(self, action: Array) -> Any:
+        """One action, as the environment takes it."""
+        if self.choices:
+            return int(action) + self.first_choice
+        action = action.astype(np.float32)
+        if not self.players:
+            return action
+        ends = np.cumsum([player.action_size for player in self.players])
+        names = [player.name for player in self.players]
+        return dict(zip(names, np.split(action, ends[:-1]), strict=True))
+
+    def mismatch(self, other: "Spec") -> str | None:
+        """Why a policy for this spec cannot act on `other`, if it cannot."""
+        for field in ("state_shape", "action_size", "choices", "goal_size"):
+            if getattr(self, field) != getattr(other, field):
+                mine, theirs = getattr(self, field), getattr(other, field)
+                return f"its {field.replace('_', ' ')} is {mine}, and the task's is {theirs}"
+        return None
+
+
+def _join(observation: Any, keys: list[str]) -> Array:
+    try:
+        return np.concatenate([observation[key] for key in keys], axis=None, dtype=float)
+    except (KeyError, IndexError, TypeError) as error:
+        got = list(observation) if isinstance(observation, Mapping) else type(observation).__name__
+        raise InputError(f"The observation must be a dict with {keys}, got {got}.") from error

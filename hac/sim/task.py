@@ -1,0 +1,82 @@
+"""What every kind of task has in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import msgspec
+
+from hac.arrays import Array
+from hac.settings import Count, Positive, Settings, Values, merge, plain
+from hac.sim.goals import GoalSpace
+from hac.sim.spec import Spec
+from hac.sim.worlds import Worlds
+
+
+class TaskOptions(Settings):
+    """Settings that change the task itself, or tell hac what it could not work out."""
+
+    env: dict[str, Any] = msgspec.field(default_factory=dict)  # keywords for the environment
+    max_steps: Count | None = None  # actions per episode
+    goal_threshold: Positive | list[Positive] | None = None  # one number, or one per entry
+    goal_radius: Positive | None = None  # in place of goal_threshold
+    goal_entries: list[int] | None = None  # the entries of a plain observation that are the goal
+    goal_target: list[float] | None = None  # and the values that they must reach
+    moving_goal: bool = False  # the end goal may change within an episode
+    ends_at_goal: bool | None = None  # whether reaching the end goal ends the episode
+    success: Literal["last", "ever"] | None = None  # at the goal on the last step, or on any
+
+
+class Point(NamedTuple):
+    """A place in the scene that goals speak of, by the state's entries for its x, y and z.
+
+    A coordinate with no entry is that of `anchor`: "body.NAME", "site.NAME", or a number.
+    """
+
+    x: int | None
+    y: int | None
+    z: int | None = None
+    anchor: str | float = 0.0
+
+
+@dataclass(kw_only=True)
+class Task(ABC):
+    """A problem to learn.
+
+    Attributes:
+        subgoal: the space in which layers set subgoals. By default the end goal's quantities.
+        speed: how far each subgoal entry can move in one action. By default it is measured.
+        settings: recommended settings, in sections named "hac", "hac-k1", "hac-paper", "ppo"…
+        points: where in the scene to draw goals.
+        joints: which joint each entry of the state turns, to draw goals as ghost poses.
+        navigation: whether the first point moves over a floor plan, best seen from above.
+        expert: scripted actions (N, A) for states (N, S) and end goals (N, G).
+    """
+
+    name: str = ""
+    subgoal: GoalSpace | None = None
+    speed: Sequence[float] | None = None
+    settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    points: Sequence[Point] = ()
+    joints: Mapping[int, str] = field(default_factory=dict)
+    navigation: bool = False
+    expert: Callable[[Array, Array], Array] | None = None
+    options: TaskOptions = field(default_factory=TaskOptions)
+
+    @property
+    @abstractmethod
+    def spec(self) -> Spec: ...
+
+    @abstractmethod
+    def worlds(self, count: int, seed: int, test: bool = False, threads: int = 1) -> Worlds:
+        """`count` simulations, each at the start of an episode. `test` chooses the test goals."""
+
+    @property
+    @abstractmethod
+    def evaluation_worlds(self) -> int:
+        """How many worlds it is worth making for an evaluation."""
+
+    def recommended(self, *sections: str) -> Values:
+        """The named sections of `settings`, merged in order."""
+        return merge(*(plain(self.settings.get(section, {})) for section in sections))

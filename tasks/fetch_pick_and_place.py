@@ -1,0 +1,28 @@
+"""Pick up a block with the Fetch arm, and hold it at a point on or above the table."""
+
+import numpy as np
+
+import hac
+from hac import Array
+from hac.sim.fetch import OBJECT_POINTS, OBJECT_SETTINGS, OBJECT_SPEED, OBJECT_SUBGOAL
+
+
+def expert(state: Array, goal: Array) -> Array:
+    """Go above the block, come down with open fingers, close them, and carry."""
+    gripper, block, opening = state[:, :3], state[:, 3:6], state[:, 9:11].sum(axis=1, keepdims=True)
+    offset = block - gripper
+    over = np.linalg.norm(offset[:, :2], axis=1, keepdims=True) < 0.015
+    around = np.linalg.norm(offset, axis=1, keepdims=True) < 0.02
+    approach = np.where(over, offset, offset + np.array([0, 0, 0.05]))
+    move = np.where(around & (opening < 0.06), goal - block, approach) / 0.05
+    return np.hstack([move.clip(-1, 1), np.where(around, -1.0, 1.0)])
+
+
+task = hac.GymnasiumTask(
+    environment="FetchPickAndPlace-v4",
+    subgoal=OBJECT_SUBGOAL,
+    speed=OBJECT_SPEED,
+    points=OBJECT_POINTS,
+    expert=expert,
+    settings={"hac": OBJECT_SETTINGS | {"steps": 1_000_000}},
+)

@@ -1,0 +1,36 @@
+"""Push a block across a table to a point, with the Fetch arm's closed gripper."""
+
+import numpy as np
+
+import hac
+from hac import Array
+from hac.sim.fetch import OBJECT_POINTS, OBJECT_SETTINGS, OBJECT_SPEED, OBJECT_SUBGOAL
+
+
+def expert(state: Array, goal: Array) -> Array:
+    """Get behind the block, going over it if need be, then push."""
+    gripper, block = state[:, :3], state[:, 3:6]
+    way = (goal - block) * [1, 1, 0]
+    distance = np.linalg.norm(way, axis=1, keepdims=True)
+    way /= distance + 1e-9
+    behind = block - 0.06 * way
+    along = ((block - gripper) * way).sum(axis=1, keepdims=True)
+    aside = np.linalg.norm((block - gripper - along * way)[:, :2], axis=1, keepdims=True)
+    height = gripper[:, 2:] - block[:, 2:]
+    lined_up = (along > 0.02) & (along < 0.085) & (aside < 0.02)
+    above = np.where((height < 0.04) & (along < 0.04), gripper, behind)
+    above[:, 2] = block[:, 2] + 0.06
+    pushing = block - 0.04 * way + way * np.minimum(distance, 0.035)
+    target = np.where(lined_up, np.where(height < 0.02, pushing, behind), above)
+    move = np.where(distance < 0.02, 0, (target - gripper) / 0.05)
+    return np.column_stack([move.clip(-1, 1), np.zeros(len(state))])
+
+
+task = hac.GymnasiumTask(
+    environment="FetchPush-v4",
+    subgoal=OBJECT_SUBGOAL,
+    speed=OBJECT_SPEED,
+    points=OBJECT_POINTS,
+    expert=expert,
+    settings={"hac": OBJECT_SETTINGS | {"steps": 500_000}},
+)

@@ -1,0 +1,32 @@
+"""Move the Fetch arm's gripper to a point, and hold it there."""
+
+import numpy as np
+
+import hac
+from hac import Array
+
+
+def expert(state: Array, goal: Array) -> Array:
+    move = (goal - state[:, :3]) / 0.05  # an action of 1 asks for 5 cm
+    return np.column_stack([move.clip(-1, 1), np.zeros(len(state))])
+
+
+task = hac.GymnasiumTask(
+    environment="FetchReach-v4",
+    subgoal=hac.GoalSpace(low=[1.0, 0.4, 0.4], high=[1.7, 1.1, 0.9], threshold=0.02),
+    speed=[0.03] * 3,
+    points=[hac.Point(-3, -2, -1)],
+    expert=expert,
+    settings={
+        "hac": {
+            "steps": 5000,
+            "evaluate_every": 500,
+            "evaluation_episodes": 10,
+            "worlds": 2,
+            "horizon": 4,
+            "discount": 0.9,
+            "floor": -10,
+            "updates_per_step": 0.5,
+        },
+    },
+)
