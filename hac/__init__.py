@@ -17,6 +17,7 @@ from hac.sim.worlds import Step
 if TYPE_CHECKING:
     from hac.api import load, make_agent, record, test, train
     from hac.learn.demonstrations import Demonstrations, Episode
+    from hac.runs.loop import Loop
     from hac.runs.policy import Policy
     from hac.runs.slurm import Slurm
 
@@ -30,6 +31,7 @@ __all__ = [
     "GoalSpace",
     "GymnasiumTask",
     "InputError",
+    "Loop",
     "MujocoTask",
     "Point",
     "Policy",
@@ -48,6 +50,7 @@ __all__ = [
 _LATER = {
     **dict.fromkeys(("load", "make_agent", "record", "test", "train"), "hac.api"),
     **dict.fromkeys(("Demonstrations", "Episode"), "hac.learn.demonstrations"),
+    "Loop": "hac.runs.loop",
     "Policy": "hac.runs.policy",
     "Slurm": "hac.runs.slurm",
 }

@@ -21,7 +21,7 @@ class Agent(BatchPolicy, Protocol):
     """A learner. As a policy it explores; each turn the runner calls act, update, then observe.
 
     It may also have:
-      refuse(spec) -> str | None, a static method: why it cannot take a task.
+      refuse(spec, given) -> str | None, a static method: why it cannot take a task.
       configure(task, given) -> dict, a static method: all its settings, from the user's.
       learn_from(demonstrations): called once, before the first step of a run.
     """

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from hac.errors import InputError
+from hac.learn.reactive import Reactive
 from hac.runs import demos
 from hac.runs.agents import configure, find_agent, require_fit
 from hac.runs.checkpoints import find_checkpoint
@@ -78,7 +79,7 @@ def make_agent(task: TaskSource, agent: str | type = "hac", seed: int = 0, **set
     given = plain(settings | {"agent": kind.name, "task": ""})
     require_known(given, kind)
     loaded = load_task(task, check(only(given, TaskOptions), TaskOptions))
-    require_fit(kind, loaded)
+    require_fit(kind, loaded, given)
     config = Config.from_values(configure(kind, loaded, given), kind)
     return kind(loaded.spec, config.agent, seed, config.run.device, **parts)
 
@@ -164,7 +165,7 @@ def record(
         loaded = load_task(what)
         if not (expert := loaded.expert):
             raise InputError(f"{loaded.name} has no scripted expert. Record from a trained run.")
-        teacher = lambda worlds: demos.Scripted(expert)  # noqa: E731
+        teacher = lambda worlds: Reactive(expert)  # noqa: E731
     else:
         found = find_checkpoint(str(what), process, checkpoint)
         loaded, agent = task_for(found, task, "demos"), found.build_agent(**parts)

@@ -31,6 +31,7 @@ task = hac.GymnasiumTask(
     subgoal=OBJECT_SUBGOAL,
     speed=OBJECT_SPEED,
     points=OBJECT_POINTS,
+    camera=(1.3, 0.75, 0.5, 1.2, 150, -25),
     expert=expert,
     settings={"hac": OBJECT_SETTINGS | {"steps": 500_000}},
 )

@@ -8,5 +8,6 @@ task = hac.GymnasiumTask(
     subgoal=OBJECT_SUBGOAL,
     speed=OBJECT_SPEED,
     points=OBJECT_POINTS,
+    camera=(1.3, 0.75, 0.4, 1.7, 130, -30),
     settings={"hac": OBJECT_SETTINGS | {"steps": 500_000}},
 )

@@ -43,9 +43,10 @@ task = hac.MujocoTask(
     goal=hac.GoalSpace(low=list(-TRAINING_RANGE), high=list(TRAINING_RANGE), threshold=THRESHOLD),
     subgoal=hac.GoalSpace(low=[-np.pi, -15], high=[np.pi, 15], threshold=THRESHOLD, angles=[0]),
     speed=[0.16, 0.5],
+    camera=(0, 0, 0.6, 1.7, 90, 0),
     joints={-2: "hinge"},
     settings={
-        "hac": {"steps": 100_000, "horizon": 10, "blind": []},
+        "hac": {"steps": 100_000, "horizon": 10},
         "hac-paper": {"subgoal": SPACE, "kept_episodes": 200, "steps": 500_000},
         "hac-paper-k2": {"horizon": 32},
         "hac-paper-k3": {"horizon": 10},

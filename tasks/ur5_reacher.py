@@ -46,6 +46,7 @@ task = hac.MujocoTask(
     goal=hac.GoalSpace(low=LOW, high=HIGH, threshold=TEN_DEGREES),
     subgoal=hac.GoalSpace(low=[-2 * np.pi] * 3, high=[2 * np.pi] * 3, threshold=TEN_DEGREES),
     speed=[0.05] * 3,
+    camera=(0, 0, 0.15, 2.1, 130, -35),
     joints={-3: "pan", -2: "lift", -1: "elbow"},
     settings={
         "hac": {"layers": 3, "steps": 50_000, "horizon": 10, "evaluate_every": 2000},

@@ -12,6 +12,7 @@ from hac.hierarchy.layer import Layer, Networks
 from hac.hierarchy.policy import HierarchyPolicy
 from hac.hierarchy.settings import HacSettings
 from hac.learn.demonstrations import Demonstrations
+from hac.settings import Values
 from hac.sim.spec import Spec
 from hac.sim.worlds import Step
 
@@ -26,7 +27,7 @@ class HAC:
     configure = staticmethod(recipes.configure)
 
     @staticmethod
-    def refuse(spec: Spec) -> str | None:
+    def refuse(spec: Spec, given: Values) -> str | None:
         if spec.choices or spec.players or spec.observations == "pixels":
             return "it needs one agent with continuous actions and a vector observation"
         if not spec.goal:

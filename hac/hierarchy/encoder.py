@@ -1,4 +1,4 @@
-"""Between a layer's world and its networks: inputs from states and goals, and actions in [−1, 1]."""
+"""Between a layer and its networks: inputs from states and goals, and actions in [−1, 1]."""
 
 import numpy as np
 
@@ -27,6 +27,11 @@ class Encoder:
         self.near = (NEAR * self.space.tolerance).astype(np.float32)
         self.size = len(self.state_entries) + len(self.goal_entries)
         self.size += 2 * self.space.size * self.differences
+        # Radians for each unit of a goal's entries. The longest wave spans the bounds twice.
+        spans = np.maximum(np.ptp(self.space.bounds, axis=0), self.near)
+        octaves = 2.0 ** np.arange(settings.octaves[plan.index])
+        self.frequencies = (np.pi * octaves[:, None] / spans).astype(np.float32)
+        self.size += 4 * self.frequencies.size
         self.normaliser = Normaliser(self.size, memory=1e6)
 
         self.relative = bool(self.subgoals) and settings.relative_subgoals
@@ -42,9 +47,14 @@ class Encoder:
     def inputs(self, state: Array, goal: Array, learn_scale: bool = False) -> Array:
         """Network inputs (n, F) in float32, for states (n, S) and goals (n, G)."""
         parts = [state.take(self.state_entries, axis=1), goal.take(self.goal_entries, axis=1)]
+        achieved = self.space.project(state)
         if self.differences:
-            difference = self.space.difference(self.space.project(state), goal)
+            difference = self.space.difference(achieved, goal)
             parts += [difference, np.tanh(difference / self.near)]
+        for place in (achieved, goal) if self.frequencies.size else ():
+            # Walls make values jump between near places, which is slow to learn from x and y.
+            phases = (place[:, None] * self.frequencies).reshape(len(place), -1)
+            parts += [np.sin(phases), np.cos(phases)]
         features = np.concatenate(parts, axis=1)
         if not self.scales:
             return features.astype(np.float32)

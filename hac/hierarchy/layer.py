@@ -15,6 +15,7 @@ from hac.hierarchy.settings import HacSettings
 from hac.hierarchy.stretches import Stretches
 from hac.learn.actor_critic import Batch, Rule
 from hac.learn.demonstrations import MAX_DEMONSTRATION_STEPS
+from hac.learn.exploration import perturb
 from hac.learn.fast_actor_critic import make_learner
 from hac.learn.networks import perceptron, seeded
 from hac.learn.schedule import Allowance
@@ -93,18 +94,16 @@ class Layer:
             noise = self.drift[worlds] = (
                 memory * self.drift[worlds] + (1 - memory**2) ** 0.5 * noise
             )
-        noisy = np.minimum(np.maximum(unit + settings.noise[index] * noise, -1), 1)
-        dice = random.random((len(unit), unit.shape[1] + 2))
-        noisy = np.where(dice[:, :1] < settings.random_rate[index], 2 * dice[:, 2:] - 1, noisy)
+        noisy = perturb(unit, settings.noise[index] * noise, settings.random_rate[index], random)
         action = self.encoder.from_unit(state, np.where(quiet[:, None], unit, noisy))
-        return action, dice[:, 1] < settings.test_rate
+        return action, random.random(len(unit)) < settings.test_rate if index else quiet
 
     def reset(self, mask: Array) -> None:
         self.replay.trail.reset(mask)
         self.stretches.reset(mask)
 
     def record(self, attempts: Attempts, failed: Array, places: Array) -> None:
-        """Store the rows of ended attempts. `failed` (n,) and `places` (n,) are their last steps'."""
+        """Store the rows of ended attempts. `failed` and `places` (n,) are of their last steps."""
         table, tally = self.replay.table, self.tally
         rows = transitions.hindsight_actions(attempts, failed, self.plan.subgoals)
         rows["place"] = places

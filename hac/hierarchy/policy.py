@@ -1,7 +1,5 @@
 """The hierarchy in test mode: no noise, no learning, and no limit on the top layer."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from hac.arrays import Array
@@ -10,12 +8,12 @@ from hac.hierarchy.layer import Layer
 
 
 class HierarchyPolicy:
-    """See `BatchPolicy`. `listener`, if set, is told of every attempt that ends."""
+    """See `BatchPolicy`."""
 
     def __init__(self, layers: list[Layer], control: Control) -> None:
         self.layers, self.control = layers, control
-        self.listener: Callable[[int, Attempts], None] | None = None
-        self.open = control.never  # the worlds with an action whose outcome is not yet seen
+        self.fresh = control.always  # the worlds whose episodes have had no action yet
+        self.open = False  # the outcome of the last action is not yet seen
 
     @property
     def subgoals(self) -> list[Array]:
@@ -23,22 +21,19 @@ class HierarchyPolicy:
         return [goals.copy() for goals in self.control.goals]
 
     def reset(self, mask: Array) -> None:
-        self.open = self.open & ~mask
+        self.fresh = self.fresh | mask
 
     def act(self, state: Array, goal: Array) -> Array:
         self.finish(state, self.control.never)
-        self.open = self.control.always
+        self.control.reset(self.fresh)
+        self.fresh, self.open = self.control.never, True
         return self.control.descend(state, goal, self._choose)
 
-    def finish(self, state: Array, ended: Array) -> None:
-        """Close the attempts that end at `state`. `act` does this too, but sees no last state."""
-        if self.open.any():
-            closed, _ = self.control.ascend(state, ended)
-            if self.listener:
-                for layer, attempts in enumerate(closed):
-                    self.listener(layer, attempts)
-        self.control.reset(~self.open)
-        self.open = self.control.never
+    def finish(self, state: Array, ended: Array) -> list[Attempts]:
+        """The attempts that end at `state`. `act` closes them too, but sees no last state."""
+        closed = self.control.ascend(state, ended)[0] if self.open else []
+        self.open = False
+        return closed
 
     def _choose(
         self, layer: int, worlds: Array | slice, state: Array, goal: Array, quiet: Array

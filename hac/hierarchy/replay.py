@@ -56,7 +56,7 @@ class Replay:
         )
         order = random.random(drawn)
         if plan.hindsight_share and len(self.trail.table):
-            # Squaring favours near goals, whose rewards are the ones that everything else builds on.
+            # Squaring favours near goals, whose rewards everything else builds on.
             fractions = random.random(drawn) ** 2
             places, exist = self.trail.later(rows["place"], plan.lookahead, fractions)
             futures = self.trail.table.column("next_state", places)

@@ -65,6 +65,7 @@ class HacSettings(Settings, kw_only=True):
     # Networks
     scale_inputs: bool = True
     goal_difference: bool = True  # the way from the achieved goal to the goal is an input
+    octaves: list[Annotated[int, Meta(ge=0, le=12)]] = per_layer(0)  # of waves over the goals
     see_achieved_goal: bool = True  # networks see the whole state, not only the observation
     blind: list[int] = []  # entries of the state that layer 0 of a hierarchy does not see
     width: list[Width] = per_layer(64)

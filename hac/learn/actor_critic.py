@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from hac.arrays import Array
-from hac.learn.networks import as_function, blend
+from hac.learn.networks import as_function, blend, descend
 
 
 class Batch(NamedTuple):
@@ -111,7 +111,7 @@ class ActorCritic:
         errors = values - targets
         weights = 1.0 if batch.weights is None else self._tensor(batch.weights)
         critic_loss = (weights * errors.square()).mean()
-        _descend(self.critic_adam, critic_loss)
+        descend(self.critic_adam, critic_loss)
 
         outputs = self.actor(inputs[:, seen])
         chosen = outputs.tanh()
@@ -124,13 +124,7 @@ class ActorCritic:
             copied = (values > chosen_values) | rule.cloning_only
             distances = copied * (chosen - actions).square().sum(dim=1)
             actor_loss = actor_loss + rule.cloning_weight * distances[: batch.demonstrations].mean()
-        _descend(self.actor_adam, actor_loss)
+        descend(self.actor_adam, actor_loss)
 
         self.copy_targets(rule.target_rate)
         return Report(critic_loss.item(), values.mean().item(), errors.detach().cpu().numpy())
-
-
-def _descend(optimiser: torch.optim.Optimizer, loss: Tensor) -> None:
-    optimiser.zero_grad()
-    loss.backward(inputs=optimiser.param_groups[0]["params"])
-    optimiser.step()

@@ -1,6 +1,6 @@
-"""Whole episodes from a teacher. They are flat, so they serve any agent and any number of layers."""
+"""Whole episodes from a teacher. Being flat, they serve any agent and any number of layers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,7 @@ from hac import storage
 from hac.arrays import Array
 from hac.errors import InputError
 from hac.sim.spec import Spec
+from hac.sim.worlds import Step
 
 MAX_DEMONSTRATION_STEPS = 2_000_000
 FIELDS = ("states", "goals", "actions", "rewards")
@@ -33,6 +34,14 @@ class Episode:
     rewards: Array
     goals: Any = None
     terminated: bool = False
+
+    def steps(self) -> Iterator[Step]:
+        """Its steps, as one world would have given them. `success` is left false."""
+        for index in range(len(self.actions)):
+            now, last = slice(index, index + 1), index == len(self.actions) - 1
+            flags = [False, last and self.terminated, last and not self.terminated, False, False]
+            fields = self.states, self.goals, self.actions, self.rewards, self.states[1:]
+            yield Step(*(field[now] for field in fields), *np.array(flags)[:, None])
 
     def succeeded(self, spec: Spec) -> bool:
         """Whether its last state is at its end goal."""

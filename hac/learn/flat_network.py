@@ -100,7 +100,7 @@ class FlatNetwork:
         self.parameters += self.scratch
 
     def _moments(self) -> Columns:
-        """Views of Adam's state, named as torch's Adam names it, so that a run can change device."""
+        """Views of Adam's state, under torch's names, so that a run can change device."""
         views = {}
         for name, flat in (("exp_avg", self.first_moment), ("exp_avg_sq", self.second_moment)):
             for index, matrix in enumerate(self._split(flat)):

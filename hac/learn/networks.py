@@ -92,3 +92,28 @@ def blend(target: nn.Module, source: nn.Module, share: float) -> None:
             old.lerp_(new, share)
         for stale, fresh in zip(target.buffers(), source.buffers(), strict=True):
             stale.copy_(fresh)
+
+
+def convolutional(shape: tuple[int, ...], outputs: int, width: int) -> nn.Sequential:
+    """For images (channels, height, width): the network of Mnih et al. (2015), or a small one."""
+    large = min(shape[1:]) >= 64
+    layers = (
+        [(32, 8, 4, 0), (64, 4, 2, 0), (64, 3, 1, 0)] if large else [(16, 3, 2, 1), (32, 3, 2, 1)]
+    )
+    network, channels = nn.Sequential(), shape[0]
+    for filters, kernel, stride, padding in layers:
+        network.extend([nn.Conv2d(channels, filters, kernel, stride, padding), nn.ReLU()])
+        channels = filters
+    features = network.append(nn.Flatten())(torch.zeros(1, *shape)).shape[1]
+    return network.extend(perceptron(features, outputs, width, depth=1))
+
+
+def descend(optimiser: torch.optim.Optimizer, loss: torch.Tensor, max_norm: float = 0.0) -> None:
+    """One step down `loss`, with the gradient's norm clipped to `max_norm` if that is given."""
+    parameters = [p for group in optimiser.param_groups for p in group["params"] if p.requires_grad]
+    for parameter in parameters:
+        parameter.grad = None
+    loss.backward(inputs=parameters)
+    if max_norm:
+        nn.utils.clip_grad_norm_(parameters, max_norm, foreach=True)
+    optimiser.step()

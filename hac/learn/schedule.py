@@ -17,3 +17,8 @@ class Allowance:
         due = int(self.balance + 1e-9)
         self.balance -= due
         return due
+
+
+def ramp(start: float, end: float, elapsed: float, duration: float) -> float:
+    """A straight line from `start` to `end` over `duration`, and `end` from then on."""
+    return start + (end - start) * min(elapsed / duration, 1.0)

@@ -1,6 +1,7 @@
 """Running means, for metrics."""
 
 import math
+from typing import SupportsFloat, SupportsInt
 
 from hac.errors import RunError
 
@@ -14,7 +15,7 @@ class Tally:
         self.totals = dict.fromkeys(names, 0.0)
         self.counts = dict.fromkeys(names, 0)
 
-    def add(self, name: str, total: float, count: int = 1) -> None:
+    def add(self, name: str, total: SupportsFloat, count: SupportsInt = 1) -> None:
         """Add `count` measurements that sum to `total`."""
         if not math.isfinite(total):
             raise RunError(f"The {name.replace('_', ' ')} became {total}.")

@@ -34,10 +34,10 @@ def find_agent(agent: str | type) -> Any:
     return agent
 
 
-def require_fit(agent: Any, task: Task) -> None:
+def require_fit(agent: Any, task: Task, given: Values) -> None:
     """Refuse the wrong kind of task, naming the agents that would take it."""
-    if hasattr(agent, "refuse") and (reason := agent.refuse(task.spec)):
-        fitting = [name for name in AGENTS if not find_agent(name).refuse(task.spec)]
+    if hasattr(agent, "refuse") and (reason := agent.refuse(task.spec, given)):
+        fitting = [name for name in AGENTS if not find_agent(name).refuse(task.spec, {})]
         raise InputError(
             f"The agent {agent.name} cannot learn {task.name}: {reason}. "
             f"Agents that fit it as it is: {', '.join(fitting) or 'none'} (--agent NAME)."

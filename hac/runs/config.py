@@ -59,7 +59,7 @@ class Config:
     @classmethod
     def from_values(cls, values: Values, agent: Any, where: str = "Settings") -> "Config":
         require_known(values, agent, where)
-        kinds = (RunSettings, TaskOptions, agent.Settings)
+        kinds: Any = (RunSettings, TaskOptions, agent.Settings)
         return cls(*(check(only(values, kind), kind, where) for kind in kinds))
 
     def values(self) -> Values:

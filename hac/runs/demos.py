@@ -23,16 +23,6 @@ from hac.sim.task import Task
 PATIENCE = 50  # episodes played for each one wanted, before a teacher is given up on
 
 
-class Scripted:
-    """A task's expert, as a policy."""
-
-    def __init__(self, expert: Callable[[Array, Array], Array]) -> None:
-        self.act = expert
-
-    def reset(self, mask: Array) -> None:
-        """It remembers nothing."""
-
-
 class Noisy:
     """A policy with Gaussian noise of so many half-ranges on its actions."""
 
@@ -79,9 +69,12 @@ def record(
                     fields = step.state, step.action, step.reward, step.goal
                     logs[world].append(tuple(field[world] for field in fields))
                     if step.ended[world] and wanted[world] and not step.diverged[world]:
-                        states, *rest = map(np.array, zip(*logs[world], strict=True))
+                        states, actions, rewards, goals = map(
+                            np.array, zip(*logs[world], strict=True)
+                        )
                         states = np.vstack([states, step.next_state[world]])
-                        kept.append(Episode(states, *rest, terminated=step.terminated[world]))
+                        ended = step.terminated[world]
+                        kept.append(Episode(states, actions, rewards, goals, ended))
     return Demonstrations(kept, short_name(task.name)), score.summary()
 
 

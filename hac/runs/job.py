@@ -94,7 +94,7 @@ def prepare(
         task, config = _continued(folder, source, agent, stored, given)
     else:
         task = load_task(source, check(only(given, TaskOptions), TaskOptions, where))
-        agents.require_fit(agent, task)
+        agents.require_fit(agent, task, given)
         config = Config.from_values(agents.configure(agent, task, given), agent, where)
     request = Request(Job(folder, config, source, agent, parts or {}), retrain)
     _try_out(request, task, None if stored else demos, fresh=not stored)

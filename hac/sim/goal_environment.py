@@ -25,7 +25,7 @@ def register() -> None:
         gymnasium.register(identifier, entry_point, max_episode_steps=steps, kwargs={"task": task})
 
 
-class GoalEnvironment(gymnasium.Env[dict[str, Array], Array]):
+class GoalEnvironment(gymnasium.Env[Any, Array]):
     """One world of a MujocoTask. `test=True` draws the task's test goals."""
 
     def __init__(self, task: str, test: bool = False, render_mode: None = None) -> None:

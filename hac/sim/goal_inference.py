@@ -135,7 +135,7 @@ def _find_rule(name: str, judge: Callable[[Array, Array], bool], sample: Sample)
         [[_edge(judge, goal, sign * axis, scale) for axis in axes] for sign in (1, -1)]
     )
     ignored = np.isinf(edges).all(axis=0)
-    regular = np.isfinite(edges).all(axis=0) & np.isclose(*edges, rtol=0.01, atol=0)
+    regular = np.isfinite(edges).all(axis=0) & np.isclose(edges[0], edges[1], rtol=0.01, atol=0)
     regular &= edges.min(axis=0) > 0
     # Where there is no clean edge, a tenth of the entry's spread stands in.
     guess = np.where(ignored, 100 * scale, 0.1 * np.where(spread > 0, spread, scale))

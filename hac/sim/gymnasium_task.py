@@ -94,7 +94,9 @@ class GymnasiumTask(Task):
             size, first = int(space.n), int(space.start)
             return {"observations": "discrete", "state_shape": [size], "first_observation": first}
         if isinstance(space, spaces.Box) and space.dtype == np.uint8 and len(space.shape) == 3:
-            return {"observations": "pixels", "state_shape": list(space.shape)}
+            stacked = _wrapper(environment, gymnasium.wrappers.FrameStackObservation) is not None
+            shape = list(space.shape)
+            return {"observations": "pixels", "state_shape": shape, "stacked_frames": stacked}
         if isinstance(space, spaces.Box):
             return {"observations": "box", "state_shape": [spaces.flatdim(space)]}
         if isinstance(space, spaces.Dict) and all(
@@ -141,12 +143,17 @@ def _make_by_id(identifier: str, arguments: dict[str, Any], max_steps: int | Non
     )
 
 
-def _step_limit(environment: Any) -> int | None:
+def _wrapper(environment: Any, kind: type) -> Any:
     while isinstance(environment, gymnasium.Wrapper):
-        if isinstance(environment, gymnasium.wrappers.TimeLimit):
-            return int(environment.get_wrapper_attr("_max_episode_steps"))
+        if isinstance(environment, kind):
+            return environment
         environment = environment.env
     return None
+
+
+def _step_limit(environment: Any) -> int | None:
+    limit = _wrapper(environment, gymnasium.wrappers.TimeLimit)
+    return int(limit._max_episode_steps) if limit else None
 
 
 def _is_maze(environment: Any) -> bool:

@@ -26,6 +26,7 @@ class Spec(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, dict=True):
 
     state_shape: list[int]
     observations: Literal["box", "goal", "discrete", "pixels", "players"] = "box"
+    stacked_frames: bool = False  # the first axis of pixels is time
     action_low: list[float] = []  # empty when actions are discrete
     action_high: list[float] = []
     choices: int = 0  # how many discrete actions there are; 0 when they are continuous

@@ -51,6 +51,7 @@ class Task(ABC):
         points: where in the scene to draw goals.
         joints: which joint each entry of the state turns, to draw goals as ghost poses.
         navigation: whether the first point moves over a floor plan, best seen from above.
+        camera: x, y and z to look at, then distance, azimuth and elevation (degrees).
         expert: scripted actions (N, A) for states (N, S) and end goals (N, G).
     """
 
@@ -61,6 +62,7 @@ class Task(ABC):
     points: Sequence[Point] = ()
     joints: Mapping[int, str] = field(default_factory=dict)
     navigation: bool = False
+    camera: tuple[float, float, float, float, float, float] | None = None
     expert: Callable[[Array, Array], Array] | None = None
     options: TaskOptions = field(default_factory=TaskOptions)
 

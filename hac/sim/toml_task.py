@@ -44,16 +44,16 @@ class Target(Start):
 
 
 class Quantity(NamedTuple):
-    """One number of the simulation: `batch.<field>[world][index]`."""
+    """One number of the simulation: `batch.<field>[world][address]`."""
 
     kind: str
     name: str
     part: str
     field: str
-    index: tuple[int, ...]
+    address: tuple[int, ...]
 
     def view(self, batch: Batch) -> Array:
-        return batch.bind(self.field)[(slice(None), *self.index)]
+        return batch.bind(self.field)[(slice(None), *self.address)]
 
 
 def read_toml_task(path: Path) -> MujocoTask:
@@ -72,7 +72,7 @@ def read_toml_task(path: Path) -> MujocoTask:
 
     def start(batch: Batch, worlds: Array, random: np.random.Generator) -> None:
         for quantity, entry in starts.items():
-            quantity.view(batch)[worlds] = random.uniform(*entry.range, len(worlds))
+            quantity.view(batch)[worlds] = random.uniform(*entry.range, size=len(worlds))
 
     extra = [quantity for quantity in subgoals if quantity not in goals]
     named = [*extra, *goals]

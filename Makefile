@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: train test install
+
+train: .venv/.runtime
+	$(BIN)/hac train ur5-reacher --layers 3 --until-success 0.95
+	$(BIN)/hac test models/ur5-reacher-hac-k3-s0
+
+test: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+
+install: .venv/.runtime
+
+# torch goes in first, so that nothing else gets to choose its version.
+.venv/.runtime: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet torch==2.13.0
+	$(BIN)/pip install --quiet --editable .
+	touch $@
+
+.venv/.dev: .venv/.runtime
+	$(BIN)/pip install --quiet --editable '.[dev]'
+	touch $@

@@ -1,0 +1,1 @@
+"""DDPGfD, DQN, MADDPG and PPO: one file each, made from `hac.learn`."""

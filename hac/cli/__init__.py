@@ -1,0 +1,5 @@
+"""The `hac` program."""
+
+from hac.cli.program import main
+
+__all__ = ["main"]

@@ -1,0 +1,93 @@
+"""Picks the command, and turns its outcome into output and an exit status."""
+
+import json
+import logging
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stdout
+from typing import Any
+
+import tyro
+from tqdm import tqdm
+
+import hac
+from hac.cli.commands import COMMANDS
+from hac.errors import InputError, RunError, suggest
+
+DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+
+
+class Messages(logging.Handler):
+    """Writes to stderr without tearing the progress bars."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        prefix = "warning: " if record.levelno >= logging.WARNING else ""
+        tqdm.write(prefix + record.getMessage(), file=sys.stderr)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if arguments is None else arguments)
+    if not words or words[0] in ("-h", "--help"):
+        print(_usage(), file=sys.stdout if words else sys.stderr)
+        return DONE if words else BAD_INPUT
+    if words[0] == "--version":
+        print(f"hac {hac.__version__}")
+        return DONE
+    try:
+        if words[0] not in COMMANDS:
+            hint = suggest(words[0], COMMANDS)
+            raise InputError(f"There is no command {words[0]!r}.{hint} See hac --help.")
+        command: Any = tyro.cli(
+            COMMANDS[words[0]],
+            args=words[1:],
+            prog=f"hac {words[0]}",
+            config=(tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone),
+        )
+        with _only_messages():
+            outcome = command.run()
+    except InputError as error:
+        return _fail(error, BAD_INPUT)
+    except (RunError, OSError) as error:
+        return _fail(error, FAILED)
+    except KeyboardInterrupt:
+        saved = " The same command carries on." if words[0] in ("train", "sweep") else ""
+        print(f"Interrupted.{saved}", file=sys.stderr)
+        return INTERRUPTED
+    print(json.dumps(outcome.fields) if command.json else outcome.text)
+    for problem in outcome.problems:
+        print(f"error: {problem}", file=sys.stderr)
+    return outcome.status if outcome.problems else DONE
+
+
+def _fail(error: Exception, status: int) -> int:
+    print(f"error: {error}", file=sys.stderr)
+    return status
+
+
+@contextmanager
+def _only_messages() -> Iterator[None]:
+    """Show hac's log, and send whatever a task or a library prints to stderr as well."""
+    log, handler = logging.getLogger("hac"), Messages()
+    before = log.level, log.propagate
+    log.addHandler(handler)
+    log.setLevel(logging.INFO)
+    log.propagate = False
+    sys.stdout.flush()
+    stdout = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        os.dup2(stdout, 1)
+        os.close(stdout)
+        log.removeHandler(handler)
+        log.setLevel(before[0])
+        log.propagate = before[1]
+
+
+def _usage() -> str:
+    jobs = (f"  {name:8}{(kind.__doc__ or '').splitlines()[0]}" for name, kind in COMMANDS.items())
+    lines = ["usage: hac COMMAND ...", "", *jobs, "", "`hac COMMAND --help` lists its flags."]
+    return "\n".join(lines)

@@ -1,0 +1,85 @@
+"""The results of commands, in words."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from hac.runs.progress import describe
+from hac.settings import Values
+
+
+class Outcome(NamedTuple):
+    fields: Values  # what --json prints
+    text: str
+    problems: Sequence[str] = ()
+    status: int = 1  # if there are problems
+
+
+def of_file(path: Path) -> Outcome:
+    return Outcome({"file": str(path)}, f"Wrote {path}")
+
+
+def _failures(run: Values) -> list[str]:
+    return [
+        f"Process {process['num']} of {run['run']} failed: {process['error']}"
+        for process in run["processes"]
+        if "error" in process
+    ]
+
+
+def of_training(run: Values) -> Outcome:
+    lines = [f"Run {run['run']}"]
+    for process in run["processes"]:
+        who = f"  process {process['num']}, seed {process['seed']}"
+        if "error" in process:
+            lines.append(f"{who}: failed")
+            continue
+        diverged = f", {process['divergences']} divergences" if process["divergences"] else ""
+        lines += [
+            f"{who}: {describe(process)} after {process['steps']:,} steps, {process['episodes']:,} "
+            f"episodes and {process['train_seconds']:.0f} s of training{diverged}",
+            f"    policy: {process['checkpoint']}",
+        ]
+    return Outcome(run, "\n".join(lines), _failures(run))
+
+
+def of_test(score: Values) -> Outcome:
+    parts = [f"mean return {score['mean_return']:,.1f}", f"mean steps {score['mean_steps']:,.1f}"]
+    if score["success_rate"] is not None:
+        parts[:0] = [describe(score), f"ever reached {score['ever_reached_rate']:.0%}"]
+    text = f"{score['episodes']} episodes: {', '.join(parts)}\n  policy: {score['checkpoint']}"
+    return Outcome(score, text)
+
+
+def of_recording(recording: Values) -> Outcome:
+    teacher = recording["teacher"]
+    return Outcome(
+        recording,
+        f"Wrote {recording['episodes']} episodes, {recording['steps']:,} steps, to "
+        f"{recording['file']}\n  teacher: {describe(teacher)} in {teacher['episodes']} episodes",
+    )
+
+
+def of_check(found: Values) -> Outcome:
+    lines = [f"{found['task']}: {'has problems' if found['problems'] else 'passes'}"]
+    lines += [f"  {name}: {fact}" for name, fact in found["facts"].items()]
+    lines.append(f"  speed: {found['steps_per_second']:,.0f} steps a second")
+    lines += [f"warning: {warning}" for warning in found["warnings"]]
+    problems = [f"{found['task']}: {problem}" for problem in found["problems"]]
+    return Outcome(found, "\n".join(lines), problems, status=2)
+
+
+def of_sweep(sweep: Values) -> Outcome:
+    rows: list[list[Any]] = [["run", "seed", "steps", "seconds", "result"]]
+    for run in sweep["runs"]:
+        for process in run["processes"]:
+            row = [Path(run["run"]).name, process["seed"]]
+            if "error" in process:
+                rows.append([*row, "", "", "failed"])
+            else:
+                cost = f"{process['steps']:,}", f"{process['train_seconds']:.0f}"
+                rows.append([*row, *cost, describe(process)])
+    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
+    lines = ("  ".join(map(str.ljust, map(str, row), widths)).rstrip() for row in rows)
+    problems = [problem for run in sweep["runs"] for problem in _failures(run)]
+    return Outcome(sweep, "\n".join(lines), problems)

@@ -1,0 +1,1 @@
+"""Pictures of what a policy does, and of how a run went."""

@@ -1,0 +1,105 @@
+"""Learning curves read from run folders, and statistics over their seeds."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from hac.arrays import Array
+from hac.errors import InputError
+from hac.runs.config import CHANGEABLE, read_config
+from hac.runs.folder import Row, RunFolder
+from hac.settings import Values
+
+RESAMPLES = 2000
+
+
+@dataclass
+class Curves:
+    """One experiment: the processes of a run, and of any runs that differ from it only in seed."""
+
+    name: str
+    folder: RunFolder
+    settings: Values
+    seeds: dict[int, list[Row]]
+
+    @property
+    def score(self) -> str:
+        """The metric by which it is judged."""
+        rows = next(iter(self.seeds.values()))
+        return "mean_return" if rows[0].get("success_rate") is None else "success_rate"
+
+    def pooled(self, x: str, read: Callable[[Row], float | None]) -> tuple[Array, Array]:
+        """A common axis (T,), and each seed's values on it (seeds, T).
+
+        A seed that stopped early, at its success target or so far, keeps its last value.
+        """
+        series = [
+            np.array([(row[x], read(row)) for row in rows if read(row) is not None], float)
+            for rows in self.seeds.values()
+        ]
+        series = [points for points in series if len(points)]
+        if not series:
+            return np.zeros(0), np.zeros((1, 0))
+        axis = np.unique(np.concatenate([points[:, 0] for points in series]))
+        if len(axis) > 300:
+            axis = np.linspace(axis[0], axis[-1], 300)
+        return axis, np.array([np.interp(axis, *points.T) for points in series])
+
+    def finals(self) -> Array:
+        return np.array([rows[-1][self.score] for rows in self.seeds.values()])
+
+    def steps_to(self, success: float) -> dict[int, int | None]:
+        """For each seed, the steps at its first evaluation this good: None if there was none."""
+        return {
+            seed: next((r["steps"] for r in rows if (r["success_rate"] or 0) >= success), None)
+            for seed, rows in self.seeds.items()
+        }
+
+
+def read_runs(paths: Sequence[str | Path]) -> list[Curves]:
+    """Run folders, or folders of them such as a sweep's. They may still be training."""
+    folders: dict[Path, RunFolder] = {}
+    for path in map(Path, paths):
+        found = [*path.glob("config.json")] or sorted(path.glob("*/config.json"))
+        if not found:
+            raise InputError(f"{path}: is not a run folder, and holds none: no config.json.")
+        folders |= {config.resolve(): RunFolder(config.parent) for config in found}
+    experiments: list[Curves] = []
+    for folder in folders.values():
+        settings = read_config(folder.config)
+        first = settings.get("seed", 0)
+        seeds = {first + num: folder.read_metrics(num) for num in folder.processes()}
+        if not (seeds := {seed: rows for seed, rows in seeds.items() if rows}):
+            continue
+        for other in experiments:
+            if _same(other.settings, settings) and not set(seeds) & set(other.seeds):
+                other.name = other.name.removesuffix(f"-s{other.settings.get('seed', 0)}")
+                other.seeds |= seeds
+                break
+        else:
+            clash = any(other.name == folder.path.name for other in experiments)
+            name = "/".join(folder.path.parts[-1 - clash :])
+            experiments.append(Curves(name, folder, settings, seeds))
+    if not experiments:
+        raise InputError(f"{', '.join(map(str, paths))}: no evaluation has been written yet.")
+    return experiments
+
+
+def _same(first: Values, second: Values) -> bool:
+    names = {*first, *second} - CHANGEABLE - {"seed"}
+    return all(first.get(name) == second.get(name) for name in names)
+
+
+def interquartile_mean(values: Array) -> Array:
+    """The mean of the middle half along the first axis (Agarwal et al., 2021)."""
+    cut = len(values) // 4
+    return np.asarray(np.sort(values, axis=0)[cut : len(values) - cut].mean(axis=0))
+
+
+def bootstrap(values: Array, statistic: Callable[[Array], Array]) -> Array:
+    """The 95% percentile interval (2, ...) of a statistic over seeds, the first axis."""
+    draws = np.random.default_rng(0).integers(len(values), size=(len(values), RESAMPLES))
+    parts = [statistic(values[part]) for part in np.array_split(draws, 20, axis=1)]
+    return np.asarray(np.percentile(np.concatenate(parts), [2.5, 97.5], axis=0))

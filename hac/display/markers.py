@@ -1,0 +1,142 @@
+"""Draws goals into a MuJoCo scene, as points or as ghost poses. The physics never sees them."""
+
+from typing import Any, NamedTuple
+
+import mujoco
+import numpy as np
+
+from hac.arrays import Array
+from hac.errors import InputError
+from hac.sim.goals import GoalSpace
+from hac.sim.task import Point, Task
+from hac.sim.worlds import Step, Worlds
+
+# From Okabe and Ito's palette, which stays distinct under colour blindness.
+END_GOAL_COLOUR = (0.94, 0.89, 0.26)
+LAYER_COLOURS = [(0.34, 0.71, 0.91), (0.84, 0.37, 0.0), (0.0, 0.62, 0.45), (0.8, 0.47, 0.65)]
+
+
+class Aim(NamedTuple):
+    label: str
+    colour: tuple[float, float, float]
+    space: GoalSpace
+    goal: Array
+
+
+def aims(task: Task, actor: Any, step: Step) -> list[Aim]:
+    """World 0's end goal, and the subgoals of a policy or an agent that has layers."""
+    found = (
+        [Aim("end goal", END_GOAL_COLOUR, task.spec.goal, step.goal[0])] if task.spec.goal else []
+    )
+    for layer, goals in reversed(list(enumerate(getattr(actor, "subgoals", [])[:-1]))):
+        space = actor.control.spaces[layer]
+        found.append(Aim(f"subgoal for layer {layer}", LAYER_COLOURS[layer], space, goals[0]))
+    return found
+
+
+def points_of(task: Task) -> list[Point]:
+    """Where the task says goals are. Failing that, a goal of two or three entries is a place."""
+    space = task.spec.goal
+    if task.points or task.joints or not space or space.size not in (2, 3):
+        return list(task.points)
+    return [
+        Point(space.entries[0], space.entries[1], space.entries[2] if space.size == 3 else None)
+    ]
+
+
+class Stage:
+    """A copy of world 0's simulation, which can be posed and drawn without disturbing it."""
+
+    def __init__(self, task: Task) -> None:
+        self.task, self.points = task, points_of(task)
+        worlds = task.worlds(1, seed=0)
+        scene = worlds.scene()
+        if scene is None:
+            worlds.close()
+            raise InputError(f"{task.name} is not a MuJoCo simulation, so it has no scene to show.")
+        self.model = scene[0].__copy__()
+        self.data, self.ghost = mujoco.MjData(self.model), mujoco.MjData(self.model)
+        self.follow(worlds)
+        worlds.close()
+        self.model.mat_reflectance[:] = 0
+        for site in range(self.model.nsite):  # an environment's own marker would be out of date
+            if task.spec.goal and self.model.site(site).name in ("target", "target0"):
+                self.model.site_rgba[site, 3] = 0
+        self.options = mujoco.MjvOption()
+
+    def follow(self, worlds: Worlds) -> float:
+        """Copy world 0, and return the simulated seconds since the last call."""
+        scene = worlds.scene()
+        assert scene
+        elapsed = scene[1].time - self.data.time
+        for name in ("time", "qpos", "qvel", "mocap_pos", "mocap_quat"):
+            setattr(self.data, name, getattr(scene[1], name))
+        mujoco.mj_forward(self.model, self.data)
+        return float(elapsed)
+
+    def aim_camera(self, camera: mujoco.MjvCamera) -> None:
+        """Take in the whole task: from above for navigation, else from a corner."""
+        model, data = self.model, self.data
+        mujoco.mjv_defaultFreeCamera(model, camera)
+        solid = model.geom_type != int(mujoco.mjtGeom.mjGEOM_PLANE)
+        if self.task.navigation:
+            low = (data.geom_xpos - model.geom_size)[solid].min(axis=0)
+            high = (data.geom_xpos + model.geom_size)[solid].max(axis=0)
+            camera.lookat[:], camera.azimuth, camera.elevation = (low + high) / 2, 90, -75
+            camera.lookat[1] -= 0.04 * (high - low)[1]
+            camera.distance = 1.4 * max((high - low)[1], 0.75 * (high - low)[0])
+        elif self.task.camera:
+            *camera.lookat[:], camera.distance, camera.azimuth, camera.elevation = self.task.camera
+        else:
+            camera.azimuth, camera.elevation, camera.distance = 120, -35, 1.8 * model.stat.extent
+            if not self.task.spec.goal and model.nbody > 1:  # it may run anywhere, so go with it
+                camera.type, camera.trackbodyid = mujoco.mjtCamera.mjCAMERA_TRACKING, 1
+                camera.azimuth, camera.elevation = 90, -15
+
+    def draw(self, scene: mujoco.MjvScene, targets: list[Aim], state: Array) -> None:
+        """Add the markers of each aim to `scene`. `state` (S,) fills in what a goal leaves open."""
+        for aim in targets:
+            wanted = dict(zip(np.mod(aim.space.entries, len(state)), aim.goal, strict=True))
+            radius = float(np.median(aim.space.tolerance))
+            joints = {
+                n: wanted[e % len(state)]
+                for e, n in self.task.joints.items()
+                if e % len(state) in wanted
+            }
+            if joints:
+                self._draw_ghost(scene, joints, aim.colour)
+            for point in self.points:
+                if any(entry is not None and entry % len(state) in wanted for entry in point[:3]):
+                    self._draw_point(scene, self._place(point, wanted, state), radius, aim.colour)
+
+    def _place(self, point: Point, wanted: dict[int, float], state: Array) -> Array:
+        if isinstance(point.anchor, str):
+            kind, _, name = point.anchor.partition(".")
+            place = np.array(getattr(self.data, kind)(name).xpos)
+        else:
+            place = np.full(3, point.anchor)
+        for axis, entry in enumerate(point[:3]):
+            if entry is not None:
+                place[axis] = wanted.get(entry % len(state), state[entry])
+        return place
+
+    def _draw_point(self, scene: Any, place: Array, radius: float, colour: Any) -> None:
+        if scene.ngeom < scene.maxgeom:
+            shape = mujoco.mjtGeom.mjGEOM_SPHERE, np.full(3, radius), place, np.eye(3).ravel()
+            mujoco.mjv_initGeom(scene.geoms[scene.ngeom], *shape, np.array([*colour, 0.75], "f"))
+            scene.geoms[scene.ngeom].emission = 0.4
+            scene.ngeom += 1
+
+    def _draw_ghost(self, scene: Any, joints: dict[str, float], colour: Any) -> None:
+        self.ghost.qpos[:] = self.data.qpos
+        for name, angle in joints.items():
+            self.ghost.joint(name).qpos[:] = angle
+        mujoco.mj_kinematics(self.model, self.ghost)
+        first, moving = scene.ngeom, mujoco.mjtCatBit.mjCAT_DYNAMIC
+        mujoco.mjv_addGeoms(
+            self.model, self.ghost, self.options, mujoco.MjvPerturb(), moving, scene
+        )
+        for geom in scene.geoms[first : scene.ngeom]:
+            geom.rgba[:], geom.emission, geom.matid = [*colour, 0.45], 0.4, -1
+            geom.size[0] *= 0.9  # inside the real link, so that the two do not flicker
+            geom.category = mujoco.mjtCatBit.mjCAT_DECOR  # and no shadow

@@ -1,0 +1,69 @@
+"""Test episodes of a navigation task, seen from above, with their subgoals."""
+
+from contextlib import closing
+from typing import Any
+
+import mujoco
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.patches import Rectangle
+
+from hac.display.markers import Aim, Stage, aims
+from hac.runs.cores import steady_libraries
+from hac.runs.evaluate import play
+from hac.sim.task import Task
+
+EPISODES = 3
+
+
+def paths_from_above(task: Task, agent: Any) -> Figure:
+    figure = Figure((9, 3.4), layout="constrained")
+    stage, policy = Stage(task), agent.policy(1, 0)
+    floor = np.array(stage.points[0][:2])  # the entries of the state for x and y
+    with steady_libraries(), closing(task.worlds(1, 0, test=True)) as worlds:
+        for seed, axes in enumerate(figure.subplots(1, EPISODES)):
+            _draw_walls(axes, stage)
+            path = []
+            marks: dict[Any, dict[Any, None]] = {}
+            for step, _ in play(policy, worlds, 1, seed):
+                path.append(step.state[0, floor])
+                for aim in aims(task, policy, step):
+                    if (place := _place(aim, stage, len(step.state[0]))) is not None:
+                        marks.setdefault((aim.label, aim.colour), {})[place] = None
+            path.append(step.next_state[0, floor])
+            axes.plot(*np.transpose(path), color="black", linewidth=1, label="path")
+            axes.plot(*path[0], "ks", markersize=5, label="start")
+            for (label, colour), places in marks.items():
+                look: Any = (
+                    {"marker": "*", "s": 220, "zorder": 3} if label == "end goal" else {"s": 22}
+                )
+                axes.scatter(
+                    *np.transpose(list(places)), color=colour, label=label, ec="k", lw=0.4, **look
+                )
+            outcome = "reached" if step.success[0] else "not reached"
+            axes.set_title(f"{outcome} in {len(path) - 1} steps", fontsize=10)
+    handles, labels = axes.get_legend_handles_labels()
+    figure.legend(handles, labels, loc="outside lower center", ncols=len(labels), frameon=False)
+    return figure
+
+
+def _place(aim: Aim, stage: Stage, size: int) -> tuple[float, float] | None:
+    wanted = dict(zip(np.mod(aim.space.entries, size), aim.goal, strict=True))
+    for point in stage.points:
+        if (
+            point.x is not None
+            and point.y is not None
+            and {point.x % size, point.y % size} <= set(wanted)
+        ):
+            return wanted[point.x % size], wanted[point.y % size]
+    return None
+
+
+def _draw_walls(axes: Axes, stage: Stage) -> None:
+    model = stage.model
+    walls = (model.geom_type == int(mujoco.mjtGeom.mjGEOM_BOX)) & (model.geom_bodyid == 0)
+    for centre, size in zip(model.geom_pos[walls, :2], model.geom_size[walls, :2], strict=True):
+        axes.add_patch(Rectangle(centre - size, *2 * size, color="0.75", linewidth=0))
+    axes.set_aspect("equal")
+    axes.set_axis_off()

@@ -1,0 +1,135 @@
+"""Test episodes as a GIF or an MP4, with a legend. It needs no screen."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import Any, Self
+
+import imageio.v2 as imageio
+import mujoco
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont
+
+from hac.arrays import Array
+from hac.display.markers import Aim, Stage, aims
+from hac.display.opengl import open_context
+from hac.errors import InputError, import_extra
+from hac.sim.task import Task
+from hac.sim.worlds import Step, Worlds
+
+SIZES = {".gif": (480, 360), ".mp4": (640, 480)}
+FRAMES_PER_SECOND = 20
+MAX_GIF_FRAMES = 2000  # a GIF is held in memory until it is written
+PAUSE_FRAMES = 8  # at the end of each episode
+
+
+class Video:
+    """A Watcher. It plays in real time, or at one frame a step where steps are longer than that."""
+
+    def __init__(self, task: Task, path: Path) -> None:
+        self.suffix = path.suffix.lower()
+        if self.suffix not in SIZES:
+            raise InputError(f"{path}: a video's name must end in .gif or .mp4.")
+        if self.suffix == ".mp4":
+            import_extra("imageio_ffmpeg", "video")
+        self.task, self.path, self.size = task, path, SIZES[self.suffix]
+        self.partial = path.with_name(f".{path.stem}.partial{self.suffix}")
+        with closing(task.worlds(1, seed=0)) as worlds:
+            simulated = worlds.scene() is not None
+        if not simulated and task.spec.observations != "pixels":
+            raise InputError(
+                f"--video draws MuJoCo scenes and pixel games; {task.name} is neither."
+            )
+        self.camera = Camera(task, self.size) if simulated else None
+        self.font = ImageFont.load_default(self.size[1] // 26)
+        self.frames: list[Image.Image] = []
+        self.writer: Any = None
+        self.owed = 1.0  # frames
+        self.episode = 1
+
+    def __enter__(self) -> Self:
+        if self.suffix == ".mp4":
+            self.writer = imageio.get_writer(self.partial, fps=FRAMES_PER_SECOND)
+        return self
+
+    def __call__(self, worlds: Worlds, policy: Any, step: Step) -> None:
+        seconds = self.camera.stage.follow(worlds) if self.camera else 1.0
+        self.owed = min(self.owed, 1) + max(seconds, 0) * FRAMES_PER_SECOND
+        if self.owed < 1 and not step.ended[0]:
+            return
+        self.owed -= 1
+        targets, state = aims(self.task, policy, step), step.next_state[0]
+        if self.camera:
+            picture = Image.fromarray(self.camera.shoot(targets, state))
+        else:
+            pixels = state[-1] if self.task.spec.stacked_frames else state.squeeze()
+            picture = (
+                Image.fromarray(pixels).convert("RGB").resize(self.size, Image.Resampling.NEAREST)
+            )
+        self._caption(picture, targets, "reached" if step.success[0] else "")
+        for _ in range(PAUSE_FRAMES if step.ended[0] else 1):
+            self._append(picture)
+        self.episode += int(step.ended[0])
+
+    def _caption(self, picture: Image.Image, targets: list[Aim], verdict: str) -> None:
+        pen, line = ImageDraw.Draw(picture), self.size[1] // 19
+        style: Any = {"font": self.font, "fill": "white", "stroke_width": 2, "stroke_fill": "black"}
+        for row, aim in enumerate(targets):
+            top, colour = 8 + row * line, tuple(round(255 * part) for part in aim.colour)
+            pen.ellipse((8, top + 2, 4 + line * 0.8, top - 2 + line * 0.8), colour, "black")
+            pen.text((8 + line, top), aim.label, **style)
+        pen.text((8, self.size[1] - line - 4), f"episode {self.episode}  {verdict}", **style)
+
+    def _append(self, picture: Image.Image) -> None:
+        if self.writer:
+            self.writer.append_data(np.asarray(picture))
+        elif len(self.frames) < MAX_GIF_FRAMES:
+            self.frames.append(picture.quantize(128, Image.Quantize.FASTOCTREE))
+        else:
+            raise InputError(
+                f"{self.path}: would pass {MAX_GIF_FRAMES} frames. Use an .mp4 or fewer --episodes."
+            )
+
+    def __exit__(self, error: type | None, *details: object) -> None:
+        if self.camera:
+            self.camera.close()
+        if self.writer:
+            self.writer.close()
+        if error is None and self.frames:
+            first, *rest = self.frames
+            timing = {"duration": 1000 // FRAMES_PER_SECOND, "loop": 0}
+            first.save(self.partial, "GIF", save_all=True, append_images=rest, **timing)
+        if error is None:
+            self.partial.replace(self.path)
+        self.partial.unlink(missing_ok=True)
+
+
+class Camera:
+    """Renders a Stage off screen."""
+
+    def __init__(self, task: Task, size: tuple[int, int]) -> None:
+        self.opengl, self.stage = open_context(*size), Stage(task)
+        model = self.stage.model
+        model.vis.global_.offwidth, model.vis.global_.offheight = size
+        self.context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100)
+        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self.context)
+        self.scene, self.view = mujoco.MjvScene(model, 10_000), mujoco.MjvCamera()
+        self.scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = False  # slow without a GPU
+        self.viewport = mujoco.MjrRect(0, 0, *size)
+        self.stage.aim_camera(self.view)
+
+    def shoot(self, targets: list[Aim], state: Array) -> Array:
+        """A picture (height, width, 3) in uint8."""
+        stage, everything = self.stage, mujoco.mjtCatBit.mjCAT_ALL
+        mujoco.mjv_updateScene(
+            stage.model, stage.data, stage.options, None, self.view, everything, self.scene
+        )
+        stage.draw(self.scene, targets, state)
+        pixels = np.empty((self.viewport.height, self.viewport.width, 3), np.uint8)
+        self.opengl.make_current()
+        mujoco.mjr_render(self.viewport, self.scene, self.context)
+        mujoco.mjr_readPixels(pixels, None, self.viewport, self.context)
+        return pixels[::-1]
+
+    def close(self) -> None:
+        self.context.free()
+        self.opengl.free()

@@ -1,0 +1,88 @@
+"""A grid of tasks, settings and seeds from one TOML file."""
+
+import hashlib
+import itertools
+import json
+import math
+import re
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+
+from hac.errors import InputError
+from hac.runs.config import relative_to
+from hac.runs.job import Request, prepare
+from hac.runs.launch import launch
+from hac.runs.slurm import Slurm
+from hac.settings import Settings, Values, check, merge, read_file
+from hac.sim.catalog import short_name
+
+MAX_RUNS = 1000
+
+SOME = msgspec.Meta(min_length=1)
+
+
+class SweepFile(Settings):
+    tasks: Annotated[list[str], SOME]
+    seeds: Annotated[list[int], SOME] = msgspec.field(default_factory=lambda: [0])
+    settings: dict[str, Any] = msgspec.field(default_factory=dict)  # the same in every run
+    grid: dict[str, Any] = msgspec.field(default_factory=dict)  # a list of values for each
+
+
+def sweep(
+    file: Path, out: Path | None = None, retrain: bool = False, slurm: Slurm | None = None
+) -> dict[str, Any]:
+    """Check every run, then train those that are not finished."""
+    return {"runs": launch(expand(file, out or Path("models") / file.stem, retrain), slurm)}
+
+
+def expand(file: Path, out: Path, retrain: bool) -> list[Request]:
+    plan = check(read_file(file), SweepFile, str(file))
+    axes = _axes(plan.grid, file)
+    size = len(plan.tasks) * len(plan.seeds) * math.prod(map(len, axes.values()))
+    if size > MAX_RUNS:
+        raise InputError(f"{file}: makes {size:,} runs, past the limit of {MAX_RUNS:,}.")
+    if clash := {"task", "seed"} & {*plan.settings, *axes}:
+        raise InputError(f"{file}: list each `{min(clash)}` at the top, as `{min(clash)}s`.")
+    requests: dict[str, Request] = {}
+    for task, seed, *point in itertools.product(plan.tasks, plan.seeds, *axes.values()):
+        varied = dict(zip(axes, point, strict=True))
+        given = merge(plan.settings, *map(_nested, varied, point), {"task": task, "seed": seed})
+        given = relative_to(given, file.parent)
+        name = "-".join([short_name(task), *map(_label, varied, point), f"s{seed}"])
+        if name in requests:
+            raise InputError(f"{file}: makes the run {name} twice. Remove the repeated value.")
+        try:
+            requests[name] = prepare(given.pop("task"), given, out / name, retrain)
+        except InputError as error:
+            raise InputError(f"{file}: {name}: {error}") from error
+    return list(requests.values())
+
+
+def _axes(grid: Values, file: Path, prefix: str = "") -> dict[str, list[Any]]:
+    """The grid's lists by dotted name."""
+    axes: dict[str, list[Any]] = {}
+    for name, values in grid.items():
+        if isinstance(values, dict):
+            axes |= _axes(values, file, f"{prefix}{name}.")
+        elif isinstance(values, list) and values:
+            axes[prefix + name] = values
+        else:
+            raise InputError(f"{file}: [grid] {prefix}{name} must be a list of values to try.")
+    return axes
+
+
+def _nested(name: str, value: Any) -> Values:
+    first, dot, rest = name.partition(".")
+    return {first: _nested(rest, value) if dot else value}
+
+
+def _label(name: str, value: Any) -> str:
+    """`name=value`, fit for a folder's name. A hash keeps apart values that had to be changed."""
+    text = (
+        value if isinstance(value, str) else json.dumps(value, separators=(",", ":"), default=str)
+    )
+    label = f"{name}={text.strip('[]') if text.count('[') == 1 else text}"
+    safe = re.sub(r"[^\w.,=+-]", "_", label)[:60]
+    return safe if safe == label else f"{safe}_{hashlib.sha256(label.encode()).hexdigest()[:6]}"
