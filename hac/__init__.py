@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Any
 from hac.agent import Agent, BatchPolicy
 from hac.arrays import Array
 from hac.errors import InputError, RunError
+from hac.learn.reactive import Reactive
+from hac.settings import Settings
 from hac.sim import goal_environment, robotics
 from hac.sim.goals import GoalSpace
 from hac.sim.gymnasium_task import GymnasiumTask
@@ -35,7 +37,9 @@ __all__ = [
     "MujocoTask",
     "Point",
     "Policy",
+    "Reactive",
     "RunError",
+    "Settings",
     "Slurm",
     "Spec",
     "Step",

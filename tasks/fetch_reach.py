@@ -13,7 +13,7 @@ def expert(state: Array, goal: Array) -> Array:
 
 task = hac.GymnasiumTask(
     environment="FetchReach-v4",
-    subgoal=hac.GoalSpace(low=[1.0, 0.4, 0.4], high=[1.7, 1.1, 0.9], threshold=0.02),
+    subgoal=hac.GoalSpace(low=[1.0, 0.4, 0.35], high=[1.7, 1.1, 0.9], threshold=0.02),
     speed=[0.03] * 3,
     points=[hac.Point(-3, -2, -1)],
     camera=(1.3, 0.75, 0.5, 1.2, 150, -25),

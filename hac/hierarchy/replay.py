@@ -65,9 +65,7 @@ class Replay:
             rows["goal"] = np.where(chosen[:, None], goals, rows["goal"])
             if plan.still_weight < 1:
                 start, end = plan.end_space.project(rows["state"]), plan.end_space.project(futures)
-                order[np.abs(end - start).max(axis=1) < 0.1 * plan.end_space.tolerance.min()] /= (
-                    plan.still_weight
-                )
+                order[plan.end_space.reached(start, end)] /= plan.still_weight
         if drawn > count:
             return select(rows, random.permutation(order.argpartition(count)[:count]))
         return select(rows, order.argsort()) if windows else rows

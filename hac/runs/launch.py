@@ -1,5 +1,6 @@
 """Starts checked requests: in this process, in several, or on a cluster."""
 
+import logging
 from contextlib import ExitStack
 from typing import Any
 
@@ -7,7 +8,9 @@ from hac.errors import InputError
 from hac.runs.job import Request
 from hac.runs.processes import run_here, run_side_by_side
 from hac.runs.slurm import Slurm
-from hac.runs.trainer import Watcher
+from hac.runs.trainer import Watcher, finished_result
+
+log = logging.getLogger("hac")
 
 
 def launch(
@@ -21,13 +24,17 @@ def launch(
     with ExitStack() as claims:
         for request in requests:
             claims.enter_context(request.claim())
-        if slurm:
-            results = slurm.run(work)
-        elif len(work) == 1:
+        if len(work) == 1 and not slurm:
             results = [run_here(jobs[0], watch)]
         else:
-            results = run_side_by_side(work)
-    if all([result.pop("bad_input", False) for result in results]):  # noqa: C419
+            known = [finished_result(*item) for item in work]
+            waiting = [item for item, result in zip(work, known, strict=True) if not result]
+            if len(waiting) < len(work):
+                log.info("Skipping %d finished processes.", len(work) - len(waiting))
+            fresh = iter((slurm.run if slurm else run_side_by_side)(waiting) if waiting else ())
+            results = [result or next(fresh) for result in known]
+    bad_inputs = [result.pop("bad_input", False) for result in results]
+    if all(bad_inputs):
         raise InputError(results[0]["error"])
     remaining = iter(results)
     return [

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from hac.learn import snapshot
 from hac.learn.demonstrations import Demonstrations
 from hac.learn.tally import Tally
 from hac.runs.checkpoints import Checkpoint, Facts, merit
-from hac.runs.config import derive_seed
+from hac.runs.config import RunSettings, derive_seed
 from hac.runs.cores import steady_libraries
 from hac.runs.evaluate import Score, play
 from hac.runs.folder import Row
@@ -50,7 +50,27 @@ def train_process(
             raise RunError(
                 f"{error} Stopped at step {trainer.steps:,}; the last good checkpoint is kept."
             ) from error
-        return trainer.result()
+        return _result(job, num, trainer.rows[-1])
+
+
+def finished_result(job: Job, num: int) -> dict[str, Any] | None:
+    """The result of a process that has nothing left to do, judging by its metrics."""
+    with suppress(InputError):  # the process itself writes them afresh
+        rows = job.folder.read_metrics(num)
+        if rows and _is_final(rows[-1], job.config.run):
+            return _result(job, num, rows[-1])
+    return None
+
+
+def _is_final(row: Row, settings: RunSettings) -> bool:
+    return row["steps"] >= settings.steps or met_target(row, settings.until_success)
+
+
+def _result(job: Job, num: int, row: Row) -> dict[str, Any]:
+    names = "steps", "episodes", "train_seconds", "success_rate", "mean_return", "divergences"
+    who = {"num": num, "seed": job.config.run.seed + num}
+    checkpoint = str(job.folder.path / row["checkpoint"])
+    return who | {name: row[name] for name in names} | {"checkpoint": checkpoint}
 
 
 class Trainer:
@@ -122,7 +142,7 @@ class Trainer:
             current = last is not None and evaluated == self.steps
             report(self.steps, last)
             finished = self.steps >= settings.steps
-            if last and current and (finished or met_target(last, settings.until_success)):
+            if last and current and _is_final(last, settings):
                 break
             if finished or self.steps // every > evaluated // every:
                 self._evaluate(stop)
@@ -245,16 +265,6 @@ class Trainer:
         self.saved_at = time.perf_counter()
         self.save_cost = self.saved_at - started
         self.seconds["save"] += self.save_cost
-
-    def result(self) -> dict[str, Any]:
-        last = self.rows[-1]
-        return {
-            "num": self.num,
-            "seed": self.seed,
-            **{name: last[name] for name in ("steps", "episodes", "train_seconds", "success_rate")},
-            **{name: last[name] for name in ("mean_return", "divergences")},
-            "checkpoint": str(self.job.folder.path / last["checkpoint"]),
-        }
 
     def close(self) -> None:
         self.resources.close()

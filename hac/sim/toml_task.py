@@ -72,7 +72,9 @@ def read_toml_task(path: Path) -> MujocoTask:
 
     def start(batch: Batch, worlds: Array, random: np.random.Generator) -> None:
         for quantity, entry in starts.items():
-            quantity.view(batch)[worlds] = random.uniform(*entry.range, size=len(worlds))
+            quantity.view(batch)[worlds] = random.uniform(
+                entry.range[0], entry.range[1], len(worlds)
+            )
 
     extra = [quantity for quantity in subgoals if quantity not in goals]
     named = [*extra, *goals]

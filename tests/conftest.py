@@ -1,0 +1,53 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from hac.runs.cores import steady_libraries
+
+settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=30)
+settings.load_profile("quick")
+
+# Child processes would each start a pool of threads that they never use.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def one_thread():
+    with steady_libraries():
+        yield
+
+
+@pytest.fixture(autouse=True)
+def own_folder(tmp_path, monkeypatch):
+    """Each test runs in an empty folder."""
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def cli(capfd):
+    """Runs the program in this process, and gives its status, stdout and stderr."""
+    from hac.cli import main
+
+    def run(*words):
+        capfd.readouterr()
+        try:
+            status = main([str(word) for word in words])
+        except SystemExit as exit:
+            status = exit.code
+        return (status, *capfd.readouterr())
+
+    return run
+
+
+@pytest.fixture
+def refused(cli):
+    """Runs the program, requires exit status 2, and gives the message."""
+
+    def run(*words):
+        status, out, err = cli(*words)
+        assert (status, out) == (2, ""), err
+        assert "Traceback" not in err
+        return err
+
+    return run
