@@ -4,7 +4,7 @@ import numpy as np
 
 import hac
 from hac import Array
-from hac.sim.fetch import OBJECT_POINTS, OBJECT_SETTINGS, OBJECT_SPEED, OBJECT_SUBGOAL
+from hac.sim.fetch import FLAT_OBJECT_SETTINGS, OBJECT_POINTS, OBJECT_SETTINGS
 
 
 def expert(state: Array, goal: Array) -> Array:
@@ -28,10 +28,13 @@ def expert(state: Array, goal: Array) -> Array:
 
 task = hac.GymnasiumTask(
     environment="FetchPush-v4",
-    subgoal=OBJECT_SUBGOAL,
-    speed=OBJECT_SPEED,
+    # The gripper, kept low enough to touch the block.
+    subgoal=hac.GoalSpace(
+        entries=[0, 1, 2], low=[1.05, 0.45, 0.41], high=[1.6, 1.05, 0.44], threshold=0.015
+    ),
+    speed=[0.027, 0.027, 0.01],
     points=OBJECT_POINTS,
     camera=(1.3, 0.75, 0.5, 1.2, 150, -25),
     expert=expert,
-    settings={"hac": OBJECT_SETTINGS | {"steps": 500_000}},
+    settings={"hac": OBJECT_SETTINGS | {"steps": 500_000}, "hac-k1": FLAT_OBJECT_SETTINGS},
 )

@@ -1,13 +1,19 @@
 """Strike a puck with the Fetch arm, so that it slides to rest at a point out of reach."""
 
 import hac
-from hac.sim.fetch import OBJECT_POINTS, OBJECT_SETTINGS, OBJECT_SPEED, OBJECT_SUBGOAL
+from hac.sim.fetch import FLAT_OBJECT_SETTINGS, OBJECT_POINTS, OBJECT_SETTINGS
 
 task = hac.GymnasiumTask(
     environment="FetchSlide-v4",
-    subgoal=OBJECT_SUBGOAL,
-    speed=OBJECT_SPEED,
+    # The gripper, kept low enough to touch the puck.
+    subgoal=hac.GoalSpace(
+        entries=[0, 1, 2], low=[0.75, 0.5, 0.405], high=[1.35, 1.0, 0.43], threshold=0.015
+    ),
+    speed=[0.04, 0.04, 0.01],
     points=OBJECT_POINTS,
     camera=(1.3, 0.75, 0.4, 1.7, 130, -30),
-    settings={"hac": OBJECT_SETTINGS | {"steps": 500_000}},
+    settings={
+        "hac": OBJECT_SETTINGS | {"steps": 500_000, "evaluate_every": 25_000, "horizon": 2},
+        "hac-k1": FLAT_OBJECT_SETTINGS,
+    },
 )

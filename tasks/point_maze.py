@@ -18,5 +18,6 @@ task = hac.GymnasiumTask(
             "floor": {"above": -20},
             "updates_per_step": {"bottom": 0.05, "above": 0.1},
         },
+        "hac-k1": {"discount": 0.99, "floor": -100, "noise_memory": 0.9, "updates_per_step": 0.15},
     },
 )

@@ -178,7 +178,7 @@ class Pair:
         ("dqn", Match, {"env": {"discrete": True}, "warmup_rows": 200, "steps": 1500}),
         ("dqn", Match, {"actions": [[-0.6], [0.0], [0.6]], "warmup_rows": 200, "steps": 1500}),
         ("ppo", Match, {"env": {"discrete": True}, "rollout_steps": 32, "steps": 3000}),
-        ("ppo", Match, {"rollout_steps": 32, "steps": 6000}),
+        ("ppo", Match, {"rollout_steps": 32, "steps": 12_000}),
         ("maddpg", Pair, {"warmup_rows": 200, "steps": 6000}),
     ],
 )
@@ -207,7 +207,7 @@ def test_atari_trains_and_resumes():
     stored = sum(path.stat().st_size for path in Path("whole/resume_0.rows").iterdir())
     assert 7056 < stored / 100 < 7500
     worlds = load_task("ALE/Pong-v5").worlds(1, seed=0)
-    frame = worlds.environments[0].unwrapped.ale.getEpisodeFrameNumber
+    frame = worlds.local.made[0].unwrapped.ale.getEpisodeFrameNumber
     before = frame()
     assert worlds.step(np.zeros(1, int)).next_state.shape == (1, 4, 84, 84)
     assert frame() - before == 4

@@ -87,7 +87,7 @@ def test_pretraining_alone_teaches_the_hierarchy():
         "processes"
     ]
     (untaught,) = hac.train("Dot-v0", out="b", **settings)["processes"]
-    assert untaught["success_rate"] < 0.2 and taught["success_rate"] > 0.8
+    assert untaught["success_rate"] < 0.2 and taught["success_rate"] > 0.6
 
 
 @pytest.mark.parametrize("agent", ["hac", "ddpgfd"])

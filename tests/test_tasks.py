@@ -12,7 +12,7 @@ from toys import QUICK, SLIDER
 
 import hac
 from hac.runs.check import check_task
-from hac.sim import crew
+from hac.sim import crew, gymnasium_worlds
 from hac.sim.ant import STANDING
 from hac.sim.catalog import builtin_tasks, load_task
 from hac.sim.goal_environment import ENVIRONMENTS
@@ -130,11 +130,16 @@ def test_a_maze_leaves_no_file_behind(tmp_path, monkeypatch):
 @pytest.mark.parametrize("name", ["ant-four-rooms", "fetch-push", SLIDER])
 def test_threads_do_not_change_the_physics(name, monkeypatch):
     monkeypatch.setattr(crew, "WORTHWHILE_SECONDS", 0)
+    monkeypatch.setattr(gymnasium_worlds, "PATIENCE_SECONDS", 0)
+    monkeypatch.setattr(gymnasium_worlds, "WORTHWHILE_SECONDS", 0)
     task, ends = load_task(name), []
     for threads in (1, 3):
-        worlds, random = task.worlds(3, seed=0, threads=threads), np.random.default_rng(0)
-        for _ in range(15):
-            worlds.step(random_actions(task.spec, random, 3))
+        worlds, random = task.worlds(5, seed=0, threads=threads), np.random.default_rng(0)
+        for _ in range(3):
+            worlds.reset(np.ones(5, bool))
+            for _ in range(5):
+                worlds.step(random_actions(task.spec, random, 5))
+        assert name != "fetch-push" or len(worlds.helpers) == threads - 1
         ends.append(worlds.state)
         worlds.close()
     np.testing.assert_array_equal(*ends)

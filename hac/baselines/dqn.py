@@ -126,7 +126,8 @@ class DQN:
     def _network(self, shape: tuple[int, ...], choices: int) -> nn.Module:
         if len(shape) == 3:
             return convolutional(shape, choices, self.settings.width)
-        return perceptron(shape[0], choices, self.settings.width, self.settings.depth)
+        settings = self.settings
+        return perceptron(shape[0], choices, settings.width, settings.depth, output_bound=None)
 
     def _adam(self, parameters: Iterable[nn.Parameter]) -> torch.optim.Optimizer:
         return torch.optim.Adam(parameters, self.settings.learning_rate, fused=True)

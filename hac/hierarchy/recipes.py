@@ -82,7 +82,9 @@ def _overlay(values: Values, source: Values, layers: int) -> Values:
     merged = merge(values, source)
     for name in set(PER_LAYER) & set(source):
         value = source[name]
-        if isinstance(value, dict) and set(value) <= {"bottom", "above"}:
+        if isinstance(value, dict):
+            if not set(value) <= {"bottom", "above"}:
+                raise InputError(f"`{name}` has only the parts {name}.bottom and {name}.above.")
             before = values.get(name, [None] * layers)
             value = [value.get("above" if i else "bottom", before[i]) for i in range(layers)]
         elif not isinstance(value, list):

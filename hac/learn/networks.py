@@ -105,7 +105,11 @@ def convolutional(shape: tuple[int, ...], outputs: int, width: int) -> nn.Sequen
         network.extend([nn.Conv2d(channels, filters, kernel, stride, padding), nn.ReLU()])
         channels = filters
     features = network.append(nn.Flatten())(torch.zeros(1, *shape)).shape[1]
-    return network.extend(perceptron(features, outputs, width, depth=1))
+    network.extend(perceptron(features, outputs, width, depth=1, output_bound=None))
+    for module in list(network)[:-1]:
+        if isinstance(module, nn.Conv2d | nn.Linear):  # torch's default lets a sparse image fade out
+            nn.init.kaiming_normal_(module.weight, nonlinearity="relu")
+    return network
 
 
 def descend(optimiser: torch.optim.Optimizer, loss: torch.Tensor, max_norm: float = 0.0) -> None:

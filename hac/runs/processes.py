@@ -2,7 +2,6 @@
 
 import json
 import logging
-import os
 import queue
 import subprocess
 import sys
@@ -17,6 +16,7 @@ from hac.runs.job import Job
 from hac.runs.progress import Progress
 from hac.runs.stopping import catching_signals
 from hac.runs.trainer import Watcher, train_process
+from hac.sim.environments import child_environment
 
 log = logging.getLogger("hac")
 
@@ -94,7 +94,7 @@ class Worker:
             [sys.executable, "-P", "-m", "hac.runs.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
-            env=os.environ | {"PYTHONPATH": os.pathsep.join(path or "." for path in sys.path)},
+            env=child_environment(),
             start_new_session=True,  # Ctrl-C reaches the parent, which passes it on
         )
 

@@ -1,5 +1,6 @@
 """Threads that step worlds while the caller learns. MuJoCo's physics releases the GIL."""
 
+import itertools
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -33,17 +34,20 @@ class Crew:
             if meanwhile:
                 meanwhile()
             return
-        waiting = iter(list(worlds[:, None]))
+        # A helper takes an even share in one call, which needs no GIL. The rest go one by one to
+        # whoever is free, since the caller may be busy for a while.
+        share = len(worlds) // (self.helpers + 1)
+        waiting = iter(list(worlds[self.helpers * share :, None]))
 
-        def work() -> None:
-            for world in waiting:
-                step(world)
+        def work(first: Array) -> None:
+            for group in itertools.chain([first] if len(first) else [], waiting):
+                step(group)
 
-        jobs = [self.pool.submit(work) for _ in range(self.helpers)]
+        jobs = [self.pool.submit(work, worlds[n * share :][:share]) for n in range(self.helpers)]
         try:
             if meanwhile:
                 meanwhile()
-            work()
+            work(worlds[:0])
         finally:
             wait(jobs)
         for job in jobs:

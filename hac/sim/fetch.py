@@ -2,25 +2,32 @@
 
 from typing import Any
 
-from hac.sim.goals import GoalSpace
 from hac.sim.task import Point
 
-# The object's position and the gripper's, in metres. The object alone would leave layer 0 with
-# nothing to aim at until it happened to touch it.
-OBJECT_SUBGOAL = GoalSpace(
-    entries=[-3, -2, -1, 0, 1, 2],
-    low=[0.6, 0.2, 0.4] * 2,
-    high=[2.1, 1.3, 0.95] * 2,
-    threshold=0.025,
-)
-OBJECT_SPEED = [0.025] * 6
-OBJECT_POINTS = [Point(-3, -2, -1), Point(0, 1, 2)]
+OBJECT_POINTS = [Point(-3, -2, -1), Point(0, 1, 2)]  # the object, and the gripper
+
+# Subgoals are places for the gripper, a few steps away. The top layer learns what they do to the
+# object. With the object's place in the subgoal, it asks for the object to be at the goal, and
+# leaves layer 0 the whole task.
 OBJECT_SETTINGS: dict[str, Any] = {
     "evaluate_every": 10_000,
-    "horizon": 5,
+    "horizon": 3,
     "discount": {"bottom": 0.95, "above": 0.9},
     "floor": {"bottom": -20, "above": -10},
-    "still_weight": 0.1,
-    "random_rate": 0.3,
+    "miss_penalty": 0,
+    "hindsight_share": 0.85,
+    "still_weight": {"above": 0.05},  # most episodes never move the object, and teach little
+    "random_rate": {"bottom": 0.1, "above": 0.2},
+    "noise": {"bottom": 0.1, "above": 0.3},
     "action_cost": 0.05,
+    "width": {"above": 128},
+    "updates_per_step": {"bottom": 0.03, "above": 0.25},
+}
+FLAT_OBJECT_SETTINGS: dict[str, Any] = {
+    "still_weight": 0.05,
+    "random_rate": 0.3,
+    "noise": 0.3,
+    "noise_memory": 0.5,
+    "width": 128,
+    "updates_per_step": 0.25,
 }

@@ -59,6 +59,11 @@ class GymnasiumTask(Task):
             Path(environment.get_wrapper_attr("tmp_xml_file_path")).unlink(missing_ok=True)
         return environment
 
+    def bare(self) -> "GymnasiumTask":
+        """Only what `make` needs, without the hooks that could not be sent to another process."""
+        fields: Any = {name: getattr(self, name) for name in ("name", "arguments", "options")}
+        return GymnasiumTask(environment=self.environment, **fields)
+
     @cached_property
     def spec(self) -> Spec:
         options = self.options
@@ -129,7 +134,7 @@ class GymnasiumTask(Task):
     def worlds(
         self, count: int, seed: int, test: bool = False, threads: int = 1
     ) -> GymnasiumWorlds:
-        return GymnasiumWorlds(self, count, seed, threads)
+        return GymnasiumWorlds(self, count, seed, test, threads)
 
 
 def _make_by_id(identifier: str, arguments: dict[str, Any], max_steps: int | None) -> Any:

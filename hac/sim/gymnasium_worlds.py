@@ -1,5 +1,6 @@
 """Worlds for a GymnasiumTask: one environment each."""
 
+import time
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
@@ -8,35 +9,38 @@ import numpy as np
 
 from hac.arrays import Array
 from hac.errors import InputError
-from hac.sim.crew import Crew
-from hac.sim.mujoco_worlds import DIVERGENCE
+from hac.sim.crew import WORTHWHILE_SECONDS
+from hac.sim.environments import Environments, Helper, Seen
 from hac.sim.worlds import Step
 
 if TYPE_CHECKING:
     from hac.sim.gymnasium_task import GymnasiumTask
 
-# Other environments may share state between copies, so they are never stepped side by side.
-THREAD_SAFE_MODULES = ("gymnasium_robotics.envs.", "gymnasium.envs.mujoco.")
-
-
-def reported_success(info: dict[str, Any]) -> bool | None:
-    """The environment's own verdict, if it gives one."""
-    verdict = info.get("is_success", info.get("success"))
-    return None if verdict is None else bool(verdict)
+# An episode of these depends on its seed alone, so it is the same in any process.
+MOVABLE_MODULES = ("gymnasium_robotics.envs.", "gymnasium.envs.mujoco.")
+PATIENCE_SECONDS = 1.0  # of stepping alone, so that a short job does not wait for helpers to start
 
 
 class GymnasiumWorlds:
-    """See `Worlds`. Each episode has a seed of its own, so it can be replayed from its actions."""
+    """See `Worlds`. Each episode has a seed of its own, so it can be replayed from its actions.
 
-    def __init__(self, task: "GymnasiumTask", count: int, seed: int, threads: int) -> None:
+    With threads to spare, slow worlds move to helper processes as their episodes end.
+    """
+
+    def __init__(
+        self, task: "GymnasiumTask", count: int, seed: int, test: bool, threads: int
+    ) -> None:
         self.task, self.spec = task, task.spec
         self.random = np.random.default_rng(seed)
-        self.environments = [task.make() for _ in range(count)]
-        module = type(self.environments[0].unwrapped).__module__
-        self.crew = Crew(threads if module.startswith(THREAD_SAFE_MODULES) else 1)
-        self.seeds = [0] * count
+        self.local = Environments(task, task.spec)
+        self.hosts: list[Environments | Helper] = [self.local] * count
+        self.helpers: list[Helper] = []
+        # In training this process also learns, so it keeps half a share of the worlds.
+        self.kept = max(count // (threads if test else 2 * threads), 1)
+        self.spare_threads = min(threads - 1, count - self.kept)
+        self.seconds, self.steps = 0.0, 0  # spent on the local environments
+        self.seeds, self.lives = [0] * count, [0] * count
         self.actions: list[list[Array]] = [[] for _ in range(count)]
-        self.lives = [0] * count
         self.restarted = np.zeros(count, bool)
         pixels = self.spec.observations == "pixels"
         self.state = np.zeros((count, *self.spec.state_shape), np.uint8 if pixels else float)
@@ -45,13 +49,27 @@ class GymnasiumWorlds:
 
     def reset(self, mask: Array) -> None:
         self.state, self.goal = self.state.copy(), self.goal.copy()
-        for world in np.flatnonzero(mask):
+        if self.spare_threads and not self.helpers and self._would_gain_from_helpers():
+            environments = Environments(self.task.bare(), self.spec)
+            self.helpers = [Helper(environments) for _ in range(self.spare_threads)]
+        for world in np.flatnonzero(mask).tolist():
+            if self.helpers and world >= self.kept:
+                self.hosts[world] = self.helpers[world % len(self.helpers)]
             self._start(world, int(self.random.integers(2**31)))
 
-    def _start(self, world: Any, seed: int) -> None:
-        observation, info = self.environments[world].reset(seed=seed)
-        self.state[world], self.goal[world] = self.spec.read(observation)
-        self.seeds[world], self.actions[world], self.lives[world] = seed, [], info.get("lives", 0)
+    def _would_gain_from_helpers(self) -> bool:
+        if self.seconds <= max(PATIENCE_SECONDS, WORTHWHILE_SECONDS * self.steps):
+            return False
+        name = self.task.environment
+        module = type(self.local.made[0].unwrapped).__module__
+        return isinstance(name, str) and ":" not in name and module.startswith(MOVABLE_MODULES)
+
+    def _start(self, world: int, seed: int) -> None:
+        self.seeds[world], self.actions[world] = seed, []
+        self._see(world, self.hosts[world].reset(world, seed))
+
+    def _see(self, world: int, seen: Seen) -> None:
+        self.state[world], self.goal[world], self.lives[world] = seen.state, seen.goal, seen.lives
 
     def step(
         self,
@@ -60,40 +78,44 @@ class GymnasiumWorlds:
         meanwhile: Callable[[], None] | None = None,
     ) -> Step:
         count, players = len(self.state), len(self.spec.players)
+        orders: dict[Any, dict[int, Array]] = {host: {} for host in (self.local, *self.helpers)}
+        for world in range(count) if active is None else np.flatnonzero(active).tolist():
+            self.actions[world].append(actions[world].copy())
+            orders[self.hosts[world]][world] = self.actions[world][-1]
+        for helper in self.helpers:
+            helper.send(("step", orders[helper]))
+        started = time.perf_counter()
+        answers = self.local.step(orders[self.local])
+        self.seconds += time.perf_counter() - started
+        self.steps += len(answers)
+        if meanwhile:
+            meanwhile()
+        for helper in self.helpers:
+            answers |= helper.receive()
+
         state, goal = self.state, self.goal
         self.state, self.goal = state.copy(), goal.copy()
         reward = np.zeros((count, players) if players else count)
         step = Step(state, goal, actions, reward, self.state, *np.zeros((5, count), bool))
-
-        def advance(worlds: Array) -> None:
-            for world in worlds.tolist():
-                self._advance(world, step)
-
-        worlds = np.arange(count) if active is None else np.flatnonzero(active)
-        self.crew.run(advance, worlds, meanwhile)
+        for world, seen in answers.items():
+            self._record(world, seen, step)
         if self.spec.goal and not self.task.options.moving_goal:
             self._require_still_goals(step)
         return step
 
-    def _advance(self, world: int, step: Step) -> None:
-        environment, space = self.environments[world], self.spec.goal
-        action = step.action[world].copy()
-        observation, reward, terminated, truncated, info = environment.step(self.spec.write(action))
-        self.actions[world].append(action)
-        state, goal = self.spec.read(observation)
-        if not (np.isfinite(state).all() and np.isfinite(reward).all()) or _blew_up(environment):
+    def _record(self, world: int, seen: Seen, step: Step) -> None:
+        if seen.diverged:
             step.diverged[world] = True
             return
-        self.state[world], self.goal[world] = state, goal
-        success = reported_success(info)
+        success, space = seen.success, self.spec.goal
         if success is None and space:
-            success = bool(space.reached(space.project(state), step.goal[world]))
-        truncated |= len(self.actions[world]) == self.spec.max_steps
-        step.reward[world], step.success[world] = reward, bool(success)
-        step.terminated[world], step.truncated[world] = terminated, truncated and not terminated
-        if "lives" in info:
-            step.life_lost[world] = info["lives"] < self.lives[world]
-            self.lives[world] = info["lives"]
+            success = bool(space.reached(space.project(seen.state), step.goal[world]))
+        timed_out = seen.truncated or len(self.actions[world]) == self.spec.max_steps
+        step.reward[world], step.success[world] = seen.reward, bool(success)
+        step.terminated[world] = seen.terminated
+        step.truncated[world] = timed_out and not seen.terminated
+        step.life_lost[world] = seen.lives < self.lives[world]
+        self._see(world, seen)
 
     def _require_still_goals(self, step: Step) -> None:
         if (self.goal != step.goal)[~step.ended].any():
@@ -103,7 +125,7 @@ class GymnasiumWorlds:
             )
 
     def scene(self) -> tuple[mujoco.MjModel, mujoco.MjData] | None:
-        core = self.environments[0].unwrapped
+        core = self.local.made[0].unwrapped
         if isinstance(getattr(core, "data", None), mujoco.MjData):
             return core.model, core.data
         return None
@@ -115,30 +137,19 @@ class GymnasiumWorlds:
 
     def load_state(self, state: dict[str, Any]) -> None:
         self.random.bit_generator.state = state["random"]
-        for world, environment in enumerate(self.environments):
-            self._start(world, state["seeds"][world])
+        for world, seed in enumerate(state["seeds"]):
+            self.hosts[world], over = self.local, False
+            self._start(world, seed)
             for action in state[f"actions_{world}"]:
-                observation, _, terminated, truncated, info = environment.step(
-                    self.spec.write(action)
-                )
+                seen = self.local.step({world: action})[world]
                 self.actions[world].append(action)
-                self.state[world], self.goal[world] = self.spec.read(observation)
-                self.lives[world] = info.get("lives", 0)
-                if terminated or truncated:  # the open episode did not end here the first time
-                    self.actions[world].clear()
+                self._see(world, seen)
+                if over := seen.terminated or seen.truncated:  # as it was not the first time
                     break
-        differs = (self.state != state["state"]).reshape(len(self.state), -1).any(axis=1)
-        for world, log in enumerate(self.actions):
-            differs[world] |= len(log) != len(state[f"actions_{world}"])
-        self.reset(differs)
-        self.restarted = differs
+            differs = not np.array_equal(self.state[world], state["state"][world])
+            self.restarted[world] = over or differs
+        self.reset(self.restarted)
 
     def close(self) -> None:
-        self.crew.close()
-        for environment in self.environments:
-            environment.close()
-
-
-def _blew_up(environment: Any) -> bool:
-    data = getattr(environment.unwrapped, "data", None)
-    return isinstance(data, mujoco.MjData) and bool(data.warning.number[DIVERGENCE].any())
+        for host in (*self.helpers, self.local):
+            host.close()

@@ -116,18 +116,18 @@ class MujocoWorlds:
         )
 
     def _advance(self, worlds: Array) -> None:
-        if len(worlds) != 1:
-            self.diverged[worlds] = self._simulate(self.batch, worlds)
+        if len(worlds) == len(self.everyone):
+            self.diverged[:] = self._simulate(self.batch, worlds)
             return
-        # A Batch serves one thread at a time, so each thread steps single worlds in its own.
+        # A Batch serves one thread at a time, so each thread steps its worlds in one of its own.
         if not hasattr(self.local, "batch"):
-            self.local.batch = Batch(self.task.compiled, 1, 1)
-        single = self.local.batch
-        single.state[:] = self.batch.state[worlds]
-        self.diverged[worlds] = diverged = self._simulate(single, self.everyone[:1])
-        self.batch.state[worlds] = single.state
-        if diverged[0]:
-            single.reset()
+            self.local.batch = Batch(self.task.compiled, len(self.everyone), 1)
+        own = self.local.batch
+        own.state[worlds] = self.batch.state[worlds]
+        self.diverged[worlds] = diverged = self._simulate(own, worlds)
+        self.batch.state[worlds] = own.state[worlds]
+        if diverged.any():
+            own.reset()
 
     def _simulate(self, batch: Batch, worlds: Array) -> Array:
         """Step, and say which worlds blew up. MuJoCo would restart those without a word."""
