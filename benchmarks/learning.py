@@ -37,7 +37,9 @@ def measure(name: str, experiment: Experiment, seed: int, runs: Path) -> dict[st
     folder, settings = runs / f"{name}-s{seed}", dict(experiment.settings)
     if experiment.teacher is not None:
         settings["demos"] = runs / f"{name}-s{seed}-demos.safetensors"
-        recorded = hac.record(task, out=settings["demos"], scripted=True, seed=seed, **experiment.teacher)
+        recorded = hac.record(
+            task, out=settings["demos"], scripted=True, seed=seed, **experiment.teacher
+        )
         result["teacher"] = recorded["teacher"]["success_rate"]
     (process,) = hac.train(task, out=folder, seed=seed, threads=1, **settings)["processes"]
     test = hac.test(folder, task=task, episodes=experiment.test_episodes, seed=seed, threads=1)

@@ -92,7 +92,9 @@ def _succeeds(model: Any, scaler: Any, judges: Any, target: float) -> bool:
         while playing.any():
             actions, _ = model.predict(scaler.normalize_obs(observations), deterministic=True)
             observations, _, ended, infos = judges.step(actions)
-            successes += sum(bool(infos[at]["is_success"]) for at in np.flatnonzero(ended & playing))
+            successes += sum(
+                bool(infos[at]["is_success"]) for at in np.flatnonzero(ended & playing)
+            )
             playing &= ~ended
         if (100 - played + successes) / 100 < target or successes / played < target - 0.15:
             return False

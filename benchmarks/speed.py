@@ -208,7 +208,9 @@ def main() -> None:
     for name in names:
         with steady_libraries():
             torch.manual_seed(0)
-            found = json.loads(json.dumps(BENCHMARKS[name]()), parse_float=lambda x: round(float(x), 3))
+            found = json.loads(
+                json.dumps(BENCHMARKS[name]()), parse_float=lambda x: round(float(x), 3)
+            )
         print(name, json.dumps(found), flush=True)
         results = (json.loads(RESULTS.read_text()) if RESULTS.exists() else {}) | {name: found}
         lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in results.items())

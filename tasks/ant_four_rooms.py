@@ -49,6 +49,22 @@ task = hac.MujocoTask(
             "blind": [0, 1, -3, -2],
             "discount": 0.95,
             "floor": -20,
+            "random_rate": {"bottom": 0.1},
+            "action_cost": {"bottom": 0.2},
+            # So that the top layer learns where the walls are.
+            "octaves": {"above": 3},
+            "test_rate": 0.5,
+            "window_share": {"above": 0.35},
+            "hindsight_share": {"above": 0.5},
+        },
+        "hac-k1": {
+            "discount": 0.99,
+            "floor": -100,
+            "random_rate": 0.2,
+            "action_cost": 0.1,
+            "octaves": 3,
+            "hindsight_share": 0.6,
+            "updates_per_step": 0.3,
         },
         "hac-paper": {
             "steps": 2_500_000,

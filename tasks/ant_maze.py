@@ -16,6 +16,10 @@ task = hac.GymnasiumTask(
             "evaluation_episodes": 10,
             "horizon": 25,
             "blind": [*range(27, 105), -2, -1],  # contact forces, then x and y
+            "octaves": {"above": 2},
+            "test_rate": 0.5,
+            "action_cost": {"bottom": 0.2},
+            "updates_per_step": {"bottom": 0.15, "above": 0.03},
         },
     },
 )

@@ -55,6 +55,7 @@ task = hac.MujocoTask(
             "discount": 0.95,
             "floor": -20,
         },
+        "hac-k1": {"discount": 0.98, "floor": -50, "action_cost": 0.1, "updates_per_step": 0.3},
         "hac-paper": {
             "steps": 1_500_000,
             "evaluate_every": 50_000,

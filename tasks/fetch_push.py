@@ -36,5 +36,8 @@ task = hac.GymnasiumTask(
     points=OBJECT_POINTS,
     camera=(1.3, 0.75, 0.5, 1.2, 150, -25),
     expert=expert,
-    settings={"hac": OBJECT_SETTINGS | {"steps": 500_000}, "hac-k1": FLAT_OBJECT_SETTINGS},
+    settings={
+        "hac": OBJECT_SETTINGS | {"steps": 500_000, "worlds": 16},
+        "hac-k1": FLAT_OBJECT_SETTINGS,
+    },
 )

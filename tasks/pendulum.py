@@ -47,6 +47,8 @@ task = hac.MujocoTask(
     joints={-2: "hinge"},
     settings={
         "hac": {"steps": 100_000, "horizon": 10},
+        "hac-k1": {"updates_per_step": 0.3},
+        "hac-k3": {"horizon": 6},
         "hac-paper": {"subgoal": SPACE, "kept_episodes": 200, "steps": 500_000},
         "hac-paper-k2": {"horizon": 32},
         "hac-paper-k3": {"horizon": 10},

@@ -97,7 +97,7 @@ class Stage:
         """Add the markers of each aim to `scene`. `state` (S,) fills in what a goal leaves open."""
         for aim in targets:
             wanted = dict(zip(np.mod(aim.space.entries, len(state)), aim.goal, strict=True))
-            radius = float(np.median(aim.space.tolerance))
+            radius = max(np.median(aim.space.tolerance), np.median(targets[0].space.tolerance) / 2)
             joints = {
                 n: wanted[e % len(state)]
                 for e, n in self.task.joints.items()
@@ -138,5 +138,5 @@ class Stage:
         )
         for geom in scene.geoms[first : scene.ngeom]:
             geom.rgba[:], geom.emission, geom.matid = [*colour, 0.45], 0.4, -1
-            geom.size[0] *= 0.9  # inside the real link, so that the two do not flicker
+            geom.size[:] *= [0.9, 0.9, 0.98]  # inside the real link, so that the two do not flicker
             geom.category = mujoco.mjtCatBit.mjCAT_DECOR  # and no shadow

@@ -65,7 +65,7 @@ def configure(task: Task, given: Values) -> Values:
         derived["subgoal"] = plain(task.subgoal)
 
     values: Values = {}
-    for source in (plain(HacSettings()), derived, *chosen):
+    for source in (plain(HacSettings(layers=layers)), derived, *chosen):
         values = _overlay(values, source, layers)
     _choose_subgoals(task, values)
     own = {name: values[name] for name in HacSettings.__struct_fields__}
@@ -85,7 +85,7 @@ def _overlay(values: Values, source: Values, layers: int) -> Values:
         if isinstance(value, dict):
             if not set(value) <= {"bottom", "above"}:
                 raise InputError(f"`{name}` has only the parts {name}.bottom and {name}.above.")
-            before = values.get(name, [None] * layers)
+            before = values[name]
             value = [value.get("above" if i else "bottom", before[i]) for i in range(layers)]
         elif not isinstance(value, list):
             value = [value] * layers

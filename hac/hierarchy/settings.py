@@ -30,7 +30,7 @@ def per_layer(bottom: Any, above: Any = None) -> Any:
 
 
 class HacSettings(Settings, kw_only=True):
-    """As `recipes.configure` leaves them: a layer's setting is a list, from layer 0 up."""
+    """A layer's setting is a list, from layer 0 up."""
 
     # The hierarchy
     layers: Annotated[int, Meta(ge=1, le=MAX_LAYERS)] = 2
@@ -88,6 +88,11 @@ class HacSettings(Settings, kw_only=True):
     cloning_weight: NonNegative = 10.0
     cloning_only: bool = False  # the actors only copy the teacher: a control for experiments
     pretraining_updates: Whole = 2000  # for each layer, before the first step
+
+    def __post_init__(self) -> None:
+        for name in PER_LAYER:
+            if isinstance(default := getattr(self, name), dict):
+                setattr(self, name, [default["bottom"]] + [default["above"]] * (self.layers - 1))
 
 
 PER_LAYER = [

@@ -22,6 +22,7 @@ def ant_model(
     spec.option.timestep = 0.02
     for actuator in spec.actuators:
         actuator.gear[0] = gear
+    spec.geom("floor").material, spec.geom("floor").rgba = "", [0.2, 0.23, 0.28, 1]
     outer = arena + 1
     sides = [(arena, outer, -outer, outer), (-outer, -arena, -outer, outer)]
     for left, right, near, far in [*sides, *(side[2:] + side[:2] for side in sides), *walls]:
@@ -30,7 +31,7 @@ def ant_model(
             pos=[(left + right) / 2, (near + far) / 2, height / 2],
             size=[(right - left) / 2, (far - near) / 2, height / 2],
             conaffinity=1,  # with the file's default of 0, the ant walks through
-            rgba=[0.55, 0.58, 0.64, 1],
+            rgba=[0.4, 0.43, 0.49, 1],
         )
     return spec.compile()
 

@@ -8,8 +8,8 @@ import numpy as np
 
 from hac.arrays import Array
 from hac.errors import InputError
-from hac.sim.goals import GoalSpace
 from hac.sim.environments import reported_success
+from hac.sim.goals import GoalSpace
 from hac.sim.spec import Spec
 from hac.sim.task import TaskOptions
 

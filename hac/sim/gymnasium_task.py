@@ -134,7 +134,7 @@ class GymnasiumTask(Task):
     def worlds(
         self, count: int, seed: int, test: bool = False, threads: int = 1
     ) -> GymnasiumWorlds:
-        return GymnasiumWorlds(self, count, seed, test, threads)
+        return GymnasiumWorlds(self, count, seed, threads)
 
 
 def _make_by_id(identifier: str, arguments: dict[str, Any], max_steps: int | None) -> Any:

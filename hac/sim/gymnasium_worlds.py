@@ -27,17 +27,14 @@ class GymnasiumWorlds:
     With threads to spare, slow worlds move to helper processes as their episodes end.
     """
 
-    def __init__(
-        self, task: "GymnasiumTask", count: int, seed: int, test: bool, threads: int
-    ) -> None:
+    def __init__(self, task: "GymnasiumTask", count: int, seed: int, threads: int) -> None:
         self.task, self.spec = task, task.spec
         self.random = np.random.default_rng(seed)
         self.local = Environments(task, task.spec)
         self.hosts: list[Environments | Helper] = [self.local] * count
         self.helpers: list[Helper] = []
-        # In training this process also learns, so it keeps half a share of the worlds.
-        self.kept = max(count // (threads if test else 2 * threads), 1)
-        self.spare_threads = min(threads - 1, count - self.kept)
+        self.spare_threads = min(threads, count) - 1
+        self.busy = 0.0  # seconds in each turn, lately, that this process has spent on other work
         self.seconds, self.steps = 0.0, 0  # spent on the local environments
         self.seeds, self.lives = [0] * count, [0] * count
         self.actions: list[list[Array]] = [[] for _ in range(count)]
@@ -53,9 +50,16 @@ class GymnasiumWorlds:
             environments = Environments(self.task.bare(), self.spec)
             self.helpers = [Helper(environments) for _ in range(self.spare_threads)]
         for world in np.flatnonzero(mask).tolist():
-            if self.helpers and world >= self.kept:
-                self.hosts[world] = self.helpers[world % len(self.helpers)]
+            self.hosts[world] = self._host_for(world)
             self._start(world, int(self.random.integers(2**31)))
+
+    def _host_for(self, world: int) -> Environments | Helper:
+        """This process keeps world 0, and as many more as let it finish with the helpers."""
+        if not self.helpers:
+            return self.local
+        helpers, busy_worlds = len(self.helpers), self.busy * self.steps / self.seconds
+        kept = max(round((len(self.hosts) - helpers * busy_worlds) / (helpers + 1)), 1)
+        return self.local if world < kept else self.helpers[world % helpers]
 
     def _would_gain_from_helpers(self) -> bool:
         if self.seconds <= max(PATIENCE_SECONDS, WORTHWHILE_SECONDS * self.steps):
@@ -86,10 +90,12 @@ class GymnasiumWorlds:
             helper.send(("step", orders[helper]))
         started = time.perf_counter()
         answers = self.local.step(orders[self.local])
-        self.seconds += time.perf_counter() - started
+        stepped = time.perf_counter()
+        self.seconds += stepped - started
         self.steps += len(answers)
         if meanwhile:
             meanwhile()
+            self.busy += 0.02 * (time.perf_counter() - stepped - self.busy)
         for helper in self.helpers:
             answers |= helper.receive()
 

@@ -1,0 +1,160 @@
+"""Videos, the viewer, traces, plots, reports and exported policies."""
+
+import json
+import os
+import re
+import runpy
+import shutil
+import subprocess
+from html.parser import HTMLParser
+from pathlib import Path
+
+import imageio.v2 as imageio
+import numpy as np
+import pytest
+from toys import PROGRAM, QUICK, ROOT, SLIDER
+
+import hac
+from hac.display.curves import bootstrap, interquartile_mean, read_runs
+from hac.display.markers import END_GOAL_COLOUR, LAYER_COLOURS
+from hac.display.opengl import find_backend
+from hac.display.plots import learning_curves
+from hac.runs.folder import RunFolder
+from hac.sim.catalog import load_task
+
+
+@pytest.fixture
+def opengl():
+    if find_backend() is None:
+        pytest.skip("needs EGL or OSMesa")
+
+
+def pixels_of_hue(frame, colour):
+    """How many pixels away from the legend have this colour, however brightly lit."""
+    pixels = frame[frame.shape[0] // 5 :, :, :3].reshape(-1, 3) / 255
+    lengths = np.linalg.norm(pixels, axis=1)
+    likeness = pixels @ colour / np.linalg.norm(colour) / np.maximum(lengths, 1e-6)
+    return int(((likeness > 0.985) & (lengths > 0.4)).sum())
+
+
+@pytest.mark.parametrize(
+    ("task", "layers", "name"), [("ur5-reacher", 3, "a b.gif"), (SLIDER, 2, "puck.mp4")]
+)
+def test_video_shows_every_goal_in_its_colour(opengl, task, layers, name):
+    hac.train(task, layers=layers, max_steps=6, steps=0, out="run", **QUICK)
+    checkpoint = hac.load("run").checkpoint
+    arrays, facts = hac.storage.load(checkpoint, "checkpoint")
+    for layer in range(1, layers):  # an untrained layer asks for where the robot already is
+        arrays[f"layers.{layer}.learner.actor.2.bias"][0] = 3 * (-1) ** layer
+    hac.storage.save(checkpoint, "checkpoint", arrays, facts)
+    subprocess.run([*PROGRAM, "test", "run", "--video", name, "--episodes", "1"], check=True)
+    frames = list(imageio.get_reader(name).iter_data())
+    assert len(frames) >= 3
+    for colour in (END_GOAL_COLOUR, *LAYER_COLOURS[: layers - 1]):
+        assert max(pixels_of_hue(frame, colour) for frame in frames) > 20, colour
+
+
+def test_without_opengl_or_a_display_the_way_out_is_named(refused, monkeypatch):
+    for name in ("DISPLAY", "WAYLAND_DISPLAY"):
+        monkeypatch.delenv(name, raising=False)
+    assert "--video" in refused("test", "pendulum", "--show")
+    assert ".gif or .mp4" in refused("test", "pendulum", "--video", "film.avi")
+    command = [*PROGRAM, "test", "pendulum", "--video", "film.gif"]
+    broken = os.environ | {"MUJOCO_GL": "glfw"}  # which cannot work without a display
+    done = subprocess.run(command, env=broken, capture_output=True, text=True)
+    assert done.returncode == 2 and "libosmesa6" in done.stderr
+    assert not list(Path().iterdir())
+
+
+@pytest.mark.skipif(not shutil.which("xvfb-run"), reason="needs Xvfb")
+def test_the_viewer_opens_plays_and_closes():
+    command = [
+        "xvfb-run",
+        "-a",
+        *PROGRAM,
+        "test",
+        "pendulum",
+        "--show",
+        "--episodes",
+        "1",
+        "--json",
+    ]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=120)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout)["success_rate"] == 1
+
+
+def test_trace_has_a_row_for_each_attempt():
+    score = hac.test("ur5-reacher", episodes=2, trace="trace.jsonl")
+    rows = [json.loads(line) for line in Path("trace.jsonl").read_text().splitlines()]
+    assert sum(row["layer"] == 0 for row in rows) == 2 * score["mean_steps"]
+    assert (rows[-1]["episode"], rows[-1]["layer"], rows[-1]["outcome"]) == (1, 2, "goal reached")
+    for below, row in zip(rows, rows[1:], strict=False):
+        if row["layer"]:
+            assert below["goal"] == row["proposal"] and below["layer"] == row["layer"] - 1
+            near = np.abs(np.subtract(row["proposal"], row["reached"])).max() <= np.radians(10)
+            assert row["outcome"] in ("goal reached", f"subgoal {'reached' if near else 'missed'}")
+
+
+def run_with_curve(name, seed, successes, **settings):
+    """A real run, whose curve is then replaced by a known one."""
+    hac.train("point-maze", out=name, seed=seed, steps=0, max_steps=10, **QUICK | settings)
+    folder = RunFolder(name)
+    (row,) = folder.read_metrics(0)
+    curve = [{"steps": 100 * (n + 1), "success_rate": rate} for n, rate in enumerate(successes)]
+    folder.write_metrics(0, [row | point for point in curve])
+
+
+def test_seeds_are_pooled_and_one_that_stopped_keeps_its_last_value():
+    run_with_curve("sweep/_a$x$-s0", 0, [0.2, 1.0])
+    run_with_curve("sweep/_a$x$-s1", 1, [0.0, 0.4, 0.6])
+    figure = learning_curves(read_runs(["sweep"]), "steps")
+    (line,) = figure.axes[0].lines
+    np.testing.assert_allclose(line.get_xydata(), [[100, 0.1], [200, 0.7], [300, 0.8]])
+    assert figure.legends[0].get_texts()[0].get_text().strip() == "_a$x$ (2 seeds)"
+
+
+def test_statistics():
+    assert interquartile_mean(np.array([100.0, 1, 2, 3, 4, 5, 6, -100])) == 3.5
+    low, high = bootstrap(np.random.default_rng(0).normal(size=400), lambda v: v.mean(axis=0))
+    assert high - low == pytest.approx(2 * 1.96 / 20, rel=0.12)
+
+
+def test_report_is_self_contained_and_names_stay_text(cli):
+    hostile = "<img src=x onerror=alert(1)> $\\frac$"
+    run_with_curve(hostile, 0, [0.2, 0.95])
+    run_with_curve("other", 7, [0.0, 0.5], test_rate=0.9)
+    assert cli("report", hostile, "other", "--out", "pages/report.html")[0] == 0
+    tags, texts, parser = [], [], HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
+    parser.handle_data = texts.append
+    parser.feed(Path("pages/report.html").read_text())
+    images = [attributes for tag, attributes in tags if tag == "img"]
+    assert all(image["src"].startswith("data:image/png") for image in images)
+    assert [image["alt"] for image in images].count("Paths from above") == 2
+    assert not {"script", "link"} & {tag for tag, _ in tags}
+    assert {hostile, "0: 200", "7: never", "test_rate", "0.9"} <= set(texts)
+    assert "horizon" not in texts  # it does not differ
+
+
+@pytest.mark.parametrize(
+    "what", ["ur5-reacher", "pendulum", "point-maze-large", "fetch-reach", "paper"]
+)
+def test_the_numpy_example_gives_the_policys_own_actions(cli, what):
+    task = load_task("ur5-reacher" if what == "paper" else what)
+    if what == "paper":
+        hac.train("ur5-reacher", preset="paper", steps=0, max_steps=5, out=what)
+    assert cli("export", what, "--out", "policy.npz")[0] == 0
+    example = ROOT / "docs" / "examples" / "run_exported.py"
+    assert re.findall(r"import \w+", example.read_text()) == ["import numpy"]
+    exported = runpy.run_path(example)["Hierarchy"]("policy.npz")
+    policy, worlds = hac.load(what).agent.policy(1), task.worlds(1, seed=0)
+    for _ in range(250):
+        actions = policy.act(worlds.state, worlds.goal)
+        np.testing.assert_allclose(
+            exported.act(worlds.state[0], worlds.goal[0]), actions[0], atol=2e-3
+        )
+        if (ended := worlds.step(actions).ended).any():
+            for each in (worlds, policy):
+                each.reset(ended)
+            exported.reset()
