@@ -45,10 +45,10 @@ def take_turns(work: dict[str, Callable[[], Any]], rounds: int) -> dict[str, flo
     return {name: statistics.median(times) for name, times in seconds.items()}
 
 
-def all_rows(task: str, **settings: Any) -> list[dict[str, Any]]:
+def all_rows(task: str, threads: int = 1, **settings: Any) -> list[dict[str, Any]]:
     """The metrics of a run that is thrown away."""
     with tempfile.TemporaryDirectory() as folder:
-        hac.train(task, out=folder, **{"threads": 1} | settings)
+        hac.train(task, out=folder, threads=threads, **settings)
         return RunFolder(folder).read_metrics(0)
 
 

@@ -24,6 +24,7 @@ class Agent(BatchPolicy, Protocol):
       refuse(spec, given) -> str | None, a static method: why it cannot take a task.
       configure(task, given) -> dict, a static method: all its settings, from the user's.
       learn_from(demonstrations): called once, before the first step of a run.
+      copy_targets(): called when it has been given a checkpoint's weights.
     """
 
     name: ClassVar[str]

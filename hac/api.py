@@ -27,6 +27,8 @@ log = logging.getLogger("hac")
 
 PathLike = str | Path
 
+FUNCTIONS = ("networks", "network", "preprocess", "optimiser", "exploration")
+
 
 def train(
     task: TaskSource | None = None,
@@ -69,6 +71,9 @@ def _take_parts(settings: dict[str, Any]) -> dict[str, Any]:
     """Remove the keywords that belong to the agent's constructor, after its first four."""
     names = list(inspect.signature(find_agent(settings.get("agent") or "hac")).parameters)[4:]
     parts = {name: settings.pop(name) for name in names if name in settings}
+    for name, part in parts.items():
+        if name in FUNCTIONS and not (part is None or callable(part)):
+            raise InputError(f"`{name}` must be a function, passed from Python; got {part!r}.")
     return {name: part for name, part in parts.items() if part is not None}
 
 

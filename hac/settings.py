@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import tomllib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -25,6 +26,9 @@ Depth = Annotated[int, Meta(ge=1, le=16)]
 BatchSize = Annotated[int, Meta(ge=1, le=65_536)]
 UpdateRate = Annotated[float, Meta(ge=0, le=100)]
 
+# A layer's setting may be given in parts: for all layers, then for layer 0 or for those above it.
+LAYER_PARTS = {"all", "bottom", "above"}
+
 MAX_FILE_BYTES = 1 << 20
 
 Checked = TypeVar("Checked")
@@ -32,6 +36,14 @@ Checked = TypeVar("Checked")
 
 class Settings(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     """A group of settings in which a misspelt name is an error."""
+
+
+def require_room(capacity: int, warmup_rows: int) -> None:
+    if capacity < warmup_rows:
+        raise InputError(
+            f"A `capacity` of {capacity:,} rows is below `warmup_rows`, {warmup_rows:,}, "
+            "so nothing would be learned."
+        )
 
 
 def read_file(path: Path) -> Values:
@@ -60,7 +72,7 @@ def parse_assignments(assignments: Iterable[str]) -> Values:
     values: Values = {}
     for assignment in assignments:
         name, equals, text = assignment.partition("=")
-        if not equals or not name.strip():
+        if not (equals and name.strip() and text.strip()):
             raise InputError(f"Expected NAME=VALUE, got {assignment!r}.")
         value = _parse_value(text.strip())
         for part in reversed(name.strip().split(".")):
@@ -73,7 +85,8 @@ def _parse_value(text: str) -> Any:
     words = {"true": True, "false": False, "none": None, "null": None}
     if text.lower() in words:
         return words[text.lower()]
-    for spelling in (text, f"[{text}]" if "," in text else f"0{text}"):  # also `1,2` and `.5`
+    numbers = re.sub(r"(?<![\w.])\.(?=\d)", "0.", text)  # TOML would not take `.5`
+    for spelling in (text, numbers, f"[{numbers}]" if "," in text else ""):
         try:
             return tomllib.loads(f"value = {spelling}")["value"]
         except (ValueError, RecursionError):
@@ -88,6 +101,8 @@ def merge(*tables: Mapping[str, Any]) -> Values:
         for name, value in table.items():
             if isinstance(value, dict) and isinstance(merged.get(name), dict):
                 value = merge(merged[name], value)
+            elif isinstance(value, dict) and name in merged and set(value) <= LAYER_PARTS:
+                value = {"all": merged[name]} | value
             merged[name] = value
     return merged
 

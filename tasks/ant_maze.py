@@ -21,5 +21,6 @@ task = hac.GymnasiumTask(
             "action_cost": {"bottom": 0.2},
             "updates_per_step": {"bottom": 0.15, "above": 0.03},
         },
+        "hac-paper": {"see_achieved_goal": True},  # the observation has no x and y
     },
 )

@@ -1,6 +1,9 @@
 """One contract for every agent, a few seconds in which each must learn, and users' own parts."""
 
+import inspect
 import random
+import subprocess
+import sys
 from pathlib import Path
 
 import gymnasium
@@ -303,3 +306,17 @@ def test_the_paper_preset_is_the_published_recipe():
     value = top.learner._value(top.learner.critic, torch.zeros(1, 9), torch.zeros(1, 6))
     assert value.item() == pytest.approx(-0.067, abs=0.001)
     assert hac.make_agent("ur5-reacher", layers=1, preset="paper").settings.floor == [-600]
+
+
+def test_an_agent_from_a_plain_script_runs_in_several_processes():
+    script = f"""
+import numpy as np
+import hac
+
+{inspect.getsource(Bandit)}
+run = hac.train("FrozenLake-v1", agent=Bandit, rate=0.5, steps=100, processes=2)
+print([process["steps"] for process in run["processes"]])
+"""
+    Path("script.py").write_text(script)
+    done = subprocess.run([sys.executable, "script.py"], capture_output=True, text=True)
+    assert done.stdout == "[100, 100]\n", done.stderr

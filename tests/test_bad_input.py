@@ -51,6 +51,13 @@ from hac.settings import parse_assignments
         ("train pendulum --set subgoal=3", "`subgoal`"),
         ("train pendulum --set blind=[99]", "`blind`"),
         ("train pendulum --set goal_threshold=[1,2,3]", "`threshold`"),
+        ("train pendulum --set updates_per_step=", "NAME=VALUE"),
+        ("train pendulum --freeze 0", "--init"),
+        ("train pendulum --preset paper --layers 3 --set kept_episodes=20", "`warmup_rows`"),
+        ("train pendulum --layers 1 --init pendulum", "--init-layers"),
+        ("train hac/Pendulum-v0 --env task=mine.py", "paper's four"),
+        ("train CartPole-v1 --agent dqn --set capacity=500", "`warmup_rows`"),
+        ("train CartPole-v1 --agent dqn --set optimiser=rmsprop", "`optimiser`"),
         ("train pendulum --freeze 2", "`frozen`"),
         ("train pendulum --env g=9", "`env`"),
         ("train pendulum --init gone", "gone"),
@@ -86,9 +93,9 @@ def test_another_programs_config_is_left_alone(refused):
 
 
 def test_values_as_people_type_them():
-    typed = ["a=.5", "b=True", "c=1,2", "d.e = 1e3", "f=sparse", "g=none", "h=[1, 2]"]
+    typed = ["a=.5", "b=True", "c=1,2", "d.e = 1e3", "f=sparse", "g=none", "h=[1, -.5]", "i=e5"]
     expected = {"a": 0.5, "b": True, "c": [1, 2], "d": {"e": 1000}, "f": "sparse", "g": None}
-    assert parse_assignments(typed) == expected | {"h": [1, 2]}
+    assert parse_assignments(typed) == expected | {"h": [1, -0.5], "i": "e5"}
 
 
 def test_transposed_arrays_are_stored_truly():

@@ -101,7 +101,8 @@ def test_a_resumed_run_does_not_need_the_file(cli, agent):
     assert cli(*train, "--out", "parts", "--steps", 200)[0] == 0
     Path("d.safetensors").unlink()
     assert cli(*train, "--out", "parts", "--steps", 400)[0] == 0
-    assert checkpoints("parts") == checkpoints("whole")
+    assert cli("train", "--config", "whole/config.json", "--out", "again")[0] == 0
+    assert checkpoints("parts") == checkpoints("whole") == checkpoints("again")
 
 
 @pytest.mark.parametrize(

@@ -7,6 +7,7 @@ import runpy
 import shutil
 import subprocess
 from html.parser import HTMLParser
+from itertools import pairwise
 from pathlib import Path
 
 import imageio.v2 as imageio
@@ -89,7 +90,7 @@ def test_trace_has_a_row_for_each_attempt():
     rows = [json.loads(line) for line in Path("trace.jsonl").read_text().splitlines()]
     assert sum(row["layer"] == 0 for row in rows) == 2 * score["mean_steps"]
     assert (rows[-1]["episode"], rows[-1]["layer"], rows[-1]["outcome"]) == (1, 2, "goal reached")
-    for below, row in zip(rows, rows[1:], strict=False):
+    for below, row in pairwise(rows):
         if row["layer"]:
             assert below["goal"] == row["proposal"] and below["layer"] == row["layer"] - 1
             near = np.abs(np.subtract(row["proposal"], row["reached"])).max() <= np.radians(10)

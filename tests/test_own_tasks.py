@@ -147,6 +147,8 @@ def test_toml_quantities_are_current_and_subgoals_may_differ(copy_of_slider):
         ("0.04", "0", ["body.puck.x", "`threshold`"]),
         ("puck.y", "puck.w", ["body.puck.w", "a quantity is"]),
         ("slider.xml", "gone.xml", ["`model`", "gone.xml"]),
+        ("[goal]", "[settings.hca]\n[goal]", ["[settings.hca]", "Did you mean hac"]),
+        ("[goal]", "[settings.hac]\npreset = 'paper'\n[goal]", ["[settings.hac]", "`preset`"]),
         ("[goal]", "[goal", ["line 9"]),
         (' ctrlrange="-1 1"', "", ["actuator across", "control range"]),
         (
@@ -200,6 +202,32 @@ def test_opening_a_run_never_imports_its_task(cli, refused):
 def test_a_fault_in_a_task_file_names_its_line(refused):
     Path("broken.py").write_text("import hac\n\ntask = hac.GoalSpace(low=[0], high=[1])\n")
     assert "broken.py, line 3" in refused("train", "broken.py")
+
+
+def test_a_fault_in_a_hook_names_it(refused):
+    path = Path(python_task())
+    path.write_text(path.read_text().replace('"puck"', '"pock"'))
+    assert "`achieve`, line 12" in refused("check", path)
+
+
+def test_an_environment_with_no_limit_cannot_hang_an_evaluation():
+    hac.train("CliffWalking-v1", agent="dqn", steps=0, evaluation_episodes=1, out="run")
+    assert metrics("run")[0]["mean_steps"] == 10_000
+
+
+def test_float64_actions_stay_within_their_bounds():
+    def make():
+        game = Dot()  # whose step asserts that they do
+        game.action_space = gymnasium.spaces.Box(-0.3, 0.3, (2,), np.float64)
+        return game
+
+    assert hac.train(make, max_steps=9, steps=400, noise=9, **QUICK)["processes"][0]["steps"] == 400
+
+
+def test_a_nameless_task_is_not_taken_for_an_earlier_one():
+    hac.train(lambda: Dot(), max_steps=9, steps=0, **QUICK)
+    with pytest.raises(hac.InputError, match="out="):
+        hac.train(lambda: Dot(unit=2), max_steps=9, steps=0, **QUICK)
 
 
 def test_divergence_is_counted_and_never_stored(cli):

@@ -217,7 +217,7 @@ def actor(run, layer):
 def test_init_takes_chosen_layers_and_can_freeze_them(cli, refused):
     small = flags(**QUICK, worlds=2, warmup_rows=10, max_steps=20)
     assert cli("train", "ant-reacher", *small, "--steps", 60, "--out", "walker")[0] == 0
-    rooms = "train", "ant-four-rooms", *small, "--init", "walker", "--seed", 1
+    rooms = "train", "ant-four-rooms", *small, "--init", "walker", "--seed", 1, *flags(octaves=0)
     assert cli(*rooms, "--steps", 0, "--out", "all")[0] == 0
     assert cli(*rooms, "--steps", 200, "--out", "legs", "--init-layers", 0, "--freeze", 0)[0] == 0
     assert torch.equal(actor("all", 1), actor("walker", 1))
@@ -226,6 +226,43 @@ def test_init_takes_chosen_layers_and_can_freeze_them(cli, refused):
     assert "does not fit" in refused("train", "pendulum", "--init", "walker")
     assert "no layer 4" in refused(*rooms, "--init-layers", 4)
     assert "does not fit pendulum" in refused("test", "walker", "--task", "pendulum")
+
+
+def test_init_carries_the_critics_values_on_even_into_its_own_folder(undisturbed):
+    shutil.copytree(undisturbed, "run")
+    brief(init="run", retrain=True, steps=400, evaluate_every=400)
+    learner = hac.load("run.old-1").agent.layers[0].learner
+    assert torch.equal(learner.target_critic[0].weight, learner.critic[0].weight)
+    assert metrics("run")[0]["layers"][0]["mean_q"] < metrics(undisturbed)[0]["layers"][0]["mean_q"]
+
+
+def test_a_part_of_a_layers_setting_keeps_the_rest(cli):
+    assert (
+        cli(
+            "train",
+            SLIDER,
+            "--out",
+            "run",
+            *flags(steps=0, layers=3.0, noise=0.5, **{"noise.above": 0.3}),
+        )[0]
+        == 0
+    )
+    assert hac.load("run").agent.settings.noise == [0.5, 0.3, 0.3]
+
+
+def test_a_run_is_not_resumed_without_its_python_parts():
+    settings = {"agent": "dqn", "out": "run", "evaluation_episodes": 1}
+    hac.train("CartPole-v1", steps=8, preprocess=lambda states: -states, **settings)
+    with pytest.raises(hac.InputError, match="preprocess"):
+        hac.train("CartPole-v1", steps=16, **settings)
+
+
+def test_a_run_resumes_after_its_files_have_moved():
+    shutil.copytree(SLIDER.parent, "here", ignore=shutil.ignore_patterns("format_*"))
+    hac.train("here/slider.toml", out="here/run", steps=8, **QUICK)
+    Path("here").rename("there")
+    assert hac.train("there/slider.toml", out="there/run", steps=16)["processes"][0]["steps"] == 16
+    assert hac.test("there/run", episodes=1)["episodes"] == 1
 
 
 def test_tensorboard_has_no_doubled_steps_after_a_resume():

@@ -111,7 +111,7 @@ def test_lockstep_gives_the_rows_of_the_recursion(
 
 
 def walk(subgoal, tested, goal, max_steps, fails_at=None, **given):
-    """Two layers with H = 3: the point walks right from 0, and the top always asks for `subgoal`."""
+    """Two layers with H = 3: the point walks right from 0, and the top asks for `subgoal`."""
     given = {"layers": 2, "horizon": 3, "hindsight_copies": 0} | given
     agent = line_agent(lambda layer, *_: (subgoal, tested) if layer else (1, False), **given)
     drive(agent, [[(0, goal)]], max_steps, fails_at)

@@ -48,6 +48,9 @@ class DDPGfDSettings(kinds.Settings):
     warmup_rows: kinds.Count = 1000
     pretraining_updates: kinds.Whole = 2000
 
+    def __post_init__(self) -> None:
+        kinds.require_room(self.capacity, self.warmup_rows)
+
 
 class DDPGfD:
     """See `Agent`. Here a row's states have the end goal beside them."""

@@ -49,6 +49,9 @@ class DQNSettings(kinds.Settings):
     clip_rewards: bool = False  # learn from their signs. Reported scores are never clipped
     life_is_episode: bool = False  # a lost life ends the bootstrap, in training
 
+    def __post_init__(self) -> None:
+        kinds.require_room(self.capacity, self.warmup_rows)
+
 
 PIXELS = {"batch_size": 32}
 ATARI = {
@@ -202,7 +205,10 @@ class DQN:
         for _ in range(due if len(self.replay) >= self.settings.warmup_rows else 0):
             self._learn()
         if self.copies.spend():
-            blend(self.target, self.network, 1.0)
+            self.copy_targets()
+
+    def copy_targets(self) -> None:
+        blend(self.target, self.network, 1.0)
 
     def _learn(self) -> None:
         settings = self.settings

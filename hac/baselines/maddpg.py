@@ -35,6 +35,9 @@ class MADDPGSettings(kinds.Settings):
     updates_per_step: kinds.UpdateRate = 0.15  # for each player
     warmup_rows: kinds.Count = 2000
 
+    def __post_init__(self) -> None:
+        kinds.require_room(self.capacity, self.warmup_rows)
+
 
 class MADDPG:
     """See `Agent`. The players share one buffer, whose rows hold everyone's parts side by side."""

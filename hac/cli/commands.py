@@ -85,7 +85,8 @@ class Check(Configured):
 class Train(Launching, Configured):
     """Train an agent, or carry on a run."""
 
-    task: Positional[str | None] = None  # a built-in name, a Gymnasium id, or a .toml or .py file
+    # a built-in name, a Gymnasium id, or a .toml or .py file
+    task: Annotated[Positional[str | None], tyro.conf.arg(metavar="TASK")] = None
     agent: str | None = None  # hac (the default), ddpgfd, dqn, maddpg or ppo
     layers: int | None = None  # 1 to 5. One layer is DDPG with hindsight replay
     preset: str | None = None  # `paper` for HAC as published
@@ -113,9 +114,7 @@ class Train(Launching, Configured):
         flags |= {"frozen": self.freeze, "tensorboard": self.tensorboard or None}
         steps = {} if self.steps is None else parse_assignments([f"steps={self.steps}"])
         settings = merge(self.settings(), _given(flags), steps)
-        if clash := {"task", "out", "config", "retrain", "show", "slurm", "networks"} & set(
-            settings
-        ):
+        if clash := {"task", "out", "config", "retrain", "show", "slurm"} & set(settings):
             raise InputError(f"--set: `{clash.pop()}` is not a setting. See hac train --help.")
         options: Any = {"out": self.out, "config": self.config, "retrain": self.retrain}
         result = hac.train(self.task, show=self.show, slurm=self.cluster(), **options, **settings)

@@ -51,7 +51,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (RunError, OSError) as error:
         return _fail(error, FAILED)
     except KeyboardInterrupt:
-        saved = " The same command carries on." if words[0] in ("train", "sweep") else ""
+        again = "without --retrain " * ("--retrain" in words)
+        saved = f" The same command {again}carries on." if words[0] in ("train", "sweep") else ""
         print(f"Interrupted.{saved}", file=sys.stderr)
         return INTERRUPTED
     print(json.dumps(outcome.fields) if command.json else outcome.text)

@@ -16,9 +16,11 @@ from hac.display.curves import Curves, bootstrap, interquartile_mean, read_runs
 from hac.display.paths import paths_from_above
 from hac.display.plots import draw_pooled, finish, learning_curves, render
 from hac.errors import InputError
+from hac.hierarchy.settings import PER_LAYER
 from hac.runs.checkpoints import find_checkpoint
 from hac.runs.folder import Row
 from hac.runs.testing import task_for
+from hac.settings import Values
 from hac.sim.catalog import runs_code
 
 log = logging.getLogger("hac")
@@ -93,13 +95,21 @@ def _results(curves: Curves) -> list[object]:
 def _differences(experiments: list[Curves]) -> str:
     rows = []
     for name in dict.fromkeys(name for curves in experiments for name in curves.settings):
-        values = [
-            json.dumps(curves.settings[name], ensure_ascii=False) if name in curves.settings else ""
-            for curves in experiments
-        ]
-        if len(set(values)) > 1:
+        values = [_setting(curves.settings, name) for curves in experiments]
+        if len(set(values) - {""}) > 1:
             rows.append([name, *values])
     return _table(["setting", *(c.name for c in experiments)], rows) if rows else "<p>None.</p>"
+
+
+def _setting(settings: Values, name: str) -> str:
+    """Blank if the run's agent has no such setting. One value if all its layers share it."""
+    if name not in settings:
+        return ""
+    value = settings[name]
+    if name in PER_LAYER and isinstance(value, list) and value.count(value[0]) == len(value):
+        value = value[0]
+    rounded = json.loads(json.dumps(value), parse_float=lambda text: float(f"{float(text):.6g}"))
+    return value if isinstance(value, str) else json.dumps(rounded, ensure_ascii=False)
 
 
 def _layers(curves: Curves) -> str:

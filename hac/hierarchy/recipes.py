@@ -9,7 +9,7 @@ import numpy as np
 
 from hac.errors import InputError
 from hac.hierarchy.settings import PER_LAYER, HacSettings
-from hac.settings import Values, check, merge, plain
+from hac.settings import LAYER_PARTS, Values, check, merge, plain, require_room
 from hac.sim.goals import GoalSpace
 from hac.sim.survey import survey
 from hac.sim.task import Task
@@ -67,40 +67,42 @@ def configure(task: Task, given: Values) -> Values:
     values: Values = {}
     for source in (plain(HacSettings(layers=layers)), derived, *chosen):
         values = _overlay(values, source, layers)
+    values |= {"layers": layers, "horizon": horizon}  # as checked: a user may have typed 2.0
     _choose_subgoals(task, values)
     own = {name: values[name] for name in HacSettings.__struct_fields__}
     settings = check(own, HacSettings)
-    _check_against_task(settings, task)
     if settings.kept_episodes and "capacity" not in given:
         rows = (1 + settings.hindsight_copies) * settings.kept_episodes
-        values["capacity"] = [rows * horizon ** (layers - layer) for layer in range(layers)]
-    return values
+        settings.capacity = [rows * horizon ** (layers - layer) for layer in range(layers)]
+    _check_against_task(settings, task)
+    return values | plain(settings)
 
 
 def _overlay(values: Values, source: Values, layers: int) -> Values:
     """Merge, giving each layer's setting one value for each layer."""
     merged = merge(values, source)
     for name in set(PER_LAYER) & set(source):
-        value = source[name]
-        if isinstance(value, dict):
-            if not set(value) <= {"bottom", "above"}:
-                raise InputError(f"`{name}` has only the parts {name}.bottom and {name}.above.")
-            before = values[name]
-            value = [value.get("above" if i else "bottom", before[i]) for i in range(layers)]
-        elif not isinstance(value, list):
-            value = [value] * layers
-        if len(value) != layers:
-            raise InputError(
-                f"`{name}` takes one value, or one for each of the {layers} layers; "
-                f"got {len(value)}."
-            )
-        merged[name] = value
+        merged[name] = _per_layer(name, source[name], values.get(name, []), layers)
     change = source.get("subgoal")
     if isinstance(change, dict) and "entries" in change:
         merged["subgoal"] = change  # another space, which owes nothing to the last
     elif isinstance(change, dict):
         merged["subgoal"] = _amend(values.get("subgoal") or {}, change)
     return merged
+
+
+def _per_layer(name: str, value: Any, before: list[Any], layers: int) -> list[Any]:
+    if isinstance(value, dict):
+        if not set(value) <= LAYER_PARTS:
+            raise InputError(f"`{name}` has only the parts {name}.bottom and {name}.above.")
+        if "all" in value:
+            before = _per_layer(name, value["all"], before, layers)
+        return [value.get("above" if layer else "bottom", before[layer]) for layer in range(layers)]
+    if isinstance(value, list) and len(value) != layers:
+        raise InputError(
+            f"`{name}` takes one value, or one for each of the {layers} layers; got {len(value)}."
+        )
+    return value if isinstance(value, list) else [value] * layers
 
 
 def _amend(space: Values, change: Values) -> Values:
@@ -164,9 +166,10 @@ def _check_against_task(settings: HacSettings, task: Task) -> None:
     _require_entries("blind", settings.blind, task)
     if not all(0 <= layer < settings.layers for layer in settings.frozen):
         raise InputError(f"`frozen` must list layers from 0 to {settings.layers - 1}.")
-    for name, least in (("warmup_rows", settings.warmup_rows), ("worlds", [settings.worlds])):
-        if any(rows > capacity for rows, capacity in zip(least, settings.capacity, strict=False)):
-            raise InputError(f"`capacity` must be at least `{name}`, or nothing could be learned.")
+    for capacity, rows in zip(settings.capacity, settings.warmup_rows, strict=True):
+        require_room(capacity, rows)
+    if settings.capacity[0] < settings.worlds:
+        raise InputError("`capacity` must be at least `worlds`, to hold one step of each.")
 
 
 def _require_entries(name: str, entries: list[int], task: Task) -> None:

@@ -100,6 +100,21 @@ def restore(owner: object, snapshot: Snapshot, groups: tuple[str, ...] = EVERYTH
             raise ValueError(f"its {path} has shape {stored.shape}, not {present.shape}")
         else:
             assign(stored)
+    if groups == WEIGHTS:
+        _copy_targets(owner)
+
+
+def _copy_targets(value: Any) -> None:
+    """Checkpoints hold no target networks, and untrained ones would undo what was loaded."""
+    if hasattr(value, "copy_targets"):
+        value.copy_targets()
+    parts = (
+        value
+        if isinstance(value, list)
+        else [getattr(value, n) for n in getattr(value, "learned", ())]
+    )
+    for part in parts:
+        _copy_targets(part)
 
 
 def _restore_module(path: str, module: torch.nn.Module, stored: Columns) -> None:

@@ -1,9 +1,11 @@
 """The built-in agents by name, and the questions that the runner puts to any agent class."""
 
 import importlib
+import re
 from typing import Any
 
 from hac.errors import InputError, suggest
+from hac.runs.config import RunSettings
 from hac.settings import Values, merge
 from hac.sim.task import Task
 
@@ -44,8 +46,22 @@ def require_fit(agent: Any, task: Task, given: Values) -> None:
         )
 
 
+def check_recommendations(task: Task, agent: Any) -> None:
+    """A misspelt section or setting in a task's file must not be passed over in silence."""
+    run = set(RunSettings.__struct_fields__) - {"task", "agent", "parts"}
+    for section, values in task.settings.items():
+        where = f"{task.name}: [settings.{section}]"
+        name = re.sub(r"(?<=^hac)(-paper)?(-k[1-5])?$", "", section)
+        if name not in (*AGENTS, agent.name):
+            raise InputError(f"{where}: is no agent's section.{suggest(name, AGENTS)}")
+        known = {*run, *agent.Settings.__struct_fields__} - {"preset"}
+        for key in set(values) - known if name == agent.name else ():
+            raise InputError(f"{where}: a task cannot recommend `{key}`.{suggest(key, known)}")
+
+
 def configure(agent: Any, task: Task, given: Values) -> Values:
     """The user's settings, on top of those that the agent and the task recommend."""
+    check_recommendations(task, agent)
     if hasattr(agent, "configure"):
         return dict(agent.configure(task, given))
     return merge(task.recommended(agent.name), given)

@@ -1,5 +1,6 @@
 """The contract that every task should keep."""
 
+import copy
 import time
 from contextlib import closing
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from hac.errors import InputError
 from hac.hierarchy.agent import HAC
 from hac.learn.reactive import Reactive
-from hac.runs.agents import AGENTS, find_agent
+from hac.runs.agents import AGENTS, check_recommendations, find_agent
 from hac.runs.config import Config, only, require_known
 from hac.runs.cores import steady_libraries
 from hac.runs.evaluate import Score, play
@@ -27,6 +28,7 @@ def check_task(source: TaskSource, /, **settings: Any) -> Values:
     """`problems` would spoil training; `warnings` may be meant; `facts` describe the task."""
     require_known(settings, HAC)
     task = load_task(source, check(only(settings, TaskOptions), TaskOptions))
+    check_recommendations(task, HAC)
     spec, problems, warnings = task.spec, [], []
     fitting = [name for name in AGENTS if not find_agent(name).refuse(spec, {})]
     facts = {
@@ -49,7 +51,7 @@ def check_task(source: TaskSource, /, **settings: Any) -> Values:
         if score["diverged_episodes"] and not first.column("diverged").any():
             problems.append(DIVERGES)
         if spec.goal:
-            facts |= _goal_facts(task, spec.goal)
+            facts["success"] = spec.describe_goal()
             if score["success_rate"] > 0.25:
                 warnings.append(
                     f"random actions already succeed in {score['success_rate']:.0%} of "
@@ -82,8 +84,13 @@ def _unsound(task: Task, rollouts: Survey) -> list[str]:
             )
     if isinstance(task, GymnasiumTask) and not task.spec.players:
         with closing(task.make()) as environment:
-            observation, _ = environment.reset(seed=0)
-            if not _within(environment.observation_space, observation):
+            seen = [environment.reset(seed=0)[0]]
+            for step in rollouts.steps:
+                observation, _, *ends, _ = environment.step(task.spec.write(step.action[0]))
+                seen.append(copy.deepcopy(observation))
+                if any(ends):
+                    seen.append(environment.reset()[0])
+            if not all(_within(environment.observation_space, each) for each in seen):
                 problems.append("an observation lies outside the bounds of `observation_space`.")
     return problems
 
@@ -121,15 +128,6 @@ def _play_at_random(task: Task) -> tuple[Values, float]:
                 step.truncated = active
             score.add(step, active)
         return score.summary(), score.steps / (time.perf_counter() - started)
-
-
-def _goal_facts(task: Task, goal: GoalSpace) -> Values:
-    within = f"a radius of {goal.radius}" if goal.radius else np.round(goal.tolerance, 6).tolist()
-    when = "on any step" if task.spec.success == "ever" else "on the last step"
-    return {
-        "goal": f"{goal.size} entries, reached within {within}",
-        "success": "reaching it, which ends the episode" if task.spec.ends_at_goal else when,
-    }
 
 
 def _unreachable(task: Task, space: GoalSpace, goals: Any, settings: Values) -> list[str]:

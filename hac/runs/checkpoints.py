@@ -78,8 +78,14 @@ class Checkpoint:
     def load_into(self, agent: Any, layers: list[int] | None = None) -> None:
         """Copy the weights, or only those of the given layers."""
         weights = self.weights
+        own = snapshot.capture(agent, WEIGHTS)
+        if layers is None and (extra := set(weights.arrays) - set(own.arrays)):
+            raise InputError(
+                f"{self.path}: does not fit this agent, which has no {min(extra)}. "
+                "If it has more layers, choose some with --init-layers."
+            )
         if layers is not None:
-            weights = snapshot.capture(agent, WEIGHTS)
+            weights = own
             for layer in layers:
                 prefix = f"layers.{layer}."
                 if not all(

@@ -13,7 +13,9 @@ from msgspec import Meta
 
 from hac import storage
 from hac.errors import InputError, suggest
+from hac.runs.folder import RunFolder
 from hac.settings import Count, Positive, Settings, Values, Whole, check, plain, read_file
+from hac.sim.spec import Spec
 from hac.sim.task import TaskOptions
 
 MAX_PROCESSES = 1000
@@ -39,6 +41,7 @@ class RunSettings(Settings):
     init: str | None = None
     init_layers: list[int] | None = None  # by default, all
     demos: str | None = None
+    parts: list[str] = []  # filled in by hac: the Python objects that the agent was given
 
 
 # These may differ when a run is resumed, since nothing that is learned depends on them.
@@ -65,7 +68,7 @@ class Config:
     def values(self) -> Values:
         return {**plain(self.run), **plain(self.options), **plain(self.agent)}
 
-    def write(self, path: Path) -> None:
+    def write(self, path: Path, spec: Spec) -> None:
         versions = {"python": platform.python_version()}
         for library in LIBRARIES:
             with suppress(importlib.metadata.PackageNotFoundError):
@@ -74,6 +77,7 @@ class Config:
         lines = [f"    {json.dumps(k)}: {json.dumps(v)}" for k, v in self.values().items()]
         settings = ",\n".join(lines)
         head = f'"format": {storage.FORMAT},\n  "versions": {json.dumps(versions)}'
+        head += f',\n  "spec": {json.dumps(plain(spec))}'
         text = f'{{\n  {head},\n  "settings": {{\n{settings}\n  }}\n}}\n'
         storage.write_atomically(path, text.encode())
 
@@ -106,7 +110,14 @@ def read_config(path: Path) -> Values:
 def read_settings(path: Path) -> Values:
     """The settings in a user's file: a flat table, or a run's config.json."""
     table = read_file(path)
-    return read_config(path) if "format" in table else relative_to(table, path.parent)
+    if "format" not in table:
+        return relative_to(table, path.parent)
+    folder = RunFolder(path.parent)
+    copies = {"demos": folder.demonstrations, "init": folder.init}
+    values = read_config(path)
+    return values | {
+        name: str(copy) for name, copy in copies.items() if values.get(name) and copy.exists()
+    }
 
 
 def relative_to(table: Values, folder: Path) -> Values:

@@ -15,6 +15,15 @@ from hac.errors import InputError
 
 CHECKPOINT_NAME = re.compile(r".+_(\d+)-(\d+)\.safetensors")
 
+NUMBERS = (
+    "steps",
+    "episodes",
+    "evaluation_episodes",
+    "train_seconds",
+    "mean_return",
+    "divergences",
+)
+
 Row = dict[str, Any]
 
 
@@ -62,7 +71,8 @@ class RunFolder:
                 continue
             try:
                 row = json.loads(line)
-                float(row["steps"] + row["train_seconds"] + row["mean_return"])
+                float(sum(row[name] for name in NUMBERS) + (row["success_rate"] or 0))
+                Path(row["checkpoint"])
             except (ValueError, KeyError, TypeError) as error:
                 raise InputError(f"{path}: line {number} is damaged ({error}).") from error
             storage.check_format(path, row.get("format"))

@@ -1,6 +1,8 @@
 """From a request to train to a checked Job. Nothing is written until every check has passed."""
 
+import dataclasses
 import logging
+import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -9,7 +11,6 @@ from typing import Any
 
 import torch
 
-from hac import storage
 from hac.errors import InputError, import_extra
 from hac.learn.demonstrations import Demonstrations
 from hac.runs import agents
@@ -17,8 +18,18 @@ from hac.runs.checkpoints import Checkpoint, find_checkpoint
 from hac.runs.config import CHANGEABLE, Config, RunSettings, only, read_config, require_known
 from hac.runs.demos import load_demonstrations
 from hac.runs.folder import RunFolder
+from hac.runs.handover import pack
 from hac.settings import Values, check, merge, plain
-from hac.sim.catalog import OBJECT_PREFIX, TaskSource, load_task, reference, short_name
+from hac.sim.catalog import (
+    NAMELESS,
+    OBJECT_PREFIX,
+    TaskSource,
+    builtin_tasks,
+    load_task,
+    reference,
+    short_name,
+)
+from hac.sim.spec import Spec
 from hac.sim.task import Task, TaskOptions
 
 log = logging.getLogger("hac")
@@ -34,6 +45,12 @@ class Job:
     agent: Any  # the class
     parts: dict[str, Any] = field(default_factory=dict)  # Python objects for its constructor
 
+    def __getstate__(self) -> bytes:
+        return pack(vars(self))
+
+    def __setstate__(self, packed: bytes) -> None:
+        vars(self).update(pickle.loads(packed))
+
     def build_agent(self, task: Task, seed: int) -> Any:
         return self.agent(task.spec, self.config.agent, seed, self.config.run.device, **self.parts)
 
@@ -43,6 +60,7 @@ class Request:
     """A job, and what must be written to its folder before it starts."""
 
     job: Job
+    spec: Spec
     retrain: bool
     init: Checkpoint | None = None
     demonstrations: Demonstrations | None = None
@@ -57,10 +75,10 @@ class Request:
         with folder.lock():
             try:
                 if self.init:
-                    storage.write_atomically(folder.init, self.init.path.read_bytes())
+                    dataclasses.replace(self.init, path=folder.init).write()
                 if self.demonstrations:
                     self.demonstrations.save(folder.demonstrations)
-                self.job.config.write(folder.config)
+                self.job.config.write(folder.config, self.spec)
             except OSError as error:
                 raise InputError(f"{folder.path}: cannot be written: {error.strerror}.") from error
             yield
@@ -79,7 +97,7 @@ def prepare(
     folder = RunFolder(out) if out is not None else None
     stored = _stored_settings(folder, retrain)
     agent = agents.find_agent(given.get("agent") or stored.get("agent", "hac"))
-    given |= {"task": reference(source), "agent": agent.name}
+    given |= {"task": reference(source), "agent": agent.name, "parts": sorted(parts or {})}
     if isinstance(demos, Demonstrations):
         given["demos"] = OBJECT_PREFIX + "demonstrations"
     given = plain(given)
@@ -90,13 +108,18 @@ def prepare(
     if folder is None:
         folder = RunFolder(Path("models") / _default_name(load_task(source), agent, given))
         stored = _stored_settings(folder, retrain)
+        if stored and given["task"] in NAMELESS:
+            raise InputError(
+                f"{folder.path}: holds a run, and this task has no name by which to tell if it is "
+                "the same. Pass that folder as `out=` to carry on, or another for a new run."
+            )
     if stored:
         task, config = _continued(folder, source, agent, stored, given)
     else:
         task = load_task(source, check(only(given, TaskOptions), TaskOptions, where))
         agents.require_fit(agent, task, given)
         config = Config.from_values(agents.configure(agent, task, given), agent, where)
-    request = Request(Job(folder, config, source, agent, parts or {}), retrain)
+    request = Request(Job(folder, config, source, agent, parts or {}), task.spec, retrain)
     _try_out(request, task, None if stored else demos, fresh=not stored)
     return request
 
@@ -139,7 +162,11 @@ def _continued(
                     " To change it, choose another --out, or start afresh with --retrain."
                 )
 
-    require_same(given, ("task", "agent", "layers", "preset"))
+    given, copies = dict(given), {"task": None, "demos": folder.demonstrations, "init": folder.init}
+    for name, copy in copies.items():
+        if _same_file(given.get(name), stored.get(name), copy):
+            given[name] = stored[name] = given[name] if name == "task" else stored[name]
+    require_same(given, ("task", "agent", "layers", "preset", "parts"))
     before = Config.from_values(stored, agent, str(folder.config))
     stored, values = before.values(), merge(before.values(), given)
     if given.get("steps", 0) > before.run.steps and "until_success" not in given:
@@ -151,6 +178,14 @@ def _continued(
     config = Config.from_values(agents.configure(agent, task, values), agent)
     require_same(config.values(), sorted(set(stored) - CHANGEABLE, key=lambda n: n not in given))
     return task, config
+
+
+def _same_file(given: Any, stored: Any, copy: Path | None) -> bool:
+    """It may be spelt another way, be the run's own copy, or have been moved or removed since."""
+    if not (given and stored):
+        return False
+    new, old = Path(given).resolve(), Path(stored).resolve()
+    return new in (old, copy) or (new.name == old.name and not old.exists())
 
 
 def met_target(row: Values, target: float | None) -> bool:
@@ -166,6 +201,11 @@ def _try_out(request: Request, task: Task, demos: Any, fresh: bool) -> None:
         raise InputError(f"`until_success`: {task.name} has no goals, so it has no success rate.")
     if run.init_layers is not None and not run.init:
         raise InputError("`init_layers` chooses among the layers of `init`, which is not given.")
+    frozen = set(getattr(job.config.agent, "frozen", ()))
+    if frozen and not (run.init and frozen <= set(run.init_layers or frozen)):
+        raise InputError("`frozen` layers would stay random. Load them with --init.")
+    if fresh and task.spec.goal and task.name not in builtin_tasks():
+        log.info("Success is %s.", task.spec.describe_goal())
     if run.tensorboard:
         import_extra("tensorboard", "tensorboard")
     _require_device(run.device)

@@ -2,14 +2,13 @@
 
 import json
 import logging
+import pickle
 import queue
 import subprocess
 import sys
 import threading
 from contextlib import closing, suppress
 from typing import Any
-
-import cloudpickle
 
 from hac.runs.cores import available_cores
 from hac.runs.job import Job
@@ -89,7 +88,7 @@ class Worker:
         self.label = f"{job.folder.path.name} #{num}"
         self.progress = Progress(self.label, job.config.run.steps, position)
         self.result: Result | None = None
-        order = cloudpickle.dumps((job, num, threads))
+        order = pickle.dumps((job, num, threads))
         self.process = subprocess.Popen(
             [sys.executable, "-P", "-m", "hac.runs.worker"],
             stdin=subprocess.PIPE,

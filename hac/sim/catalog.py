@@ -24,6 +24,7 @@ _PACKAGE = Path(__file__).resolve().parent.parent
 ROOT = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent
 
 OBJECT_PREFIX = "python:"
+NAMELESS = {OBJECT_PREFIX + name for name in ("task", "environment", "lambda")}
 
 
 def builtin_tasks() -> dict[str, Path]:

@@ -7,6 +7,7 @@ import numpy as np
 from gymnasium import spaces
 
 from hac.arrays import Array
+from hac.errors import InputError
 from hac.sim.catalog import load_task
 from hac.sim.mujoco_task import MujocoTask
 
@@ -29,6 +30,9 @@ class GoalEnvironment(gymnasium.Env[Any, Array]):
     """One world of a MujocoTask. `test=True` draws the task's test goals."""
 
     def __init__(self, task: str, test: bool = False, render_mode: None = None) -> None:
+        # A run stores its environment's keywords, and must not be able to name code through them.
+        if task not in [name for name, _ in ENVIRONMENTS.values()]:
+            raise InputError(f"`task`: {task!r} is not one of the paper's four tasks.")
         loaded = load_task(task)
         assert isinstance(loaded, MujocoTask) and loaded.spec.goal
         self.worlds = loaded.worlds(1, seed=0, test=test)

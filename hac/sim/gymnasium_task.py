@@ -22,6 +22,7 @@ from hac.sim.task import Task
 from hac.sim.wrappers import Team, wrap_atari
 
 GOAL_KEYS = {"observation", "achieved_goal", "desired_goal"}
+FALLBACK_STEP_LIMIT = 10_000  # or a policy that goes in circles would be evaluated for ever
 
 
 @dataclass(kw_only=True)
@@ -78,7 +79,9 @@ class GymnasiumTask(Task):
             elif options.goal_entries or options.goal_target:
                 found = goal_of_observation(self.name, spec, options)
             else:
-                return spec
+                atari = str(self.environment).startswith("ALE/")  # which has a limit of its own
+                limit = spec.max_steps or (None if atari else FALLBACK_STEP_LIMIT)
+                return msgspec.structs.replace(spec, max_steps=limit)
             ever = options.moving_goal or (_is_maze(environment) and not found["ends_at_goal"])
         if not spec.max_steps:
             raise InputError(
@@ -86,6 +89,7 @@ class GymnasiumTask(Task):
             )
         if options.ends_at_goal is not None:
             found["ends_at_goal"] = options.ends_at_goal
+        ever |= bool(options.goal_entries) and found["ends_at_goal"]  # it may well go on
         success = options.success or ("ever" if ever else "last")
         return msgspec.structs.replace(spec, success=success, **found)
 
@@ -125,7 +129,8 @@ class GymnasiumTask(Task):
                 f"{self.name}: its actions are unbounded, so there is no range to explore. "
                 "Give `action_space` finite bounds."
             )
-        return {"action_low": space.low.tolist(), "action_high": space.high.tolist()}
+        bounds = {"action_low": space.low.tolist(), "action_high": space.high.tolist()}
+        return bounds | {"double_actions": space.dtype == np.float64}
 
     @property
     def evaluation_worlds(self) -> int:

@@ -127,7 +127,8 @@ class GymnasiumWorlds:
         if (self.goal != step.goal)[~step.ended].any():
             raise InputError(
                 f"{self.task.name}: its goal moved within an episode. If that is meant, pass "
-                "--set moving_goal=true: an episode then succeeds if it reaches any of its goals."
+                "--set moving_goal=true: an episode then succeeds if it reaches any of its goals. "
+                "If training had begun, add --retrain."
             )
 
     def scene(self) -> tuple[mujoco.MjModel, mujoco.MjData] | None:
@@ -139,7 +140,8 @@ class GymnasiumWorlds:
     def save_state(self) -> dict[str, Any]:
         actions = {f"actions_{world}": np.array(log) for world, log in enumerate(self.actions)}
         random = self.random.bit_generator.state
-        return {"seeds": self.seeds, "state": self.state, "random": random, **actions}
+        seen = {"state": self.state, "goal": self.goal}
+        return {"seeds": self.seeds, "random": random, **seen, **actions}
 
     def load_state(self, state: dict[str, Any]) -> None:
         self.random.bit_generator.state = state["random"]
@@ -152,10 +154,13 @@ class GymnasiumWorlds:
                 self._see(world, seen)
                 if over := seen.terminated or seen.truncated:  # as it was not the first time
                     break
-            differs = not np.array_equal(self.state[world], state["state"][world])
-            self.restarted[world] = over or differs
+            same = np.array_equal(self.state[world], state["state"][world])
+            # Runs need not have stored their goals.
+            same &= np.array_equal(self.goal[world], state.get("goal", self.goal)[world])
+            self.restarted[world] = over or not same
         self.reset(self.restarted)
 
     def close(self) -> None:
-        for host in (*self.helpers, self.local):
-            host.close()
+        for helper in self.helpers:
+            helper.close()
+        self.local.close()

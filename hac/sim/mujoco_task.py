@@ -1,9 +1,11 @@
 """A task on a MuJoCo model, made of a few batched hooks."""
 
+import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import mujoco
@@ -78,8 +80,9 @@ class MujocoTask(Task):
                 goal, threshold=options.goal_threshold, radius=options.goal_radius
             )
         batch = Batch(self.compiled, 2, 1)
-        with np.errstate(all="ignore"):
-            observed, achieved = np.shape(self.observe(batch)), np.shape(self.achieve(batch))
+        random = np.random.default_rng(0)
+        self._try("start", batch, np.arange(2), random)
+        observed, achieved = (np.shape(self._try(hook, batch)) for hook in ("observe", "achieve"))
         if len(observed) != 2 or observed[0] != 2:
             raise InputError(f"{self.name}: `observe` gave shape {observed} for 2 worlds.")
         if achieved != (2, goal.size):
@@ -87,6 +90,9 @@ class MujocoTask(Task):
                 f"{self.name}: `achieve` gave shape {achieved} for 2 worlds, "
                 f"and `goal` has {goal.size} entries."
             )
+        batch.forward()
+        for test in (False, True):
+            self._try("draw_goals", self._try("achieve", batch), random, test)
         low, high = self.compiled.actuator_ctrlrange.T.tolist()
         return Spec(
             state_shape=[observed[1] + goal.size],
@@ -98,6 +104,18 @@ class MujocoTask(Task):
             ends_at_goal=options.ends_at_goal is not False,
             success=options.success or "last",
         )
+
+    def _try(self, name: str, *arguments: Any) -> Any:
+        """A hook's first call, so that a slip in it is told of by name."""
+        hook = getattr(self, name)
+        try:
+            with np.errstate(all="ignore"):
+                return hook(*arguments) if hook else None
+        except Exception as error:
+            frame = traceback.extract_tb(error.__traceback__)[:2][-1]
+            raise InputError(
+                f"{self.name}: `{name}`, line {frame.lineno}: {type(error).__name__}: {error}"
+            ) from error
 
     @property
     def evaluation_worlds(self) -> int:

@@ -29,6 +29,7 @@ class Spec(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, dict=True):
     stacked_frames: bool = False  # the first axis of pixels is time
     action_low: list[float] = []  # empty when actions are discrete
     action_high: list[float] = []
+    double_actions: bool = False  # the environment takes float64, not float32
     choices: int = 0  # how many discrete actions there are; 0 when they are continuous
     first_choice: int = 0
     first_observation: int = 0
@@ -92,12 +93,25 @@ class Spec(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, dict=True):
         """One action, as the environment takes it."""
         if self.choices:
             return int(action) + self.first_choice
-        action = action.astype(np.float32)
+        if self.double_actions:
+            action = np.clip(action, self.action_low, self.action_high)  # against rounding
+        else:
+            action = action.astype(np.float32)
         if not self.players:
             return action
         ends = np.cumsum([player.action_size for player in self.players])
         names = [player.name for player in self.players]
         return dict(zip(names, np.split(action, ends[:-1]), strict=True))
+
+    def describe_goal(self) -> str:
+        """The rule of success, in words."""
+        assert self.goal
+        goal = self.goal
+        within = f"a radius of {goal.radius}" if goal.radius else goal.tolerance.round(6).tolist()
+        when = "on the last step" if self.success == "last" else "on any step"
+        if self.ends_at_goal and self.success == "last":
+            when = "which ends the episode"
+        return f"{goal.size} entries within {within}, {when}"
 
     def mismatch(self, other: "Spec") -> str | None:
         """Why a policy for this spec cannot act on `other`, if it cannot."""
