@@ -12,6 +12,7 @@ class Experiment(NamedTuple):
     seeds: int
     teacher: dict[str, Any] | None = None  # how to record scripted demonstrations, if any
     test_episodes: int = 100
+    first_seed: int = 0
 
 
 def goals(
@@ -42,16 +43,17 @@ EXPERIMENTS = {
     "ur5-k3": goals("ur5-reacher", 3, 0.95, 50_000, 5),
     "ur5-k1": goals("ur5-reacher", 1, 0.95, 50_000, 5),
     "ur5-paper": goals("ur5-reacher", 3, 0.9, 400_000, 1, preset="paper", evaluate_every=10_000),
-    "pendulum-k3": goals("pendulum", 3, 0.95, 80_000, 5),
     "pendulum-k2": goals("pendulum", 2, 0.95, 80_000, 5),
-    "pendulum-k1": goals("pendulum", 1, 0.95, 80_000, 5),
+    # These two were tuned again after seeds 0 to 4 had been seen.
+    "pendulum-k3": goals("pendulum", 3, 0.95, 80_000, 5)._replace(first_seed=5),
+    "pendulum-k1": goals("pendulum", 1, 0.95, 80_000, 5)._replace(first_seed=5),
     "ant-reacher-k2": goals("ant-reacher", 2, 0.93, 250_000, 5),
     "ant-reacher-k1": goals("ant-reacher", 1, 0.93, 250_000, 2),
     "four-rooms-k2": goals("ant-four-rooms", 2, 0.88, 500_000, 2),
     "four-rooms-k1": goals("ant-four-rooms", 1, 0.88, 250_000, 2, **RARELY),
     "maze-k2": goals("point-maze", 2, 0.98, 50_000, 5),
-    "large-maze-k2": goals("point-maze-large", 2, 0.92, 400_000, 5),
-    "large-maze-k1": goals("point-maze-large", 1, 0.92, 400_000, 2),
+    "large-maze-k2": goals("point-maze-large", 2, 0.96, 400_000, 5),
+    "large-maze-k1": goals("point-maze-large", 1, 0.96, 400_000, 2),
     "ant-maze-k2": goals("ant-maze", 2, None, 500_000, 1, **RARELY),
     "reach-k2": goals("fetch-reach", 2, 0.98, 5000, 5),
     "reach-k1": goals("fetch-reach", 1, 0.98, 5000, 5),
@@ -64,7 +66,7 @@ EXPERIMENTS = {
     "own-gymnasium": goals("../docs/examples/boat.py", 2, 0.95, 100_000, 3),
     "unlisted-maze": goals("PointMaze_Open-v3", 2, 0.95, 100_000, 3),
     # Demonstrations
-    "pick-demos": taught(PICK, 2, HUNDRED, steps=150_000),
+    "pick-demos": taught(PICK, 2, HUNDRED, steps=150_000, until_success=None),
     "pick-cloning-k2": taught(PICK, 2, HUNDRED, layers=2, **CLONING),
     "pick-cloning-k1": taught(PICK, 2, HUNDRED, layers=1, **CLONING),
     "noisy-demos": taught("fetch-reach", 3, NOISY, steps=3000, evaluate_every=1000),

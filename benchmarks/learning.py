@@ -76,10 +76,12 @@ def main() -> None:
     if unknown := set(arguments.names) - set(EXPERIMENTS):
         parser.error(f"there is no experiment {unknown.pop()}")
     for name in arguments.names or EXPERIMENTS:
-        for seed in arguments.seeds or range(EXPERIMENTS[name].seeds):
+        experiment = EXPERIMENTS[name]
+        seeds = range(experiment.first_seed, experiment.first_seed + experiment.seeds)
+        for seed in arguments.seeds or seeds:
             done = {(row["experiment"], row["seed"]) for row in read_results(arguments.results)}
             if (name, seed) not in done:
-                result = measure(name, EXPERIMENTS[name], seed, arguments.runs)
+                result = measure(name, experiment, seed, arguments.runs)
                 with arguments.results.open("a") as file:
                     file.write(json.dumps(result, separators=(",", ":")) + "\n")
                 test = result["test"]
