@@ -9,6 +9,8 @@ experiments or seeds, and one that is stopped carries on where it was.
 
 import argparse
 import json
+import platform
+import re
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -29,8 +31,16 @@ def read_results(path: Path = HERE / "results" / "learning.jsonl") -> list[dict[
     return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
 
 
+def processor() -> str:
+    """Its name and, on Linux, its family: a virtual machine's name hides the generation."""
+    listing = Path("/proc/cpuinfo")
+    text = listing.read_text() if listing.exists() else ""
+    found = re.search(r"cpu family\s*: (\d+).*?model name\s*: (.*?)\n", text, re.S)
+    return f"{found[2]}, family {found[1]}" if found else platform.machine()
+
+
 def measure(name: str, experiment: Experiment, seed: int, runs: Path) -> dict[str, Any]:
-    result: dict[str, Any] = {"experiment": name, "seed": seed}
+    result: dict[str, Any] = {"experiment": name, "seed": seed, "processor": processor()}
     task = str(HERE / experiment.task) if "." in experiment.task else experiment.task
     if experiment.settings.get("agent") == "random":
         return result | {"test": random_score(task, experiment.test_episodes)}
