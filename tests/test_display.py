@@ -94,7 +94,9 @@ def test_trace_has_a_row_for_each_attempt():
         if row["layer"]:
             assert below["goal"] == row["proposal"] and below["layer"] == row["layer"] - 1
             near = np.abs(np.subtract(row["proposal"], row["reached"])).max() <= np.radians(10)
-            assert row["outcome"] in ("goal reached", f"subgoal {'reached' if near else 'missed'}")
+            if row["outcome"].startswith("subgoal"):
+                assert row["outcome"] == ("subgoal reached" if near else "subgoal missed")
+    assert {"subgoal reached", "goal reached"} <= {row["outcome"] for row in rows}
 
 
 def run_with_curve(name, seed, successes, **settings):

@@ -57,12 +57,26 @@ class Stage:
         self.model = scene[0].__copy__()
         self.data, self.ghost = mujoco.MjData(self.model), mujoco.MjData(self.model)
         self.follow(worlds)
+        self._widen(worlds.state[0])
         worlds.close()
         self.model.mat_reflectance[:] = 0
         for site in range(self.model.nsite):  # an environment's own marker would be out of date
             if task.spec.goal and self.model.site(site).name in ("target", "target0"):
                 self.model.site_rgba[site, 3] = 0
         self.options = mujoco.MjvOption()
+
+    def _widen(self, state: Array) -> None:
+        """MuJoCo sizes a scene by its resting pose. Make it hold the start and every goal too."""
+        space, statistics = self.task.spec.goal, self.model.stat
+        if not space:
+            return
+        places = [statistics.center + side * statistics.extent / 2 for side in (-1, 1)]
+        places.extend(self.data.xpos[1:])
+        for corner in (space.low, space.high):
+            wanted = dict(zip(np.mod(space.entries, len(state)), corner, strict=True))
+            places.extend(self._place(point, wanted, state) for point in self.points)
+        low, high = np.min(places, axis=0), np.max(places, axis=0)
+        statistics.center, statistics.extent = (low + high) / 2, (high - low).max()
 
     def follow(self, worlds: Worlds) -> float:
         """Copy world 0, and return the simulated seconds since the last call."""
