@@ -54,7 +54,7 @@ task = hac.MujocoTask(
             "steps": 50_000,
             "evaluate_every": 2500,
             "evaluation_episodes": 10,
-            "worlds": 32,
+            "worlds": 64,  # its physics is so cheap that fewer would be mostly overhead
             "horizon": 10,
         },
         "hac-k1": {"updates_per_step": 0.4, "worlds": 8, "noise": 0.3, "noise_memory": 0.8},

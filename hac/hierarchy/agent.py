@@ -81,8 +81,9 @@ class HAC:
         closed, out_of_attempts = self.control.ascend(step.next_state, step.ended)
         failed, diverged = step.failed, step.diverged if step.diverged.any() else None
         steps = {"state": step.state, "next_state": step.next_state, "failed": failed}
+        places = np.full(len(failed), -1)
         for layer in self.learning:
-            index, places = layer.index, np.full(len(failed), -1)
+            index = layer.index
             if self.keeps_trail:
                 steps["goal"] = self.control.goals[index]
                 places = layer.replay.trail.add(steps, diverged)

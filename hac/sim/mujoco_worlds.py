@@ -33,6 +33,15 @@ def quiet_mujoco() -> Iterator[None]:
         before.set()
 
 
+class ViewKeepingBatch(Batch):
+    """A plain Batch builds the view behind `batch.qpos` anew on every use."""
+
+    def __getattr__(self, name: str) -> Array:
+        view: Array = super().__getattr__(name)
+        self.__dict__[name] = view
+        return view
+
+
 class MujocoWorlds:
     """See `Worlds`."""
 
@@ -41,8 +50,7 @@ class MujocoWorlds:
         self.task, self.test = task, test
         self.space, self.max_steps = task.spec.goal, task.spec.max_steps
         self.random = np.random.default_rng(seed)
-        self.batch = Batch(task.compiled, count, 1)
-        self.controls = self.batch.bind("ctrl")
+        self.batch = ViewKeepingBatch(task.compiled, count, 1)
         self.crew = Crew(threads)
         self.local = threading.local()
         self.everyone = np.arange(count)
@@ -87,7 +95,7 @@ class MujocoWorlds:
         meanwhile: Callable[[], None] | None = None,
     ) -> Step:
         worlds = self.everyone if active is None else np.flatnonzero(active)
-        self.controls[:] = actions
+        self.batch.ctrl[:] = actions
         self.diverged = self.nobody.copy()
         self.crew.run(self._advance, worlds, meanwhile)
         if self.task.derived:
@@ -133,7 +141,7 @@ class MujocoWorlds:
         """Step, and say which worlds blew up. MuJoCo would restart those without a word."""
         with suppress(SimulationError):  # it shows in `status`
             batch.step(None if len(worlds) == batch.nsim else worlds, self.task.substeps)
-        return (batch.warning[:, DIVERGENCE, 1].any(axis=1) | (batch.status != 0))[worlds]
+        return np.logical_or(batch.warning[:, DIVERGENCE, 1].any(axis=1), batch.status)[worlds]
 
     def scene(self) -> tuple[mujoco.MjModel, mujoco.MjData]:
         return self.task.compiled, self.batch.get_data(0)
