@@ -2,9 +2,11 @@
 
     python benchmarks/publish.py
 
-A table stands between `<!-- KIND: experiment, experiment… -->` and `<!-- end -->`.
+A table stands between `<!-- KIND: experiment, experiment… -->`, or `<!-- speed -->`, and
+`<!-- end -->`.
 """
 
+import json
 import re
 from pathlib import Path
 from statistics import median
@@ -13,6 +15,7 @@ from typing import Any
 from experiments import EXPERIMENTS
 from learning import read_results
 from matplotlib.figure import Figure
+from speed import RESULTS as SPEED
 
 from hac.display.plots import finish, render
 
@@ -74,15 +77,66 @@ KINDS = {
 }
 
 
-def table(match: re.Match[str]) -> str:
-    heads, row = KINDS[match[1]]
-    rows = [["experiment", *heads], ["---"] * (len(heads) + 1)]
-    for name in match[2].replace(",", " ").split():
+def learning_rows(kind: str, names: list[str]) -> list[list[str]]:
+    heads, row = KINDS[kind]
+    rows = [["experiment", *heads]]
+    for name in names:
         results = seeds_of(name)
         cells = row(name, results) if results else ["not run", *[""] * (len(heads) - 1)]
         rows.append([f"`{name}`", *cells])
-    lines = "\n".join(f"| {' | '.join(cells)} |" for cells in rows)
-    return f"<!-- {match[1]}: {match[2]} -->\n{lines}\n<!-- end -->"
+    return rows
+
+
+def race(found: Result) -> list[str]:
+    def seconds(name: str) -> str:
+        middle = median(run[1] for run in found[name])
+        arrived = sum(run[2] for run in found[name])
+        return f"{name} {middle:.1f} s ({arrived} of {len(found[name])} got there)"
+
+    return ["; ".join(map(seconds, ("hac", "DDPG", "SAC"))), f"{found['ratio']:.1f}×", "3×"]
+
+
+def speed_rows() -> list[list[str]]:
+    found = json.loads(SPEED.read_text())
+
+    def pair(values: Result, first: str, second: str, unit: str, digits: int = 0) -> list[str]:
+        measured = f"{values[first]:,.{digits}f} against {values[second]:,.{digits}f} {unit}"
+        return [measured, f"{values['ratio']:.2f}×"]
+
+    rate = "steps/s"
+    rows = [
+        ["what", "measured", "ratio", "target"],
+        ["to 95% on `fetch-reach`", *race(found["fetch_race"])],
+        ["to 90% on `ur5-reacher`", *race(found["ur5_race"])],
+    ]
+    update = pair(found["update"], "fast_ms", "eager_ms", "ms", 2)
+    rows.append(["one update, against eager torch", *update, "2.5×"])
+    for task, values in found["collect"].items():
+        cells = pair(values, "ours_steps_per_second", "bare_steps_per_second", rate)
+        rows.append([f"collecting on `{task}`, against `Batch.step`", *cells, "0.8×"])
+    for task, values in found["cores"].items():
+        verdict = "same result" if values["same_result"] else "DIFFERENT RESULT"
+        cells = pair(values, "two", "one", f"{rate}, {verdict}")
+        rows.append([f"two cores on `{task}`, against one", *cells, "1.6×"])
+    buffer = pair(found["buffer"], "1M_ms", "100k_ms", "ms", 2)
+    rows.append(["an update from 1M rows, against 100k", *buffer, "1×"])
+    for name, values in found["baselines"].items():
+        cells = pair(values, "hac", "peer", rate)
+        rows.append([f"`{name}`, against Stable-Baselines3", *cells, "1×; aim 2×"])
+    for task, values in found["shares"].items():
+        measured = f"{values['evaluation']:.0%} evaluating, {values['save']:.1%} saving"
+        rows.append([f"a default run on `{task}`", measured, "", "under 25% and 5%"])
+    megabytes, pong = found["memory"]["peak_megabytes"], found["pong"]
+    rows.append(["peak memory on `ur5-reacher`", f"{megabytes:,.0f} MB", "", "under 1 GB"])
+    measured = f"{pong['steps_per_second']:.0f} {rate}; {pong['bytes_per_step']:,.0f} bytes a step"
+    return [*rows, ["DQN on `ALE/Pong-v5`, while learning", measured, "", "about 7 KB"]]
+
+
+def table(match: re.Match[str]) -> str:
+    kind, *names = re.split(r"[:,] ", match[1])
+    heads, *rows = speed_rows() if kind == "speed" else learning_rows(kind, names)
+    lines = (f"| {' | '.join(cells)} |" for cells in (heads, ["---"] * len(heads), *rows))
+    return "\n".join([f"<!-- {match[1]} -->", *lines, "<!-- end -->"])
 
 
 def curves() -> bytes:
@@ -113,6 +167,6 @@ def curves() -> bytes:
 
 if __name__ == "__main__":
     page = DOCS / "results.md"
-    pattern = re.compile(r"<!-- (stopping|fixed): (.*?) -->.*?<!-- end -->", re.S)
+    pattern = re.compile(r"<!-- ((?:stopping|fixed|speed).*?) -->.*?<!-- end -->", re.S)
     page.write_text(pattern.sub(table, page.read_text()))
     (DOCS / "curves.png").write_bytes(curves())

@@ -132,15 +132,21 @@ def buffer() -> dict[str, Any]:
 
 
 def memory() -> dict[str, Any]:
-    """The default UR5 run in a process of its own: its peak memory, and where its time goes."""
+    """The peak memory of the default UR5 run, in a process of its own."""
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "hac", "train", "ur5-reacher", "--out", folder]
         subprocess.run([*command, "--threads", "1"], check=True, capture_output=True)
-        row = RunFolder(folder).read_metrics(0)[-1]
-    seconds = {name: row[f"{name}_seconds"] for name in ("train", "evaluation", "save")}
-    shares = {f"{name}_share": value / sum(seconds.values()) for name, value in seconds.items()}
-    kilobytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
-    return {"peak_megabytes": kilobytes / 1000, "train_seconds": seconds["train"]} | shares
+    return {"peak_megabytes": resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000}
+
+
+def shares() -> dict[str, Any]:
+    """Where the time of a default run goes. The short tasks evaluate most often."""
+    results = {}
+    for task in ("ur5-reacher", "pendulum", "fetch-reach", "point-maze"):
+        row = train(task)
+        seconds = {name: row[f"{name}_seconds"] for name in ("train", "evaluation", "save")}
+        results[task] = {name: value / sum(seconds.values()) for name, value in seconds.items()}
+    return results
 
 
 def pong() -> dict[str, Any]:
@@ -197,7 +203,10 @@ def ur5_race() -> dict[str, Any]:
 
 BENCHMARKS = {
     function.__name__: function
-    for function in (memory, update, collect, cores, buffer, pong, baselines, fetch_race, ur5_race)
+    for function in (
+        *(memory, shares, update, collect, cores, buffer),
+        *(pong, baselines, fetch_race, ur5_race),
+    )
 }
 
 
