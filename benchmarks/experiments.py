@@ -28,7 +28,7 @@ def baseline(task: str, agent: str, steps: int, seeds: int, **more: Any) -> Expe
 
 
 def taught(task: str, seeds: int, teacher: dict[str, Any], **settings: Any) -> Experiment:
-    return Experiment(task, settings, seeds, teacher)
+    return Experiment(task, settings, seeds, teacher, first_seed=5)  # 0 to 2 prompted a change
 
 
 PICK = "fetch-pick-and-place"
@@ -66,12 +66,14 @@ EXPERIMENTS = {
     "own-gymnasium": goals("../docs/examples/boat.py", 2, 0.95, 100_000, 3),
     "unlisted-maze": goals("PointMaze_Open-v3", 2, 0.95, 100_000, 3),
     # Demonstrations
-    "pick-demos": taught(PICK, 2, HUNDRED, steps=150_000, until_success=None),
+    "pick-demos": taught(PICK, 2, HUNDRED, steps=150_000),
+    "pick-demos-stop": taught(PICK, 5, HUNDRED, steps=150_000, until_success=0.95),
     "pick-cloning-k2": taught(PICK, 2, HUNDRED, layers=2, **CLONING),
     "pick-cloning-k1": taught(PICK, 2, HUNDRED, layers=1, **CLONING),
     "noisy-demos": taught("fetch-reach", 3, NOISY, steps=3000, evaluate_every=1000),
+    "noisy-cloning": taught("fetch-reach", 3, NOISY, **CLONING),
     "ddpgfd-demos": taught("fetch-reach", 3, {"episodes": 10}, agent="ddpgfd", **REACH),
-    "ddpgfd-alone": Experiment("fetch-reach", {"agent": "ddpgfd", **REACH}, 3),
+    "ddpgfd-alone": Experiment("fetch-reach", {"agent": "ddpgfd", **REACH}, 3, first_seed=5),
     "ddpgfd-cloning": taught("fetch-reach", 3, {"episodes": 10}, layers=1, **CLONING),
     # The other baselines
     "dqn-cartpole": baseline("CartPole-v1", "dqn", 100_000, 3),
@@ -81,7 +83,7 @@ EXPERIMENTS = {
     "ppo-pendulum": baseline("InvertedPendulum-v5", "ppo", 50_000, 3, evaluate_every=10_000),
     "ppo-acrobot": baseline("Acrobot-v1", "ppo", 50_000, 3, evaluate_every=10_000),
     "ppo-hopper": baseline("Hopper-v5", "ppo", 350_000, 3, evaluation_episodes=10, **RARELY),
-    "maddpg-spread": baseline("simple-spread", "maddpg", 160_000, 1),
+    "maddpg-spread": baseline("simple-spread", "maddpg", 160_000, 3),
     "maddpg-cheetah": baseline("cheetah-halves", "maddpg", 200_000, 3),
     "random-spread": Experiment("simple-spread", {"agent": "random"}, 1),
     "random-cheetah": Experiment("cheetah-halves", {"agent": "random"}, 1, test_episodes=20),

@@ -90,6 +90,16 @@ def test_pretraining_alone_teaches_the_hierarchy():
     assert untaught["success_rate"] < 0.2 and taught["success_rate"] > 0.6
 
 
+@pytest.mark.parametrize(("steps", "same"), [(0, True), (400, False)])
+def test_the_critic_has_a_say_only_after_pretraining(steps, same):
+    settings = QUICK | {"demos": lessons(3), "pretraining_updates": 20, "steps": steps}
+    actions = []
+    for cloning_only in (False, True):
+        hac.train("Dot-v0", out="run", retrain=True, cloning_only=cloning_only, **settings)
+        actions.append(hac.load("run").agent.policy(1).act(np.zeros((1, 4)), np.ones((1, 2))))
+    assert np.array_equal(*actions) == same
+
+
 @pytest.mark.parametrize("agent", ["hac", "ddpgfd"])
 def test_a_resumed_run_does_not_need_the_file(cli, agent):
     lessons(3).save("d.safetensors")

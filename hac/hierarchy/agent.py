@@ -118,7 +118,7 @@ class HAC:
             for episode in demonstrations.episodes:
                 failed = episode.terminated and not episode.succeeded(self.spec)
                 add_demonstration(layer.imitation, episode, self.settings.horizon, failed)
-            layer.learn(self.settings.pretraining_updates)
+            layer.pretrain(self.settings.pretraining_updates)
 
     def metrics(self) -> dict[str, Any]:
         return {

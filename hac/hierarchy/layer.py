@@ -1,6 +1,7 @@
 """One layer: an actor, a critic, and its own experience."""
 
 from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from torch import nn
@@ -134,6 +135,13 @@ class Layer:
             report = self.learner.update(Batch(**batch, demonstrations=taught))
             self.tally.add("critic_loss", report.critic_loss)
             self.tally.add("mean_q", report.mean_q)
+
+    def pretrain(self, updates: int) -> None:
+        """Copy the teacher outright. A critic that has seen nothing else is no judge of it."""
+        rule = self.learner.rule
+        self.learner.rule = replace(rule, cloning_only=True)
+        self.learn(updates)
+        self.learner.rule = rule
 
     def _gather(self, size: int) -> None:
         """Draw the next several batches. The teacher's rows come first in each."""

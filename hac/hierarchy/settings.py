@@ -85,9 +85,9 @@ class HacSettings(Settings, kw_only=True):
 
     # Demonstrations
     demonstration_share: Share = 0.25  # of each batch
-    cloning_weight: NonNegative = 10.0
+    cloning_weight: NonNegative = 400.0
     cloning_only: bool = False  # the actors only copy the teacher: a control for experiments
-    pretraining_updates: Whole = 2000  # for each layer, before the first step
+    pretraining_updates: Whole = 6000  # of plain cloning, for each layer, before the first step
 
     def __post_init__(self) -> None:
         for name in PER_LAYER:
