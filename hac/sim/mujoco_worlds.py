@@ -36,9 +36,8 @@ def quiet_mujoco() -> Iterator[None]:
 class ViewKeepingBatch(Batch):
     """A plain Batch builds the view behind `batch.qpos` anew on every use."""
 
-    def __getattr__(self, name: str) -> Array:
-        view: Array = super().__getattr__(name)
-        self.__dict__[name] = view
+    def __getattr__(self, name: str) -> Any:
+        view = self.__dict__[name] = super().__getattr__(name)
         return view
 
 
