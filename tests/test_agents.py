@@ -190,6 +190,29 @@ def test_baselines_learn_in_seconds(agent, task, settings):
     assert process["mean_return"] > -0.15  # ignoring the number scores −0.6
 
 
+@pytest.mark.parametrize(
+    "settings", [{}, {"double": True, "priority_exponent": 0.6}, {"max_gradient_norm": 0.01}]
+)
+def test_dqns_fast_update_equals_autograd(settings):
+    def trained(fast):
+        agent = hac.make_agent(
+            "CartPole-v1", "dqn", worlds=1, warmup_rows=50, target_every=20, width=16,
+            learning_rate=0.003, last_random_rate=1, fast_update=fast, **settings,
+        )  # fmt: skip
+        assert bool(agent.fast) == fast
+        loop, environment = hac.Loop(agent), gymnasium.make("CartPole-v1")
+        for seed in range(8):
+            (observation, _), reward, ended = environment.reset(seed=seed), 0.0, False
+            while not ended:
+                observation, reward, ended, _, _ = environment.step(loop.act(observation, reward))
+            loop.end_episode(observation, reward, terminated=True)
+        return agent.q_values(np.eye(4)), agent.metrics()
+
+    (fast, fast_metrics), (plain, plain_metrics) = trained(True), trained(False)
+    np.testing.assert_allclose(fast, plain, atol=1e-4)
+    assert fast_metrics == pytest.approx(plain_metrics, rel=1e-3) and plain_metrics["loss"] > 0
+
+
 def test_dqn_learns_from_pixels():
     quick = {
         "exploration_steps": 3000,

@@ -10,10 +10,19 @@ from msgspec import Meta
 from torch import nn
 
 from hac import settings as kinds
-from hac.arrays import Array
+from hac.arrays import Array, Columns
 from hac.errors import InputError
+from hac.learn.fast_q import FastQ
 from hac.learn.frames import Frames
-from hac.learn.networks import as_function, blend, convolutional, descend, perceptron, seeded
+from hac.learn.networks import (
+    as_function,
+    blend,
+    convolutional,
+    descend,
+    is_perceptron,
+    perceptron,
+    seeded,
+)
 from hac.learn.priorities import PrioritizedReplay
 from hac.learn.reactive import Reactive, with_goal
 from hac.learn.returns import StepQueue
@@ -48,6 +57,7 @@ class DQNSettings(kinds.Settings):
     correction_steps: kinds.Count = 200_000  # over which β rises to 1
     clip_rewards: bool = False  # learn from their signs. Reported scores are never clipped
     life_is_episode: bool = False  # a lost life ends the bootstrap, in training
+    fast_update: bool = True  # explicit gradients, for a perceptron with the default optimiser
 
     def __post_init__(self) -> None:
         kinds.require_room(self.capacity, self.warmup_rows)
@@ -116,9 +126,16 @@ class DQN:
         with seeded(weights):
             shape = self._inputs(blank).shape[1:]
             self.network = (network or self._network)(shape, len(self.actions)).to(device)
-        self.target, self._q_values = copy.deepcopy(self.network), as_function(self.network)
-        self.parameters = list(self.network.parameters())
-        self.optimiser = (optimiser or self._adam)(self.parameters)
+        self.target = copy.deepcopy(self.network)
+        self.fast: FastQ | None = None
+        self.optimiser: Any
+        if settings.fast_update and not optimiser and is_perceptron(self.network):
+            rule = settings.learning_rate, settings.max_gradient_norm, settings.double
+            self.fast = FastQ(self.network, self.target, *rule)
+            self.optimiser = self.fast.network
+        else:
+            self.optimiser = (optimiser or self._adam)(list(self.network.parameters()))
+        self._q_values = as_function(self.network)
         layout = {"state": stored, "last_state": stored, "choice": ((), np.int64)}
         layout |= dict.fromkeys(("return", "last_discount"), ((), np.float32))
         self.replay = PrioritizedReplay(settings.capacity, layout, settings.priority_exponent)
@@ -218,6 +235,14 @@ class DQN:
             rows["weight"] *= self.frames.holds(rows["state"])
         for name in ("state", "last_state"):
             rows[name] = self._inputs(self.frames.pixels(rows[name]) if self.frames else rows[name])
+        loss, values, targets = self.fast.descend(rows) if self.fast else self._descend(rows)
+        self.tally.add("loss", loss)
+        self.tally.add("mean_q", values.mean())
+        self.replay.reprioritize(rows, values - targets)
+
+    def _descend(self, rows: Columns) -> tuple[float, Array, Array]:
+        """One gradient step. Returns the loss, and the values (B,) and targets (B,) before it."""
+        settings = self.settings
         names = "state", "choice", "return", "last_discount", "last_state", "weight"
         states, choices, returns, discounts, last_states, weights = (
             torch.tensor(rows[name], device=self.device) for name in names
@@ -229,9 +254,7 @@ class DQN:
         values = self.network(states).gather(1, choices[:, None])[:, 0]
         loss = (weights * nn.functional.huber_loss(values, targets, reduction="none")).mean()
         descend(self.optimiser, loss, settings.max_gradient_norm)
-        self.tally.add("loss", loss.item())
-        self.tally.add("mean_q", values.mean().item())
-        self.replay.reprioritize(rows, (values.detach() - targets).cpu().numpy())
+        return loss.item(), values.detach().cpu().numpy(), targets.cpu().numpy()
 
     def metrics(self) -> dict[str, Any]:
         return {"exploration_rate": self.random_rate, **self.tally.means()}
