@@ -168,16 +168,19 @@ def pong() -> dict[str, Any]:
 
 
 def baselines() -> dict[str, Any]:
-    """Steps a second of DQN and PPO, against Stable-Baselines3 with the same settings."""
+    """Steps a second of DQN and PPO, against Stable-Baselines3 set alike: medians of 3 turns."""
     results = {}
     for agent, task, steps, peer in (
         ("dqn", "CartPole-v1", 12_000, peers.dqn),
         ("ppo", "CartPole-v1", 20_480, peers.ppo),
         ("ppo", "Hopper-v5", 20_480, peers.ppo),
     ):
-        row = train(task, agent=agent, steps=steps, evaluate_every=steps, evaluation_episodes=1)
-        ours = row["steps"] / row["train_seconds"]
-        theirs = peer(task, hac.make_agent(task, agent).settings, steps)
+        turns = []
+        for _ in range(3):
+            row = train(task, agent=agent, steps=steps, evaluate_every=steps, evaluation_episodes=1)
+            settings = hac.make_agent(task, agent).settings
+            turns.append([row["steps"] / row["train_seconds"], peer(task, settings, steps)])
+        ours, theirs = np.median(turns, axis=0).tolist()
         results[f"{agent} {task}"] = {"hac": ours, "peer": theirs, "ratio": ours / theirs}
     return results
 
