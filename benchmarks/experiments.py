@@ -72,8 +72,8 @@ EXPERIMENTS = {
     "pick-cloning-k1": taught(PICK, 2, HUNDRED, layers=1, **CLONING),
     "noisy-demos": taught("fetch-reach", 3, NOISY, steps=3000, evaluate_every=1000),
     "noisy-cloning": taught("fetch-reach", 3, NOISY, **CLONING),
-    "ddpgfd-demos": taught("fetch-reach", 3, {"episodes": 10}, agent="ddpgfd", **REACH),
-    "ddpgfd-alone": Experiment("fetch-reach", {"agent": "ddpgfd", **REACH}, 3, first_seed=5),
+    "ddpgfd-demos": Experiment("fetch-reach", {"agent": "ddpgfd", **REACH}, 8, {"episodes": 10}),
+    "ddpgfd-alone": Experiment("fetch-reach", {"agent": "ddpgfd", **REACH}, 8),
     "ddpgfd-cloning": taught("fetch-reach", 3, {"episodes": 10}, layers=1, **CLONING),
     # The other baselines
     "dqn-cartpole": baseline("CartPole-v1", "dqn", 100_000, 3),
