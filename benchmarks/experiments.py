@@ -83,7 +83,7 @@ EXPERIMENTS = {
     "ppo-pendulum": baseline("InvertedPendulum-v5", "ppo", 50_000, 3, evaluate_every=10_000),
     "ppo-acrobot": baseline("Acrobot-v1", "ppo", 50_000, 3, evaluate_every=10_000),
     "ppo-hopper": baseline("Hopper-v5", "ppo", 1_000_000, 3, evaluation_episodes=10, **RARELY),
-    "maddpg-spread": baseline("simple-spread", "maddpg", 160_000, 3),
+    "maddpg-spread": baseline("simple-spread", "maddpg", 160_000, 1),
     "maddpg-cheetah": baseline("cheetah-halves", "maddpg", 200_000, 3),
     "random-spread": Experiment("simple-spread", {"agent": "random"}, 1),
     "random-cheetah": Experiment("cheetah-halves", {"agent": "random"}, 1, test_episodes=20),

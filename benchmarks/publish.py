@@ -40,6 +40,8 @@ def seeds_of(name: str) -> list[Result]:
 
 
 def thousands(steps: float) -> str:
+    if steps >= 1e6:
+        return f"{steps / 1e6:.1f}".removesuffix(".0") + "M"
     return f"{steps / 1000:,.1f}".removesuffix(".0") + "k"
 
 
