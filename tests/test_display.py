@@ -90,12 +90,14 @@ def test_trace_has_a_row_for_each_attempt():
     rows = [json.loads(line) for line in Path("trace.jsonl").read_text().splitlines()]
     assert sum(row["layer"] == 0 for row in rows) == 2 * score["mean_steps"]
     assert (rows[-1]["episode"], rows[-1]["layer"], rows[-1]["outcome"]) == (1, 2, "goal reached")
+    last_steps = {row["episode"]: row["step"] for row in rows}
     for below, row in pairwise(rows):
         if row["layer"]:
             assert below["goal"] == row["proposal"] and below["layer"] == row["layer"] - 1
             near = np.abs(np.subtract(row["proposal"], row["reached"])).max() <= np.radians(10)
-            if row["outcome"].startswith("subgoal"):
-                assert row["outcome"] == ("subgoal reached" if near else "subgoal missed")
+            ended = row["step"] == last_steps[row["episode"]]
+            expected = "episode ended" if ended else f"subgoal {'reached' if near else 'missed'}"
+            assert row["outcome"] in ("goal reached", expected)
     assert {"subgoal reached", "goal reached"} <= {row["outcome"] for row in rows}
 
 
