@@ -175,10 +175,9 @@ def baselines() -> dict[str, Any]:
         ("ppo", "CartPole-v1", 20_480, peers.ppo),
         ("ppo", "Hopper-v5", 20_480, peers.ppo),
     ):
-        turns = []
+        settings, turns = hac.make_agent(task, agent).settings, []
         for _ in range(3):
             row = train(task, agent=agent, steps=steps, evaluate_every=steps, evaluation_episodes=1)
-            settings = hac.make_agent(task, agent).settings
             turns.append([row["steps"] / row["train_seconds"], peer(task, settings, steps)])
         ours, theirs = np.median(turns, axis=0).tolist()
         results[f"{agent} {task}"] = {"hac": ours, "peer": theirs, "ratio": ours / theirs}

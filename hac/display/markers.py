@@ -44,6 +44,11 @@ def points_of(task: Task) -> list[Point]:
     ]
 
 
+def _by_entry(space: GoalSpace, goal: Array | list[float], state: Array) -> dict[int, float]:
+    """What `goal` asks of each entry of the state, counted from its start."""
+    return dict(zip(np.mod(space.entries, len(state)), goal, strict=True))
+
+
 class Stage:
     """A copy of world 0's simulation, which can be posed and drawn without disturbing it."""
 
@@ -73,7 +78,7 @@ class Stage:
         places = [statistics.center + side * statistics.extent / 2 for side in (-1, 1)]
         places.extend(self.data.xpos[1:])
         for corner in (space.low, space.high):
-            wanted = dict(zip(np.mod(space.entries, len(state)), corner, strict=True))
+            wanted = _by_entry(space, corner, state)
             places.extend(self._place(point, wanted, state) for point in self.points)
         low, high = np.min(places, axis=0), np.max(places, axis=0)
         statistics.center, statistics.extent = (low + high) / 2, (high - low).max()
@@ -110,7 +115,7 @@ class Stage:
     def draw(self, scene: mujoco.MjvScene, targets: list[Aim], state: Array) -> None:
         """Add the markers of each aim to `scene`. `state` (S,) fills in what a goal leaves open."""
         for aim in targets:
-            wanted = dict(zip(np.mod(aim.space.entries, len(state)), aim.goal, strict=True))
+            wanted = _by_entry(aim.space, aim.goal, state)
             radius = max(np.median(aim.space.tolerance), np.median(targets[0].space.tolerance) / 2)
             joints = {
                 n: wanted[e % len(state)]

@@ -28,10 +28,6 @@ class FastActorCritic(ActorCritic):
         self.actor_adam, self.critic_adam = self.flat_actor, self.flat_critic
         self.frame = [part.astype(np.float32)[:, None] for part in self.rule.action_frame or ()]
 
-    def _outputs(self, actor: FlatNetwork, inputs: Array) -> Array:
-        actor.input(inputs.shape[1])[:] = inputs[: self.rule.actor_inputs]
-        return actor.forward()
-
     def _values(self, critic: FlatNetwork, actions: Array) -> tuple[Array, Array | float]:
         """Q (B,) on the inputs that the critic holds, and its slope by the critic's output."""
         seen = self.frame[0] + self.frame[1] * actions if self.frame else actions
@@ -49,7 +45,7 @@ class FastActorCritic(ActorCritic):
         next_inputs = self.flat_target_critic.input(size)[:features]
         inputs[:], next_inputs[:], actions = batch.inputs.T, batch.next_inputs.T, batch.actions.T
 
-        next_actions = np.tanh(self._outputs(self.flat_target_actor, next_inputs))
+        next_actions = np.tanh(self.flat_target_actor.outputs(next_inputs[: rule.actor_inputs]))
         next_values, _ = self._values(self.flat_target_critic, next_actions)
         targets = (batch.rewards + batch.discounts * next_values).clip(rule.floor, rule.ceiling)
         values, slope = self._values(critic, actions)
@@ -58,7 +54,7 @@ class FastActorCritic(ActorCritic):
         critic.backward((weighted * (slope * (2 / size)))[None])
         critic.descend(rule.learning_rate, rule.weight_decay)
 
-        outputs = self._outputs(actor, inputs)
+        outputs = actor.outputs(inputs[: rule.actor_inputs])
         chosen = np.tanh(outputs)
         chosen_values, slope = self._values(critic, chosen)
         by_value = np.full((1, size), 0 if rule.cloning_only else -1 / size, np.float32) * slope

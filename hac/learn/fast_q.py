@@ -20,10 +20,10 @@ class FastQ:
         """Returns the loss, and the values (B,) and targets (B,) from before the step."""
         network, size = self.network, len(rows["choice"])
         each = np.arange(size)
-        last_values = _q_values(self.target, rows["last_state"])
-        judged = _q_values(network, rows["last_state"]) if self.double else last_values
+        last_values = self.target.outputs(rows["last_state"].T)  # (choices, B)
+        judged = network.outputs(rows["last_state"].T) if self.double else last_values
         targets = rows["return"] + rows["last_discount"] * last_values[judged.argmax(0), each]
-        q_values = _q_values(network, rows["state"])
+        q_values = network.outputs(rows["state"].T)
         values = q_values[rows["choice"], each]
         errors = values - targets
         slopes = errors.clip(-1, 1)  # of the Huber loss
@@ -33,9 +33,3 @@ class FastQ:
         network.gradient *= min(self.max_norm / (float(np.linalg.norm(network.gradient)) + 1e-6), 1)
         network.descend(self.rate, weight_decay=0.0)
         return float(weighted @ (errors - slopes / 2)), values, targets
-
-
-def _q_values(network: FlatNetwork, inputs: Array) -> Array:
-    """(choices, B) for inputs (B, F)."""
-    network.input(len(inputs))[:] = inputs.T
-    return network.forward()

@@ -55,6 +55,11 @@ class FlatNetwork:
             np.maximum(hidden, self.zeros[index], out=hidden)
         return np.asarray(np.dot(self.matrices[-1], self.activations[-1]))
 
+    def outputs(self, inputs: Array) -> Array:
+        """`forward` on these inputs (F, B)."""
+        self.input(inputs.shape[1])[:] = inputs
+        return self.forward()
+
     def backward(self, delta: Array, learn: bool = True) -> Array:
         """Carry the loss's gradient (O, B) by the last outputs back to the first layer's outputs.
 
