@@ -2,6 +2,7 @@
 
 import json
 import os
+import runpy
 import shutil
 import subprocess
 import sys
@@ -10,13 +11,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from toys import ROOT, metrics
+import safetensors.numpy
+from toys import ROOT, SLIDER, metrics
 
 import hac
 from hac.runs.checkpoints import PRETRAINED
 
 SHIPPED = sorted(path.stem for path in PRETRAINED.glob("*.safetensors"))
 STORED = ROOT / "tests" / "data" / "format_1"
+ACTIONS = json.loads((STORED / "actions.json").read_text())
 
 
 @pytest.mark.parametrize("name", SHIPPED)
@@ -28,19 +31,45 @@ def test_the_main_tasks_have_a_shipped_policy():
     assert {"pendulum", "ur5-reacher", "ant-four-rooms", "fetch-push"} <= set(SHIPPED)
 
 
-@pytest.mark.parametrize("agent", ["hac", "ddpgfd", "dqn", "maddpg", "ppo"])
-def test_runs_of_format_1_open_act_and_resume(agent):
+def action_of(run, case):
+    policy = hac.load(run, checkpoint="latest").agent.policy(1, 0)
+    return policy.act(np.array([case["state"]]), np.array([case["goal"]]))[0]
+
+
+@pytest.mark.parametrize("name", ACTIONS)
+def test_runs_of_format_1_open_act_and_go_on_as_they_would_have(name):
     """These folders were written by the first release. They are never to be made again."""
-    shutil.copytree(STORED / agent, "run")
-    expected = json.loads((STORED / "actions.json").read_text())[agent]
-    policy = hac.load("run", checkpoint="latest").agent.policy(1, 0)
-    actions = policy.act(np.array([expected["state"]]), np.array([expected["goal"]]))
-    np.testing.assert_allclose(actions[0], expected["action"], atol=1e-5)
-    assert hac.test("run", episodes=1)["episodes"] == 1
+    shutil.copytree(STORED / name, "run")
+    case, task = ACTIONS[name], SLIDER if name == "toml" else None
+    np.testing.assert_allclose(action_of("run", case), case["action"], atol=1e-5)
+    assert hac.test("run", episodes=1, task=task)["episodes"] == 1
 
     before = metrics("run")
-    (process,) = hac.train(config="run/config.json", out="run", steps=120)["processes"]
+    for steps in (90, 120):  # the second time, from a mixture of old and new files
+        (process,) = hac.train(task, config="run/config.json", out="run", steps=steps)["processes"]
     assert process["steps"] == 120 and metrics("run")[: len(before)] == before
+    np.testing.assert_allclose(action_of("run", case), case["action_at_120_steps"], atol=1e-5)
+
+
+@pytest.mark.parametrize(("index", "count"), [(0, 24), (1, 8)])
+def test_experience_of_format_1_opens(index, count):
+    path = STORED / f"experience_{index}.safetensors"
+    replay = hac.make_agent("pendulum", worlds=1, horizon=3).layers[index].replay
+    replay.load(path)
+    stored, rows = safetensors.numpy.load_file(path), replay.rows()
+    assert len(rows["state"]) >= count
+    for name in ("state", "action", "next_state", "goal", "missed"):
+        np.testing.assert_array_equal(rows[name], stored[f"rows.{name}"])
+    drawn = replay.sample(np.random.default_rng(0), 200)["goal"]
+    assert np.isin(drawn, stored["steps.next_state"]).all(axis=1).mean() > 0.3  # by hindsight
+
+
+def test_the_released_runner_gives_the_same_actions_from_an_old_export_and_a_new_one(cli):
+    assert cli("export", STORED / "three-layers", "--out", "new.npz")[0] == 0
+    runner = runpy.run_path(str(STORED / "run_exported.py"))["Hierarchy"]
+    old, new = runner(STORED / "three-layers.npz"), runner("new.npz")
+    for state in np.random.default_rng(0).normal(size=(30, 5)):
+        np.testing.assert_array_equal(old.act(state, np.zeros(2)), new.act(state, np.zeros(2)))
 
 
 def test_demonstrations_of_format_1_open():
