@@ -19,10 +19,10 @@ import numpy as np
 from experiments import EXPERIMENTS, Experiment
 
 import hac
+from hac.catalog import load_task
 from hac.runs.evaluate import Score, play
-from hac.runs.folder import RunFolder
-from hac.sim.catalog import load_task
 from hac.sim.survey import random_actions
+from hac.store.folder import RunFolder
 
 HERE = Path(__file__).resolve().parent
 

@@ -24,12 +24,12 @@ import torch
 from mujoco.batch import Batch as Physics
 
 import hac
-from hac.learn.actor_critic import ActorCritic, Batch, Rule
+from hac.catalog import load_task
+from hac.learn.actor_critic import ActorCritic, Batch, Hyperparameters
 from hac.learn.fast_actor_critic import FastActorCritic
 from hac.learn.networks import perceptron
 from hac.runs.cores import steady_libraries
-from hac.runs.folder import RunFolder
-from hac.sim.catalog import load_task
+from hac.store.folder import RunFolder
 
 RESULTS = Path(__file__).resolve().parent / "results" / "speed.json"
 
@@ -63,7 +63,7 @@ def update() -> dict[str, Any]:
     columns: Any = [random.random(shape, np.float32) for shape in shapes]
 
     def twenty(kind: type[ActorCritic]) -> Callable[[], Any]:
-        learner = kind(perceptron(18, 3, 64, 3), perceptron(21, 1, 64, 3), Rule(), "cpu")
+        learner = kind(perceptron(18, 3, 64, 3), perceptron(21, 1, 64, 3), Hyperparameters(), "cpu")
         return lambda: [learner.update(Batch(*columns)) for _ in range(20)]
 
     seconds = take_turns({"eager": twenty(ActorCritic), "fast": twenty(FastActorCritic)}, 30)

@@ -3,25 +3,27 @@
 import importlib
 from typing import TYPE_CHECKING, Any
 
+from hac import registration
 from hac.agent import Agent, BatchPolicy
 from hac.arrays import Array
+from hac.environments import robotics
+from hac.environments.task import GymnasiumTask
 from hac.errors import InputError, RunError
 from hac.learn.reactive import Reactive
+from hac.robots.task import MujocoTask
 from hac.settings import Settings
-from hac.sim import goal_environment, robotics
+from hac.sim import ant, fetch
 from hac.sim.goals import GoalSpace
-from hac.sim.gymnasium_task import GymnasiumTask
-from hac.sim.mujoco_task import MujocoTask
 from hac.sim.spec import Spec
 from hac.sim.task import Point
 from hac.sim.worlds import Step
 
 if TYPE_CHECKING:
     from hac.api import load, make_agent, record, test, train
+    from hac.launch.slurm import Slurm
     from hac.learn.demonstrations import Demonstrations, Episode
     from hac.runs.loop import Loop
     from hac.runs.policy import Policy
-    from hac.runs.slurm import Slurm
 
 __version__ = "0.1.0"
 __all__ = [
@@ -43,6 +45,8 @@ __all__ = [
     "Slurm",
     "Spec",
     "Step",
+    "ant",
+    "fetch",
     "load",
     "make_agent",
     "record",
@@ -56,7 +60,7 @@ _LATER = {
     **dict.fromkeys(("Demonstrations", "Episode"), "hac.learn.demonstrations"),
     "Loop": "hac.runs.loop",
     "Policy": "hac.runs.policy",
-    "Slurm": "hac.runs.slurm",
+    "Slurm": "hac.launch.slurm",
 }
 
 
@@ -67,4 +71,4 @@ def __getattr__(name: str) -> Any:
 
 
 robotics.prepare()
-goal_environment.register()
+registration.register()

@@ -6,22 +6,23 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any
 
+from hac.agents import DEFAULT, find_agent, require_fit
+from hac.catalog import TaskSource, load_task
 from hac.errors import InputError
+from hac.launch.slurm import Slurm
+from hac.launch.start import launch
 from hac.learn.reactive import Reactive
 from hac.runs import demos
-from hac.runs.agents import configure, find_agent, require_fit
-from hac.runs.checkpoints import find_checkpoint
-from hac.runs.config import Config, only, read_settings, require_known
 from hac.runs.cores import steady_libraries
 from hac.runs.job import prepare
-from hac.runs.launch import launch
+from hac.runs.loop import introduce
 from hac.runs.policy import Policy
-from hac.runs.slurm import Slurm
+from hac.runs.settings import Config, only, read_settings, require_known
 from hac.runs.testing import require_episodes, run_test, task_for
 from hac.settings import check, merge, plain
-from hac.sim.catalog import TaskSource, load_task
 from hac.sim.task import TaskOptions
 from hac.storage import writable
+from hac.store.checkpoints import find_checkpoint
 
 log = logging.getLogger("hac")
 
@@ -62,14 +63,13 @@ def train(
         )
     from hac.display.viewer import Viewer
 
-    loaded = load_task(request.job.source, request.job.config.options)
-    with closing(Viewer(loaded, stop_when_closed=False)) as viewer:
+    with closing(Viewer(request.job.task, stop_when_closed=False)) as viewer:
         return launch([request], watch=viewer)[0]
 
 
 def _take_parts(settings: dict[str, Any]) -> dict[str, Any]:
     """Remove the keywords that belong to the agent's constructor, after its first four."""
-    names = list(inspect.signature(find_agent(settings.get("agent") or "hac")).parameters)[4:]
+    names = list(inspect.signature(find_agent(settings.get("agent") or DEFAULT)).parameters)[4:]
     parts = {name: settings.pop(name) for name in names if name in settings}
     for name, part in parts.items():
         if name in FUNCTIONS and not (part is None or callable(part)):
@@ -85,8 +85,10 @@ def make_agent(task: TaskSource, agent: str | type = "hac", seed: int = 0, **set
     require_known(given, kind)
     loaded = load_task(task, check(only(given, TaskOptions), TaskOptions))
     require_fit(kind, loaded, given)
-    config = Config.from_values(configure(kind, loaded, given), kind)
-    return kind(loaded.spec, config.agent, seed, config.run.device, **parts)
+    config = Config.resolve(kind, loaded, given)
+    made = kind(loaded.spec, config.agent, seed, config.run.device, **parts)
+    introduce(made, loaded.spec, getattr(config.agent, "worlds", 1))
+    return made
 
 
 def load(

@@ -13,8 +13,16 @@ import safetensors.numpy
 
 from hac.arrays import Columns
 from hac.errors import InputError
+from hac.upgrades import upgrade
 
-FORMAT = 1
+FORMAT = 2
+
+# A file bears the format in which its kind last changed, so older releases read what they can.
+CHANGED_IN = dict.fromkeys(("config", "checkpoint", "resume", "rows", "experience"), 2)
+
+
+def format_of(kind: str) -> int:
+    return CHANGED_IN.get(kind, 1)
 
 
 def write_atomically(path: Path, content: bytes) -> None:
@@ -46,14 +54,14 @@ def save(path: Path, kind: str, arrays: Columns, facts: dict[str, Any]) -> None:
     """Write arrays, and facts that fit in JSON, as a file of the given kind."""
     # safetensors writes the memory of a transposed array as it lies, without a word.
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
-    header = {"format": FORMAT, "kind": kind, "facts": facts}
+    header = {"format": format_of(kind), "kind": kind, "facts": facts}
     # One metadata entry, since several are written in an order that varies.
     text = json.dumps(header | {"checksum": _checksum(arrays, facts)})
     write_atomically(path, safetensors.numpy.save(arrays, {"hac": text}))
 
 
 def load(path: Path, kind: str) -> tuple[Columns, dict[str, Any]]:
-    """The arrays and facts that `save` wrote."""
+    """The arrays and facts that `save` wrote, in today's format."""
     if not path.is_file():
         raise InputError(f"{path}: there is no such file.")
     try:
@@ -67,7 +75,7 @@ def load(path: Path, kind: str) -> tuple[Columns, dict[str, Any]]:
         raise InputError(f"{path}: is a {header.get('kind')} file, not a {kind} file.")
     if header.get("checksum") != _checksum(arrays, header.get("facts")):
         raise InputError(f"{path}: is damaged: its checksum does not match its contents.")
-    return arrays, header["facts"]
+    return upgrade(kind, header["format"], arrays, header["facts"])
 
 
 def _checksum(arrays: Columns, facts: object) -> int:

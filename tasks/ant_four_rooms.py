@@ -4,8 +4,7 @@ import numpy as np
 from mujoco.batch import Batch
 
 import hac
-from hac import Array
-from hac.sim.ant import STANDING, ant_model, paper_subgoal, with_height
+from hac import Array, ant
 
 ROOMS = np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]])  # the signs of x and y in each
 SPANS = [(-8, -6.5), (-3.5, 3.5), (6.5, 8)]  # of the walls along each axis; the gaps are doors
@@ -17,18 +16,18 @@ def draw_places(rooms: Array, random: np.random.Generator) -> Array:
 
 
 def start(batch: Batch, worlds: Array, random: np.random.Generator) -> None:
-    batch.qpos[worlds] = STANDING
+    batch.qpos[worlds] = ant.STANDING
     batch.qpos[worlds, :2] = draw_places(random.integers(4, size=len(worlds)), random)
 
 
 def draw_goals(achieved: Array, random: np.random.Generator, test: bool) -> Array:
     rooms = (achieved[:, :2] @ ROOMS.T).argmax(axis=1)
     others = (rooms + random.integers(1, 4, len(rooms))) % 4
-    return with_height(draw_places(others, random), random)
+    return ant.with_height(draw_places(others, random), random)
 
 
 task = hac.MujocoTask(
-    model=ant_model(gear=15, arena=8, height=2, walls=WALLS),
+    model=ant.ant_model(gear=15, arena=8, height=2, walls=WALLS),
     substeps=15,
     max_steps=700,
     start=start,
@@ -69,7 +68,7 @@ task = hac.MujocoTask(
         "hac-paper": {
             "steps": 2_500_000,
             "evaluate_every": 50_000,
-            "subgoal": paper_subgoal(8, 0.4, 0.8),
+            "subgoal": ant.paper_subgoal(8, 0.4, 0.8),
             "random_rate": 0.3,
             "noise": 0.2,
             "hindsight_copies": 2,

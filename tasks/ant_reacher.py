@@ -4,8 +4,7 @@ import numpy as np
 from mujoco.batch import Batch
 
 import hac
-from hac import Array
-from hac.sim.ant import STANDING, ant_model, paper_subgoal, with_height
+from hac import Array, ant
 
 ARENA, RANGE = 11.75, 9.5
 
@@ -19,7 +18,7 @@ def draw_pairs(random: np.random.Generator, count: int) -> Array:
 
 
 def start(batch: Batch, worlds: Array, random: np.random.Generator) -> None:
-    batch.qpos[worlds] = STANDING
+    batch.qpos[worlds] = ant.STANDING
     batch.qpos[worlds, :2] = draw_pairs(random, len(worlds))[:, 0]
 
 
@@ -27,11 +26,11 @@ def draw_goals(achieved: Array, random: np.random.Generator, test: bool) -> Arra
     places = achieved[:, :2].copy()
     while (near := np.linalg.norm(places - achieved[:, :2], axis=1) <= 8).any():
         places[near] = random.uniform(-RANGE, RANGE, (near.sum(), 2))
-    return with_height(places, random)
+    return ant.with_height(places, random)
 
 
 task = hac.MujocoTask(
-    model=ant_model(gear=16, arena=ARENA, height=0.8),
+    model=ant.ant_model(gear=16, arena=ARENA, height=0.8),
     substeps=15,
     max_steps=500,
     start=start,
@@ -59,7 +58,7 @@ task = hac.MujocoTask(
         "hac-paper": {
             "steps": 1_500_000,
             "evaluate_every": 50_000,
-            "subgoal": paper_subgoal(ARENA, 0.5, 0.5),
+            "subgoal": ant.paper_subgoal(ARENA, 0.5, 0.5),
             "random_rate": 0.3,
             "noise": 0.2,
             "hindsight_copies": 2,

@@ -3,8 +3,7 @@
 import numpy as np
 
 import hac
-from hac import Array
-from hac.sim.fetch import FLAT_OBJECT_SETTINGS, OBJECT_POINTS, OBJECT_SETTINGS
+from hac import Array, fetch
 
 
 def expert(state: Array, goal: Array) -> Array:
@@ -28,8 +27,11 @@ task = hac.GymnasiumTask(
         threshold=[0.012, 0.012, 0.012, 0.006],
     ),
     speed=[0.027, 0.027, 0.027, 0.02],
-    points=OBJECT_POINTS,
+    points=fetch.OBJECT_POINTS,
     camera=(1.3, 0.75, 0.5, 1.2, 150, -25),
     expert=expert,
-    settings={"hac": OBJECT_SETTINGS | {"steps": 1_000_000}, "hac-k1": FLAT_OBJECT_SETTINGS},
+    settings={
+        "hac": fetch.OBJECT_SETTINGS | {"steps": 1_000_000},
+        "hac-k1": fetch.FLAT_OBJECT_SETTINGS,
+    },
 )

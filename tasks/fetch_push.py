@@ -3,8 +3,7 @@
 import numpy as np
 
 import hac
-from hac import Array
-from hac.sim.fetch import FLAT_OBJECT_SETTINGS, OBJECT_POINTS, OBJECT_SETTINGS
+from hac import Array, fetch
 
 
 def expert(state: Array, goal: Array) -> Array:
@@ -33,11 +32,11 @@ task = hac.GymnasiumTask(
         entries=[0, 1, 2], low=[1.05, 0.45, 0.41], high=[1.6, 1.05, 0.44], threshold=0.015
     ),
     speed=[0.027, 0.027, 0.01],
-    points=OBJECT_POINTS,
+    points=fetch.OBJECT_POINTS,
     camera=(1.3, 0.75, 0.5, 1.2, 150, -25),
     expert=expert,
     settings={
-        "hac": OBJECT_SETTINGS | {"steps": 500_000, "worlds": 16},
-        "hac-k1": FLAT_OBJECT_SETTINGS,
+        "hac": fetch.OBJECT_SETTINGS | {"steps": 500_000, "worlds": 16},
+        "hac-k1": fetch.FLAT_OBJECT_SETTINGS,
     },
 )

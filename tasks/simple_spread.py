@@ -3,11 +3,14 @@
 from typing import Any
 
 import hac
-from hac.errors import import_extra
 
 
 def make(**arguments: Any) -> Any:
-    return import_extra("mpe2.simple_spread_v4", "mpe").parallel_env(**arguments)
+    try:
+        from mpe2 import simple_spread_v4
+    except ImportError as error:
+        raise hac.InputError("This needs mpe2. In a clone of hac: pip install '.[mpe]'") from error
+    return simple_spread_v4.parallel_env(**arguments)
 
 
 task = hac.GymnasiumTask(

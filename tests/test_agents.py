@@ -13,7 +13,7 @@ import torch
 from toys import QUICK, ROOT, SLIDER, checkpoints, metrics
 
 import hac
-from hac.sim.catalog import load_task
+from hac.catalog import load_task
 
 CATCH = ROOT / "benchmarks" / "catch.py"
 

@@ -1,6 +1,7 @@
 """Bad input exits 2 before any work, naming the cause. Damaged files never give a traceback."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -157,9 +158,7 @@ def test_damaged_files_are_named(original, cli, pattern, seed):
 def test_a_newer_format_is_refused(original, refused, pattern):
     path = fresh_copy(original, pattern)
     content = path.read_bytes()
-    path.write_bytes(
-        content.replace(b'format": 1', b'format": 2').replace(b'format\\": 1', b'format\\": 2')
-    )
+    path.write_bytes(re.sub(rb'(format\\?": )\d', rb"\g<1>%d" % (storage.FORMAT + 1), content))
     assert "Upgrade hac" in refused(*READERS[pattern].split())
 
 

@@ -16,12 +16,12 @@ import pytest
 from toys import PROGRAM, QUICK, ROOT, SLIDER
 
 import hac
+from hac.catalog import load_task
 from hac.display.curves import bootstrap, interquartile_mean, read_runs
 from hac.display.markers import END_GOAL_COLOUR, LAYER_COLOURS
 from hac.display.opengl import find_backend
 from hac.display.plots import learning_curves
-from hac.runs.folder import RunFolder
-from hac.sim.catalog import load_task
+from hac.store.folder import RunFolder
 
 
 @pytest.fixture

@@ -8,11 +8,11 @@ import pytest
 from toys import ROOT
 
 import hac
+from hac.agents import AGENTS, find_agent
+from hac.catalog import builtin_tasks
 from hac.cli.commands import COMMANDS
 from hac.display.opengl import find_backend
-from hac.runs.agents import AGENTS, find_agent
-from hac.runs.config import RunSettings
-from hac.sim.catalog import builtin_tasks
+from hac.runs.settings import RunSettings
 from hac.sim.task import TaskOptions
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
@@ -61,7 +61,7 @@ def test_examples_run_and_links_lead_somewhere(page, cli, monkeypatch):
 
 
 def test_the_example_sweep_is_sound():
-    from hac.runs.sweep import expand
+    from hac.launch.sweep import expand
 
     assert len(expand(ROOT / "docs/examples/sweep.toml", Path("models"), retrain=False)) == 6
 

@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from toys import make_step
 
 import hac
+from hac.baselines.dqn_frames import Frames
 from hac.learn import snapshot
-from hac.learn.actor_critic import ActorCritic, Batch, Rule
+from hac.learn.actor_critic import ActorCritic, Batch, Hyperparameters
 from hac.learn.fast_actor_critic import FastActorCritic
-from hac.learn.frames import Frames
 from hac.learn.networks import as_function, perceptron, seeded
 from hac.learn.normaliser import Normaliser
 from hac.learn.priorities import PrioritizedReplay, SumTree
@@ -27,12 +27,12 @@ SEEDS = st.integers(0, 10**6)
 FRAME = np.array([1.0, -2, 0]), np.array([2.0, 3, 0.5])
 
 
-def learners(rule):
+def learners(constants):
     with seeded(np.random.default_rng(0)):
-        actor = perceptron(rule.actor_inputs or 6, 3, 16, 3, output_bound=0.3)
+        actor = perceptron(constants.actor_inputs or 6, 3, 16, 3, output_bound=0.3)
         critic = perceptron(9, 1, 16, 3, output_bound=0.3)
     kinds = ActorCritic, FastActorCritic
-    return [kind(*copy.deepcopy((actor, critic)), rule, "cpu") for kind in kinds]
+    return [kind(*copy.deepcopy((actor, critic)), constants, "cpu") for kind in kinds]
 
 
 def batch(seed, weighted=False, demonstrations=0):
@@ -51,17 +51,20 @@ def assert_same_state(first, second):
 
 
 @pytest.mark.parametrize(
-    ("rule", "extras"),
+    ("constants", "extras"),
     [
-        (Rule(floor=-0.5, ceiling=0, action_cost=0.1), {}),
-        (Rule(floor=-10, ceiling=0, bounded=True, target_rate=1, action_frame=FRAME), {}),
-        (Rule(weight_decay=0.01, actor_inputs=4), {"weighted": True}),
-        (Rule(cloning_weight=2), {"demonstrations": 10}),
-        (Rule(cloning_weight=2, cloning_only=True), {"demonstrations": 10}),
+        (Hyperparameters(floor=-0.5, ceiling=0, action_cost=0.1), {}),
+        (
+            Hyperparameters(floor=-10, ceiling=0, bounded=True, target_rate=1, action_frame=FRAME),
+            {},
+        ),
+        (Hyperparameters(weight_decay=0.01, actor_inputs=4), {"weighted": True}),
+        (Hyperparameters(cloning_weight=2), {"demonstrations": 10}),
+        (Hyperparameters(cloning_weight=2, cloning_only=True), {"demonstrations": 10}),
     ],
 )
-def test_fast_update_equals_autograd(rule, extras):
-    reference, fast = learners(rule)
+def test_fast_update_equals_autograd(constants, extras):
+    reference, fast = learners(constants)
     for seed in range(10):
         expected, found = (each.update(batch(seed, **extras)) for each in (reference, fast))
         for wanted, got in zip(expected, found, strict=True):
@@ -71,7 +74,7 @@ def test_fast_update_equals_autograd(rule, extras):
 
 @pytest.mark.parametrize("order", [1, -1])
 def test_either_update_carries_on_from_the_other(order):
-    first, second = learners(Rule())[::order]
+    first, second = learners(Hyperparameters())[::order]
     first.update(batch(0))
     snapshot.restore(second, snapshot.capture(first))
     for learner in (first, second):

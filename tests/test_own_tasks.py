@@ -10,7 +10,7 @@ import pytest
 from toys import QUICK, SLIDER, Dot, flags, metrics
 
 import hac
-from hac.sim.catalog import load_task
+from hac.catalog import load_task
 from hac.sim.survey import survey
 from hac.sim.task import TaskOptions
 

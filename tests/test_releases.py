@@ -15,7 +15,7 @@ import safetensors.numpy
 from toys import ROOT, SLIDER, metrics
 
 import hac
-from hac.runs.checkpoints import PRETRAINED
+from hac.store.checkpoints import PRETRAINED
 
 SHIPPED = sorted(path.stem for path in PRETRAINED.glob("*.safetensors"))
 STORED = ROOT / "tests" / "data" / "format_1"

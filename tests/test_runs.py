@@ -15,8 +15,8 @@ import torch
 from toys import QUICK, SLIDER, Dot, checkpoints, evaluations, flags, metrics, start, wait_for
 
 import hac
-from hac.runs.folder import RunFolder
-from hac.sim.catalog import load_task
+from hac.catalog import load_task
+from hac.store.folder import RunFolder
 
 SETTINGS = QUICK | {"evaluate_every": 1000, "steps": 12_000, "capacity": 3000}
 TRAIN = ["train", SLIDER, *flags(**SETTINGS, save_every=0.01)]

@@ -11,11 +11,12 @@ from gymnasium.utils.env_checker import check_env
 from toys import QUICK, SLIDER
 
 import hac
+from hac.catalog import builtin_tasks, load_task
+from hac.environments import worlds as gymnasium_worlds
+from hac.registration import ENVIRONMENTS
+from hac.robots import threads as physics_threads
 from hac.runs.check import check_task
-from hac.sim import crew, gymnasium_worlds
 from hac.sim.ant import STANDING
-from hac.sim.catalog import builtin_tasks, load_task
-from hac.sim.goal_environment import ENVIRONMENTS
 from hac.sim.survey import random_actions
 
 
@@ -129,7 +130,7 @@ def test_a_maze_leaves_no_file_behind(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("name", ["ant-four-rooms", "fetch-push", SLIDER])
 def test_threads_do_not_change_the_physics(name, monkeypatch):
-    monkeypatch.setattr(crew, "WORTHWHILE_SECONDS", 0)
+    monkeypatch.setattr(physics_threads, "WORTHWHILE_SECONDS", 0)
     monkeypatch.setattr(gymnasium_worlds, "PATIENCE_SECONDS", 0)
     monkeypatch.setattr(gymnasium_worlds, "WORTHWHILE_SECONDS", 0)
     task, ends = load_task(name), []

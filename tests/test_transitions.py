@@ -1,6 +1,7 @@
 """The rows that HAC stores: against an independent recursion, and in tables for the edges."""
 
 import random
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from toys import make_step
 import hac
 from hac.hierarchy.agent import HAC
 from hac.hierarchy.recipes import configure
-from hac.runs.config import Config
+from hac.runs.settings import Config
 from hac.sim.task import Task
 
 GAMMA = 0.98
@@ -26,24 +27,27 @@ class Line(Task):
     @property
     def spec(self):
         goal = hac.GoalSpace(low=[-99], high=[99], threshold=0.5)
+        ends = self.options.ends_at_goal is not False
         actions = {"action_low": [-2], "action_high": [2]}
-        return hac.Spec(state_shape=[1], **actions, max_steps=99, goal=goal, ends_at_goal=True)
+        return hac.Spec(state_shape=[1], **actions, max_steps=99, goal=goal, ends_at_goal=ends)
 
 
-def line_agent(choose, **given):
+def line_agent(choose, ends_at_goal=True, **given):
     """The paper's HAC on the line, with its actions from `choose`."""
     task = Line(subgoal=hac.GoalSpace(low=[-999], high=[999], threshold=1))
+    task.options.ends_at_goal = ends_at_goal
     given = {"task": "line", "preset": "paper", "capacity": 9999, "width": 1, "depth": 1} | given
     config = Config.from_values(configure(task, {"warmup_rows": 1} | given), HAC)
     agent = HAC(task.spec, config.agent, seed=0)
 
-    def explore(layer, worlds, states, goals, quiet):
-        rows = zip(states[:, 0], goals[:, 0], quiet, strict=True)
+    def explore(layer, worlds, states, goals, under_test):
+        rows = zip(states[:, 0], goals[:, 0], under_test, strict=True)
         chosen = [choose(layer, int(state), int(goal), bool(flag)) for state, goal, flag in rows]
         actions, tested = zip(*chosen, strict=True)
         return np.array(actions, float)[:, None], np.array(tested)
 
-    agent._explore = explore
+    for index, actor in enumerate(agent.control.actors):
+        actor.choose = partial(explore, index)
     return agent
 
 
@@ -56,7 +60,11 @@ def drive(agent, episodes, max_steps, fails_at=None):
         action = agent.act(state, goal)
         after, steps = state + action, steps + 1
         success = (after == goal)[:, 0]
-        ends = {"terminated": success | (after[:, 0] == fails_at), "truncated": steps == max_steps}
+        fell = (after[:, 0] == fails_at) & ~success
+        ends = {
+            "terminated": (success & agent.spec.ends_at_goal) | fell,
+            "truncated": steps == max_steps,
+        }
         step = make_step(state, goal, action, after, success=success, diverged=idle.copy(), **ends)
         ended = step.ended | agent.observe(step)
         agent.reset(ended)
@@ -77,20 +85,22 @@ def stored(agent, layer):
     ]
 
 
-@settings(max_examples=120)
+@settings(max_examples=200)
 @given(
     layers=st.integers(1, 4),
     worlds=st.sampled_from([1, 2, 5]),
     horizon=st.integers(1, 4),
     max_steps=st.integers(1, 40),
-    limit_top=st.booleans(),
+    paper=st.booleans(),
+    ends_at_goal=st.booleans(),
+    cliff=st.integers(-12, 12),
     seed=st.integers(0, 10**6),
 )
 def test_lockstep_gives_the_rows_of_the_recursion(
-    layers, worlds, horizon, max_steps, limit_top, seed
+    layers, worlds, horizon, max_steps, paper, ends_at_goal, cliff, seed
 ):
-    def choose(layer, state, goal, quiet):
-        dice = random.Random(f"{seed} {layer} {state} {goal} {quiet}")
+    def choose(layer, state, goal, under_test):
+        dice = random.Random(f"{seed} {layer} {state} {goal} {under_test}")
         span, towards = 2 * (layer + 1), np.sign(goal - state)
         move = dice.randint(-span, span) if dice.random() < 0.6 else int(towards) * (layer + 1)
         return (state + move, dice.random() < 0.4) if layer else (move, False)
@@ -99,13 +109,14 @@ def test_lockstep_gives_the_rows_of_the_recursion(
     episodes = [
         [(dice.randint(-5, 5), dice.randint(-9, 9)) for _ in range(3)] for _ in range(worlds)
     ]
-    reference = RecursiveHac(layers, horizon, max_steps, limit_top, choose)
+    reference = RecursiveHac(layers, horizon, max_steps, choose, paper, ends_at_goal, cliff)
     for queue in episodes:
         for episode in queue:
             reference.episode(*episode)
     shape = {"layers": layers, "worlds": worlds, "horizon": horizon}
-    agent = line_agent(choose, **shape, limit_top_layer=limit_top, hindsight_copies=1)
-    drive(agent, episodes, max_steps)
+    recipe = {"hindsight_copies": 1} if paper else {"preset": "default", "reach": 9}
+    agent = line_agent(choose, ends_at_goal, **shape, **recipe)
+    drive(agent, episodes, max_steps, cliff)
     for layer in range(layers):
         assert sorted(stored(agent, layer)) == sorted(reference.rows[layer])
 
@@ -156,8 +167,8 @@ def test_end_goal_rows_bootstrap_through_success_when_the_task_goes_on():
     rows = {"next_state": np.zeros((1, 13)), "goal": np.zeros((1, 3))}
     rows |= dict.fromkeys(("missed", "failed"), np.zeros(1, bool))
     below, top = hac.make_agent("fetch-reach", layers=2, discount=0.5).layers
-    assert np.ravel(top.plan.scoring(rows)).tolist() == [0, 0.5]
-    assert np.ravel(below.plan.scoring(rows)).tolist() == [0, 0]
+    assert np.ravel(top.spec.scoring(rows)).tolist() == [0, 0.5]
+    assert np.ravel(below.spec.scoring(rows)).tolist() == [0, 0]
 
 
 def test_paper_hindsight_goals_are_the_last_state_and_random_ones_for_all_rows():
@@ -218,11 +229,12 @@ def test_a_tested_subgoal_silences_every_layer_below():
     agent = hac.make_agent("ur5-reacher", layers=3, worlds=200, test_rate=0.3)
     state, goal = np.zeros((200, 9)), np.ones((200, 3))
     actions = agent.act(state, goal)
-    quiet, goals = agent.control.quiet, agent.control.goals
-    assert 40 < quiet[1].sum() < 80 and quiet[0][quiet[1]].all()
+    under_test, goals = agent.control.under_test, agent.control.goals
+    assert 40 < under_test[1].sum() < 80 and under_test[0][under_test[1]].all()
     for layer, chosen in ((0, actions), (1, goals[0])):
-        noise_free = np.isclose(chosen, agent.layers[layer].act(state, goals[layer])).all(axis=1)
-        np.testing.assert_array_equal(noise_free, quiet[layer])
+        greedy, _ = agent.layers[layer].greedy.choose(slice(None), state, goals[layer], None)
+        noise_free = np.isclose(chosen, greedy).all(axis=1)
+        np.testing.assert_array_equal(noise_free, under_test[layer])
 
 
 @pytest.mark.parametrize(
@@ -246,3 +258,12 @@ def test_goal_check(rule, achieved, reached):
 def test_projection_picks_and_clips():
     space = hac.GoalSpace(low=[-1, -1], high=[1, 1], threshold=0.1, entries=[2, 0], clipped=[1])
     assert space.project(np.array([5.0, 6, 7])).tolist() == [7, 1]
+
+
+def test_layers_share_one_copy_of_the_steps_with_their_actions():
+    layers = walkers(layers=3, hindsight_share=0.5, window_share=0.5).layers
+    (steps,) = {layer.replay.steps for layer in layers}
+    rows = steps.table.rows()
+    assert len(steps.table) == 90 and (rows["state"] + rows["action"] == rows["next_state"]).all()
+    layers[2].clear()
+    assert len(layers[0].replay.steps.table) == 90 and not len(layers[2].replay.steps.table)

@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from hac import settings as kinds
 from hac.arrays import Array, Columns
-from hac.learn.actor_critic import Batch, Rule
+from hac.learn.actor_critic import Batch, Hyperparameters
 from hac.learn.demonstrations import Demonstrations
 from hac.learn.exploration import perturb
 from hac.learn.fast_actor_critic import make_learner
@@ -16,7 +16,7 @@ from hac.learn.normaliser import Normaliser
 from hac.learn.priorities import PrioritizedReplay
 from hac.learn.reactive import Reactive, with_goal
 from hac.learn.returns import StepQueue
-from hac.learn.schedule import Allowance, ramp
+from hac.learn.schedule import UpdateSchedule, ramp
 from hac.learn.tally import Tally
 from hac.sim.spec import Spec
 from hac.sim.worlds import Step
@@ -58,7 +58,7 @@ class DDPGfD:
     name = "ddpgfd"
     Settings = DDPGfDSettings
     learned = ("normaliser", "learner")
-    saved = ("replay", "queue", "allowance", "tally", "random", "sampler", "steps", "episodes")
+    saved = ("replay", "queue", "schedule", "tally", "random", "sampler", "steps", "episodes")
 
     @staticmethod
     def refuse(spec: Spec, given: kinds.Values) -> str | None:
@@ -75,14 +75,14 @@ class DDPGfD:
         with seeded(weights):
             actor = perceptron(inputs, actions, settings.width, settings.depth)
             critic = perceptron(inputs + actions, 1, settings.width, settings.depth)
-        rule = Rule(
+        constants = Hyperparameters(
             learning_rate=settings.learning_rate,
             target_rate=0.0 if settings.target_episodes else settings.target_rate,
             action_cost=settings.action_cost,
             weight_decay=settings.weight_decay,
         )
         self.learner, self.normaliser = (
-            make_learner(actor, critic, rule, device),
+            make_learner(actor, critic, constants, device),
             Normaliser(inputs),
         )
         shapes: dict[str, Any] = dict.fromkeys(("state", "next_state", "last_state"), (inputs,))
@@ -95,7 +95,7 @@ class DDPGfD:
             settings.demonstration_bonus,
         )
         self.queue = StepQueue(settings.worlds, settings.n_step, settings.discount)
-        self.allowance = Allowance()
+        self.schedule = UpdateSchedule()
         self.tally = Tally("critic_loss", "mean_q", "demonstration_share")
         self.steps = self.episodes = 0
 
@@ -127,7 +127,7 @@ class DDPGfD:
     def observe(self, step: Step) -> None:
         self.replay.add(self._rows(self.queue, step))
         self.steps += len(step.reward)
-        self.allowance.earn(self.settings.updates_per_step * len(step.reward))
+        self.schedule.earn(self.settings.updates_per_step * len(step.reward))
 
     def reset(self, mask: Array) -> None:
         self.queue.reset(mask)
@@ -150,7 +150,7 @@ class DDPGfD:
                 self.learner.copy_targets()
 
     def update(self) -> None:
-        due = self.allowance.spend()
+        due = self.schedule.spend()
         for _ in range(due if len(self.replay) >= self.settings.warmup_rows else 0):
             self._learn()
 

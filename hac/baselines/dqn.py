@@ -11,9 +11,9 @@ from torch import nn
 
 from hac import settings as kinds
 from hac.arrays import Array, Columns
+from hac.baselines.dqn_fast_update import FastQ
+from hac.baselines.dqn_frames import Frames
 from hac.errors import InputError
-from hac.learn.fast_q import FastQ
-from hac.learn.frames import Frames
 from hac.learn.networks import (
     as_function,
     blend,
@@ -26,7 +26,7 @@ from hac.learn.networks import (
 from hac.learn.priorities import PrioritizedReplay
 from hac.learn.reactive import Reactive, with_goal
 from hac.learn.returns import StepQueue
-from hac.learn.schedule import Allowance, ramp
+from hac.learn.schedule import UpdateSchedule, ramp
 from hac.learn.tally import Tally
 from hac.sim.spec import Spec
 from hac.sim.task import Task
@@ -140,7 +140,11 @@ class DQN:
         layout |= dict.fromkeys(("return", "last_discount"), ((), np.float32))
         self.replay = PrioritizedReplay(settings.capacity, layout, settings.priority_exponent)
         self.queue = StepQueue(settings.worlds, settings.n_step, settings.discount)
-        self.updates, self.copies, self.tally = Allowance(), Allowance(), Tally("loss", "mean_q")
+        self.updates, self.copies, self.tally = (
+            UpdateSchedule(),
+            UpdateSchedule(),
+            Tally("loss", "mean_q"),
+        )
         self.steps = 0
 
     def _network(self, shape: tuple[int, ...], choices: int) -> nn.Module:

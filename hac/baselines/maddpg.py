@@ -7,13 +7,13 @@ import numpy as np
 
 from hac import settings as kinds
 from hac.arrays import Array
-from hac.learn.actor_critic import Batch, Rule
+from hac.learn.actor_critic import Batch, Hyperparameters
 from hac.learn.exploration import perturb
 from hac.learn.fast_actor_critic import make_learner
 from hac.learn.networks import as_function, perceptron, seeded
 from hac.learn.normaliser import Normaliser
 from hac.learn.reactive import Reactive
-from hac.learn.schedule import Allowance
+from hac.learn.schedule import UpdateSchedule
 from hac.learn.table import Table, select
 from hac.learn.tally import Tally
 from hac.sim.spec import Spec
@@ -45,7 +45,7 @@ class MADDPG:
     name = "maddpg"
     Settings = MADDPGSettings
     learned = ("normaliser", "learners")
-    saved = ("replay", "allowance", "tallies", "returns", "randoms", "sampler")
+    saved = ("replay", "schedule", "tallies", "returns", "randoms", "sampler")
 
     @staticmethod
     def refuse(spec: Spec, given: kinds.Values) -> str | None:
@@ -63,19 +63,19 @@ class MADDPG:
             with seeded(weights):
                 actor = perceptron(player.observation_size, player.action_size, *shape)
                 critic = perceptron(spec.state_size + spec.action_size, 1, *shape)
-            rule = Rule(
+            constants = Hyperparameters(
                 learning_rate=settings.learning_rate,
                 target_rate=settings.target_rate,
                 action_cost=settings.action_cost,
                 actor_inputs=player.observation_size,
             )
-            self.learners.append(make_learner(actor, critic, rule, device))
+            self.learners.append(make_learner(actor, critic, constants, device))
         self.target_actors = [as_function(learner.target_actor) for learner in self.learners]
         self.normaliser = Normaliser(spec.state_size)
         shapes: dict[str, Any] = dict.fromkeys(("state", "next_state"), (spec.state_size,))
         shapes |= {"action": (spec.action_size,), "reward": (len(players),), "discount": ()}
         self.replay = Table(settings.capacity, {k: (v, np.float32) for k, v in shapes.items()})
-        self.allowance = Allowance()
+        self.schedule = UpdateSchedule()
         self.tallies = [Tally("train_return", "critic_loss", "mean_q") for _ in players]
         self.returns = np.zeros((settings.worlds, len(players)))
 
@@ -107,7 +107,7 @@ class MADDPG:
         self.replay.add(select(rows, ~step.diverged))
         self.normaliser.observe(step.state)
         self.returns += step.reward
-        self.allowance.earn(self.settings.updates_per_step * len(step.state))
+        self.schedule.earn(self.settings.updates_per_step * len(step.state))
 
     def reset(self, mask: Array) -> None:
         for tally, returns in zip(self.tallies, self.returns[mask].T, strict=True):
@@ -115,7 +115,7 @@ class MADDPG:
         self.returns[mask] = 0
 
     def update(self) -> None:
-        due = self.allowance.spend()
+        due = self.schedule.spend()
         for _ in range(due if len(self.replay) >= self.settings.warmup_rows else 0):
             self._learn()
 

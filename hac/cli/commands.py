@@ -9,11 +9,11 @@ import tyro
 from tyro.conf import Positional, UseAppendAction
 
 import hac
+from hac.catalog import builtin_tasks
 from hac.cli import summaries
 from hac.cli.summaries import Outcome
 from hac.errors import InputError
 from hac.settings import Values, merge, parse_assignments
-from hac.sim.catalog import builtin_tasks
 
 Assignments = Annotated[UseAppendAction[list[str]], tyro.conf.arg(metavar="NAME=VALUE")]
 
@@ -161,7 +161,7 @@ class Sweep(Launching):
     out: Path | None = None  # the folder for its runs. By default, models/<the file's name>
 
     def run(self) -> Outcome:
-        from hac.runs.sweep import sweep
+        from hac.launch.sweep import sweep
 
         return summaries.of_sweep(sweep(self.file, self.out, self.retrain, self.cluster()))
 
@@ -200,7 +200,7 @@ class Export(OnCheckpoint):
     out: Path
 
     def run(self) -> Outcome:
-        from hac.runs.export import export
+        from hac.deploy.export import export
 
         return summaries.of_file(export(**_flags(self)))
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from hac.arrays import Array
 from hac.errors import InputError
-from hac.runs.config import CHANGEABLE, read_config
-from hac.runs.folder import Row, RunFolder
+from hac.runs.settings import CHANGEABLE, read_config
 from hac.settings import Values
+from hac.store.folder import Row, RunFolder
 
 RESAMPLES = 2000
 

@@ -14,7 +14,7 @@ from matplotlib.ticker import EngFormatter, PercentFormatter
 from hac import storage
 from hac.display.curves import Curves, bootstrap, read_runs
 from hac.errors import InputError
-from hac.runs.folder import Row
+from hac.store.folder import Row
 
 AXES = {"steps": ("steps", "steps"), "seconds": ("train_seconds", "seconds of training")}
 STYLES = ("-", "--", ":", "-.")

@@ -12,16 +12,16 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from hac import storage
+from hac.catalog import runs_code
 from hac.display.curves import Curves, bootstrap, interquartile_mean, read_runs
 from hac.display.paths import paths_from_above
 from hac.display.plots import draw_pooled, finish, learning_curves, render
 from hac.errors import InputError
 from hac.hierarchy.settings import PER_LAYER
-from hac.runs.checkpoints import find_checkpoint
-from hac.runs.folder import Row
 from hac.runs.testing import task_for
 from hac.settings import Values
-from hac.sim.catalog import runs_code
+from hac.store.checkpoints import find_checkpoint
+from hac.store.folder import Row
 
 log = logging.getLogger("hac")
 

@@ -7,7 +7,7 @@ from typing import Any
 from hac.errors import InputError
 from hac.hierarchy.control import Attempts
 from hac.sim.worlds import Step, Worlds
-from hac.storage import FORMAT
+from hac.storage import format_of
 
 
 class Trace:
@@ -25,7 +25,7 @@ class Trace:
             space = policy.control.spaces[layer]
             below = policy.control.spaces[layer - 1] if layer else None
             row = {
-                "format": FORMAT,
+                "format": format_of("trace"),
                 "episode": self.episode,
                 "step": self.step,
                 "layer": layer,

@@ -5,13 +5,15 @@ from typing import Any
 import numpy as np
 
 from hac.arrays import Array
-from hac.hierarchy import recipes
+from hac.hierarchy import advice, recipes
 from hac.hierarchy.control import Attempts, Control
 from hac.hierarchy.imitation import add_demonstration
 from hac.hierarchy.layer import Layer, Networks
+from hac.hierarchy.layer_spec import LayerSpec, step_layout
 from hac.hierarchy.policy import HierarchyPolicy
 from hac.hierarchy.settings import HacSettings
-from hac.learn.demonstrations import Demonstrations
+from hac.learn.demonstrations import MAX_DEMONSTRATION_STEPS, Demonstrations
+from hac.learn.steps import Steps
 from hac.settings import Values
 from hac.sim.spec import Spec
 from hac.sim.worlds import Step
@@ -23,8 +25,10 @@ class HAC:
     name = "hac"
     Settings = HacSettings
     learned = ("layers",)
-    saved = ("control", "episodes")
+    saved = ("control", "steps", "taught_steps", "episodes")
     configure = staticmethod(recipes.configure)
+    start_from = staticmethod(recipes.start_from)
+    warnings = staticmethod(advice.unreachable_goals)
 
     @staticmethod
     def refuse(spec: Spec, given: Values) -> str | None:
@@ -47,22 +51,41 @@ class HAC:
         networks: Networks | None = None,
     ) -> None:
         self.spec, self.settings = spec, settings
+        specs = [LayerSpec(spec, settings, index) for index in range(settings.layers)]
+        unfrozen = [layer for layer in specs if layer.index not in settings.frozen]
+        layout = step_layout(unfrozen or specs, spec.action_size)
+        steps = (
+            Steps(settings.capacity[0], settings.worlds, layout),
+            Steps(MAX_DEMONSTRATION_STEPS, 1, layout),
+        )
+        randoms = np.random.default_rng(seed).spawn(settings.layers)
         self.layers = [
-            Layer(spec, settings, index, random, device, networks)
-            for index, random in enumerate(np.random.default_rng(seed).spawn(settings.layers))
+            Layer(spec, settings, layer, steps, random, device, networks)
+            for layer, random in zip(specs, randoms, strict=True)
         ]
         self.learning = [layer for layer in self.layers if not layer.frozen]
-        self.control = self._control(settings.worlds, settings.limit_top_layer)
-        self.keeps_trail = any(settings.hindsight_share) or any(settings.window_share)
+        self.control = self._control(settings.worlds, training=True)
+        self.keeps_steps = any(settings.hindsight_share) or any(settings.window_share)
         self.episodes = 0
 
-    def _control(self, worlds: int, limit_top_layer: bool) -> Control:
-        spaces = [layer.plan.space for layer in self.layers]
-        sizes = self.spec.state_size, self.spec.action_size
-        return Control(spaces, self.settings.horizon, worlds, *sizes, limit_top_layer)
+    @property
+    def steps(self) -> Steps:
+        """What the layers share. One whose experience was cleared or loaded has its own."""
+        return (self.learning or self.layers)[0].replay.steps
+
+    @property
+    def taught_steps(self) -> Steps:
+        return (self.learning or self.layers)[0].imitation.steps
+
+    def _control(self, worlds: int, training: bool) -> Control:
+        actors = [layer.actor(worlds, training) for layer in self.layers]
+        spaces = [layer.spec.space for layer in self.layers]
+        sizes = worlds, self.spec.state_size, self.spec.action_size
+        limited = training and self.settings.limit_top_layer
+        return Control(actors, spaces, self.settings.horizon, *sizes, limited)
 
     def policy(self, worlds: int, seed: int = 0) -> HierarchyPolicy:
-        return HierarchyPolicy(self.layers, self._control(worlds, limit_top_layer=False))
+        return HierarchyPolicy(self._control(worlds, training=False))
 
     @property
     def subgoals(self) -> list[Array]:
@@ -70,43 +93,47 @@ class HAC:
         return self.control.goals
 
     def act(self, state: Array, goal: Array) -> Array:
-        return self.control.descend(state, goal, self._explore)
-
-    def _explore(
-        self, layer: int, worlds: Array | slice, state: Array, goal: Array, quiet: Array
-    ) -> tuple[Array, Array]:
-        return self.layers[layer].explore(worlds, state, goal, quiet)
+        return self.control.descend(state, goal)
 
     def observe(self, step: Step) -> Array:
         closed, out_of_attempts = self.control.ascend(step.next_state, step.ended)
         failed, diverged = step.failed, step.diverged if step.diverged.any() else None
-        steps = {"state": step.state, "next_state": step.next_state, "failed": failed}
-        places = np.full(len(failed), -1)
+        places = self._store(step, failed, diverged)
         for layer in self.learning:
-            index = layer.index
-            if self.keeps_trail:
-                steps["goal"] = self.control.goals[index]
-                places = layer.replay.trail.add(steps, diverged)
-            if index < len(closed):
-                attempts = closed[index]
+            if layer.index < len(closed):
+                attempts = closed[layer.index]
                 if diverged is not None:
                     sound = ~diverged[attempts.worlds]
                     attempts = Attempts(*(column[sound] for column in attempts))
-                layer.record(attempts, failed[attempts.worlds], places[attempts.worlds])
-            layer.allowance.earn(self.settings.updates_per_step[index] * len(failed))
+                worlds = attempts.worlds
+                layer.record(attempts, failed[worlds], places[layer.replay.steps][worlds])
+            layer.schedule.earn(self.settings.updates_per_step[layer.index] * len(failed))
         return out_of_attempts
+
+    def _store(self, step: Step, failed: Array, diverged: Array | None) -> dict[Steps, Array]:
+        """Record the step once, and say at which places (N,)."""
+        columns = {"state": step.state, "action": step.action, "next_state": step.next_state}
+        columns["failed"] = failed
+        for layer in self.learning:
+            columns[layer.spec.goal_column] = self.control.goals[layer.index]
+        return {
+            steps: steps.add(columns, diverged) if self.keeps_steps else np.full(len(failed), -1)
+            for steps in {layer.replay.steps for layer in self.learning}
+        }
 
     def reset(self, mask: Array) -> None:
         self.control.reset(mask)
         self.episodes += int(mask.sum())
+        for steps in {layer.replay.steps for layer in self.learning}:
+            steps.reset(mask)
         for layer in self.learning:
-            layer.reset(mask)
-            layer.allowance.earn(self.settings.updates_per_episode * int(mask.sum()))
+            layer.experience.hindsight.reset(mask)
+            layer.schedule.earn(self.settings.updates_per_episode * int(mask.sum()))
 
     def update(self) -> None:
         settings = self.settings
         for layer in self.learning:
-            due = layer.allowance.spend()
+            due = layer.schedule.spend()
             warm = len(layer.replay) >= settings.warmup_rows[layer.index]
             if due and warm and self.episodes >= settings.warmup_episodes:
                 layer.learn(due)
@@ -114,14 +141,15 @@ class HAC:
     def learn_from(self, demonstrations: Demonstrations) -> None:
         """Fill every layer's imitation buffer, and make the updates before the first step."""
         demonstrations.check(self.spec)
+        buffers = [layer.imitation for layer in self.learning]
+        for episode in demonstrations.episodes:
+            failed = episode.terminated and not episode.succeeded(self.spec)
+            add_demonstration(buffers, episode, self.settings.horizon, failed)
         for layer in self.learning:
-            for episode in demonstrations.episodes:
-                failed = episode.terminated and not episode.succeeded(self.spec)
-                add_demonstration(layer.imitation, episode, self.settings.horizon, failed)
             layer.pretrain(self.settings.pretraining_updates)
 
     def metrics(self) -> dict[str, Any]:
         return {
             "exploration_rate": self.settings.random_rate[0],
-            "layers": [layer.tally.means() | {"rows": len(layer.replay)} for layer in self.layers],
+            "layers": [layer.metrics() for layer in self.layers],
         }

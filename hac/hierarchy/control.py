@@ -1,18 +1,28 @@
 """Who acts when: the hierarchy's recursion, unrolled into arrays over N worlds."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from hac.arrays import Array
 from hac.sim.goals import GoalSpace
 
-# (layer, worlds (n,), states (n, S), goals (n, G), quiet (n,)) -> actions (n, A), tested (n,).
-# `quiet` marks where a subgoal higher up is being tested, so the action must be free of noise.
-Chooser = Callable[[int, Array | slice, Array, Array, Array], tuple[Array, Array]]
-
 EVERY_WORLD = slice(None)
+
+
+class Actor(Protocol):
+    """The part of a layer that acts, which is all that the control needs of it."""
+
+    def choose(
+        self, worlds: Array | slice, state: Array, goal: Array, under_test: Array
+    ) -> tuple[Array, Array]:
+        """Actions (n, A) for states (n, S) and goals (n, G), and which of them to test (n,).
+
+        `under_test` (n,) marks where a subgoal higher up is being tested, so there is no noise.
+        """
+
+    def reset(self, mask: Array) -> None:
+        """The worlds in `mask` (N,) are starting new episodes."""
 
 
 class Attempts(NamedTuple):
@@ -33,10 +43,11 @@ class Attempts(NamedTuple):
 class Control:
     """One pass down chooses actions where they are due; one pass up closes attempts."""
 
-    saved = ("goals", "starts", "actions", "counts", "quiet", "due")
+    saved = ("goals", "starts", "actions", "counts", "under_test", "due")
 
     def __init__(
         self,
+        actors: list[Actor],
         spaces: list[GoalSpace],
         horizon: int,
         worlds: int,
@@ -46,13 +57,13 @@ class Control:
     ) -> None:
         """`spaces` holds the space of each layer's goals: subgoals, then the end goal on top."""
         self.spaces, self.horizon, self.limit_top_layer = spaces, horizon, limit_top_layer
-        self.top = len(spaces) - 1
+        self.actors, self.top = actors, len(spaces) - 1
         action_sizes = [action_size] + [space.size for space in spaces[:-1]]
         self.goals = [np.zeros((worlds, space.size)) for space in spaces]
         self.starts = [np.zeros((worlds, state_size)) for _ in spaces]
         self.actions = [np.zeros((worlds, size)) for size in action_sizes]
         self.counts = np.zeros((len(spaces), worlds), int)  # attempts made at the present goal
-        self.quiet = np.zeros((len(spaces), worlds), bool)  # the present goal is being tested
+        self.under_test = np.zeros((len(spaces), worlds), bool)  # the present goal is being tested
         self.due = np.ones((len(spaces), worlds), bool)  # the layer must choose again
         self.everyone = np.arange(worlds)
         self.always, self.never = np.ones(worlds, bool), np.zeros(worlds, bool)
@@ -60,22 +71,28 @@ class Control:
     def reset(self, mask: Array) -> None:
         self.due[:, mask] = True
         self.counts[:, mask] = 0
+        for actor in self.actors:
+            actor.reset(mask)
 
-    def descend(self, state: Array, end_goal: Array, choose: Chooser) -> Array:
+    def descend(self, state: Array, end_goal: Array) -> Array:
         """Motor actions (N, A), after new subgoals wherever they are due."""
         self.goals[self.top] = end_goal
         for layer in range(self.top, 0, -1):
             worlds = self.due[layer].nonzero()[0]
             if not len(worlds):
                 continue
-            here, quiet = state[worlds], self.quiet[layer][worlds]
-            subgoals, tested = choose(layer, worlds, here, self.goals[layer][worlds], quiet)
+            here, under_test = state[worlds], self.under_test[layer][worlds]
+            subgoals, tested = self.actors[layer].choose(
+                worlds, here, self.goals[layer][worlds], under_test
+            )
             self.starts[layer][worlds], self.actions[layer][worlds] = here, subgoals
             self.goals[layer - 1][worlds] = self.spaces[layer - 1].confine(subgoals)
             self.counts[layer - 1][worlds] = 0
-            self.quiet[layer - 1][worlds] = quiet | tested
+            self.under_test[layer - 1][worlds] = under_test | tested
         self.starts[0] = state
-        self.actions[0], _ = choose(0, EVERY_WORLD, state, self.goals[0], self.quiet[0])
+        self.actions[0], _ = self.actors[0].choose(
+            EVERY_WORLD, state, self.goals[0], self.under_test[0]
+        )
         return self.actions[0]
 
     def check_goals(self, state: Array) -> list[Array]:
@@ -112,7 +129,7 @@ class Control:
                 spent = self.counts[layer] >= self.horizon
             ending = ending & (released[layer] | spent)
             if layer:
-                subgoal_reached, tested = reached[layer - 1], self.quiet[layer - 1]
+                subgoal_reached, tested = reached[layer - 1], self.under_test[layer - 1]
                 verdict = subgoal_reached, tested, tested & below_spent & ~subgoal_reached
             else:
                 verdict = self.always, self.never, self.never

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hac.arrays import Array
-from hac.hierarchy.plan import Plan
+from hac.hierarchy.layer_spec import LayerSpec
 from hac.hierarchy.settings import HacSettings
 from hac.learn.normaliser import Normaliser
 from hac.sim.spec import Spec
@@ -14,11 +14,11 @@ NEAR = 4.0  # thresholds: within this, one input tells exactly how far off the g
 class Encoder:
     learned = ("normaliser",)
 
-    def __init__(self, spec: Spec, settings: HacSettings, plan: Plan) -> None:
-        self.space, self.subgoals = plan.space, plan.subgoals
+    def __init__(self, spec: Spec, settings: HacSettings, layer: LayerSpec) -> None:
+        self.space, self.subgoals = layer.space, layer.subgoals
         self.scales, self.differences = settings.scale_inputs, settings.goal_difference
         seen = np.ones(spec.state_size, bool)
-        if plan.index == 0 and not plan.is_top:
+        if layer.index == 0 and not layer.is_top:
             seen[settings.blind] = False
         self.goal_entries = np.flatnonzero(seen[self.space.entries] | (not self.differences))
         if not settings.see_achieved_goal and spec.observations == "goal":
@@ -29,15 +29,15 @@ class Encoder:
         self.size += 2 * self.space.size * self.differences
         # Radians for each unit of a goal's entries. The longest wave spans the bounds twice.
         spans = np.maximum(np.ptp(self.space.bounds, axis=0), self.near)
-        octaves = 2.0 ** np.arange(settings.octaves[plan.index])
+        octaves = 2.0 ** np.arange(settings.octaves[layer.index])
         self.frequencies = (np.pi * octaves[:, None] / spans).astype(np.float32)
         self.size += 4 * self.frequencies.size
         self.normaliser = Normaliser(self.size, memory=1e6)
 
         self.relative = bool(self.subgoals) and settings.relative_subgoals
         if self.relative:
-            self.centre = np.zeros(plan.action_size)
-            self.half_range = np.array(settings.reach[plan.index - 1])
+            self.centre = np.zeros(layer.action_size)
+            self.half_range = np.array(settings.reach[layer.index - 1])
         elif self.subgoals:
             low, high = self.subgoals.bounds
             self.centre, self.half_range = (high + low) / 2, (high - low) / 2

@@ -2,33 +2,42 @@
 
 import numpy as np
 
+from hac.arrays import Array
+from hac.hierarchy.layer_spec import LayerSpec
 from hac.hierarchy.replay import Replay
 from hac.learn.demonstrations import Episode
 
 
-def add_demonstration(buffer: Replay, episode: Episode, horizon: int, failed: bool) -> None:
-    """One row from every step: the attempt that would have done what the teacher did next.
-
-    Below the top, its goal is where the teacher was when the layer above would have chosen again.
-    """
-    plan, states, length = buffer.plan, episode.states, len(episode.actions)
+def add_demonstration(buffers: list[Replay], episode: Episode, horizon: int, failed: bool) -> None:
+    """One row from every step, in each buffer: the attempt that does what the teacher did next."""
+    states, length = episode.states, len(episode.actions)
     starts = np.arange(length)
-    ends = np.minimum(starts + plan.span, length)
-    if plan.is_top:
-        goals = episode.goals
-    else:
-        stretch = plan.span * horizon
-        goals = plan.space.project(states[np.minimum((starts // stretch + 1) * stretch, length)])
-    steps = {"state": states[:-1], "next_state": states[1:], "goal": goals}
-    places = buffer.trail.add_episode(steps | {"failed": failed & (starts == length - 1)})
-    buffer.table.add(
-        {
-            "state": states[starts],
-            "action": plan.subgoals.project(states[ends]) if plan.subgoals else episode.actions,
-            "next_state": states[ends],
-            "goal": goals,
-            "missed": np.zeros(length, bool),
-            "failed": failed & (ends == length),
-            "place": places[ends - 1],
-        }
-    )
+    columns = {"state": states[:-1], "next_state": states[1:], "action": episode.actions}
+    columns["failed"] = failed & (starts == length - 1)
+    for buffer in buffers:
+        columns[buffer.layer.goal_column] = _goals(buffer.layer, episode, horizon)
+    places = {steps: steps.add_episode(columns) for steps in {each.steps for each in buffers}}
+    for buffer in buffers:
+        layer = buffer.layer
+        ends = np.minimum(starts + layer.span, length)
+        actions = layer.subgoals.project(states[ends]) if layer.subgoals else episode.actions
+        buffer.table.add(
+            {
+                "state": states[starts],
+                "action": actions,
+                "next_state": states[ends],
+                "goal": columns[layer.goal_column],
+                "missed": np.zeros(length, bool),
+                "failed": failed & (ends == length),
+                "place": places[buffer.steps][ends - 1],
+            }
+        )
+
+
+def _goals(layer: LayerSpec, episode: Episode, horizon: int) -> Array:
+    """(T, G). Below the top: where the teacher was when the layer above would choose again."""
+    if layer.is_top:
+        return np.asarray(episode.goals)
+    length, stretch = len(episode.actions), layer.span * horizon
+    ends = np.minimum((np.arange(length) // stretch + 1) * stretch, length)
+    return layer.space.project(episode.states[ends])

@@ -1,17 +1,14 @@
 """The hierarchy in test mode: no noise, no learning, and no limit on the top layer."""
 
-import numpy as np
-
 from hac.arrays import Array
 from hac.hierarchy.control import Attempts, Control
-from hac.hierarchy.layer import Layer
 
 
 class HierarchyPolicy:
     """See `BatchPolicy`."""
 
-    def __init__(self, layers: list[Layer], control: Control) -> None:
-        self.layers, self.control = layers, control
+    def __init__(self, control: Control) -> None:
+        self.control = control
         self.fresh = control.always  # the worlds whose episodes have had no action yet
         self.open = False  # the outcome of the last action is not yet seen
 
@@ -25,17 +22,13 @@ class HierarchyPolicy:
 
     def act(self, state: Array, goal: Array) -> Array:
         self.finish(state, self.control.never)
-        self.control.reset(self.fresh)
+        if self.fresh.any():
+            self.control.reset(self.fresh)
         self.fresh, self.open = self.control.never, True
-        return self.control.descend(state, goal, self._choose)
+        return self.control.descend(state, goal)
 
     def finish(self, state: Array, ended: Array) -> list[Attempts]:
         """The attempts that end at `state`. `act` closes them too, but sees no last state."""
         closed = self.control.ascend(state, ended)[0] if self.open else []
         self.open = False
         return closed
-
-    def _choose(
-        self, layer: int, worlds: Array | slice, state: Array, goal: Array, quiet: Array
-    ) -> tuple[Array, Array]:
-        return self.layers[layer].act(state, goal), np.zeros(len(state), bool)

@@ -69,13 +69,25 @@ def configure(task: Task, given: Values) -> Values:
         values = _overlay(values, source, layers)
     values |= {"layers": layers, "horizon": horizon}  # as checked: a user may have typed 2.0
     _choose_subgoals(task, values)
-    own = {name: values[name] for name in HacSettings.__struct_fields__}
-    settings = check(own, HacSettings)
+    settings = own_settings(values)
     if settings.kept_episodes and "capacity" not in given:
         rows = (1 + settings.hindsight_copies) * settings.kept_episodes
         settings.capacity = [rows * horizon ** (layers - layer) for layer in range(layers)]
     _check_against_task(settings, task)
     return values | plain(settings)
+
+
+def own_settings(values: Values) -> HacSettings:
+    return check({name: values[name] for name in HacSettings.__struct_fields__}, HacSettings)
+
+
+def start_from(task: Task, given: Values, origin: Values | None) -> Values:
+    """The user's settings for a new run, whose `init` has the settings `origin`."""
+    chosen = check({"frozen": merge(task.recommended("hac"), given).get("frozen", [])}, HacSettings)
+    frozen = set(chosen.frozen)
+    if frozen and not (origin and frozen <= set(given.get("init_layers") or frozen)):
+        raise InputError("`frozen` layers would stay random. Load them with --init.")
+    return given
 
 
 def _overlay(values: Values, source: Values, layers: int) -> Values:

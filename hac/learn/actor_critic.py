@@ -35,7 +35,7 @@ class Report(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Rule:
+class Hyperparameters:
     """The constants of an update."""
 
     learning_rate: float = 1e-3
@@ -63,17 +63,21 @@ class ActorCritic:
     actor_adam: Any
     critic_adam: Any
 
-    def __init__(self, actor: nn.Module, critic: nn.Module, rule: Rule, device: str) -> None:
+    def __init__(
+        self, actor: nn.Module, critic: nn.Module, constants: Hyperparameters, device: str
+    ) -> None:
         self.actor, self.critic = actor.to(device), critic.to(device)
         self.target_actor, self.target_critic = copy.deepcopy(actor), copy.deepcopy(critic)
-        self.rule, self.device = rule, device
+        self.constants, self.device = constants, device
         self._prepare()
         self._actor_function = as_function(self.actor)
 
     def _prepare(self) -> None:
         self.actor_adam, self.critic_adam = (
             torch.optim.Adam(
-                network.parameters(), self.rule.learning_rate, weight_decay=self.rule.weight_decay
+                network.parameters(),
+                self.constants.learning_rate,
+                weight_decay=self.constants.weight_decay,
             )
             for network in (self.actor, self.critic)
         )
@@ -90,23 +94,23 @@ class ActorCritic:
         return torch.tensor(array, dtype=torch.float32, device=self.device)
 
     def _value(self, critic: nn.Module, inputs: Tensor, actions: Tensor) -> Tensor:
-        if self.rule.action_frame:
-            centre, half_range = map(self._tensor, self.rule.action_frame)
+        if self.constants.action_frame:
+            centre, half_range = map(self._tensor, self.constants.action_frame)
             actions = centre + half_range * actions
         output: Tensor = critic(torch.cat([inputs, actions], dim=1)).reshape(-1)
-        if self.rule.bounded:
-            return self.rule.floor * torch.sigmoid(output - self.rule.sigmoid_shift)
+        if self.constants.bounded:
+            return self.constants.floor * torch.sigmoid(output - self.constants.sigmoid_shift)
         return output
 
     def update(self, batch: Batch) -> Report:
         """One step of the critic, then one of the actor, then the targets."""
-        rule, seen = self.rule, slice(self.rule.actor_inputs)
+        constants, seen = self.constants, slice(self.constants.actor_inputs)
         inputs, actions, rewards, discounts, next_inputs = map(self._tensor, batch[:5])
 
         with torch.no_grad():
             next_actions = self.target_actor(next_inputs[:, seen]).tanh()
             next_values = self._value(self.target_critic, next_inputs, next_actions)
-            targets = (rewards + discounts * next_values).clamp(rule.floor, rule.ceiling)
+            targets = (rewards + discounts * next_values).clamp(constants.floor, constants.ceiling)
         values = self._value(self.critic, inputs, actions)
         errors = values - targets
         weights = 1.0 if batch.weights is None else self._tensor(batch.weights)
@@ -116,15 +120,17 @@ class ActorCritic:
         outputs = self.actor(inputs[:, seen])
         chosen = outputs.tanh()
         chosen_values = self._value(self.critic, inputs, chosen)
-        actor_loss = rule.action_cost * outputs.square().mean()
-        if not rule.cloning_only:
+        actor_loss = constants.action_cost * outputs.square().mean()
+        if not constants.cloning_only:
             actor_loss = actor_loss - chosen_values.mean()
         if batch.demonstrations:
             # Copy the teacher only where the critic prefers it (Nair et al., 2018).
-            copied = (values > chosen_values) | rule.cloning_only
+            copied = (values > chosen_values) | constants.cloning_only
             distances = copied * (chosen - actions).square().sum(dim=1)
-            actor_loss = actor_loss + rule.cloning_weight * distances[: batch.demonstrations].mean()
+            actor_loss = (
+                actor_loss + constants.cloning_weight * distances[: batch.demonstrations].mean()
+            )
         descend(self.actor_adam, actor_loss)
 
-        self.copy_targets(rule.target_rate)
+        self.copy_targets(constants.target_rate)
         return Report(critic_loss.item(), values.mean().item(), errors.detach().cpu().numpy())

@@ -1,7 +1,7 @@
 """Turns a rate of updates into whole updates."""
 
 
-class Allowance:
+class UpdateSchedule:
     """Updates are earned in fractions, by steps or episodes, and spent whole."""
 
     saved = ("balance",)

@@ -99,9 +99,16 @@ def restore(owner: object, snapshot: Snapshot, groups: tuple[str, ...] = EVERYTH
         elif isinstance(present, np.ndarray) and groups == WEIGHTS:
             raise ValueError(f"its {path} has shape {stored.shape}, not {present.shape}")
         else:
-            assign(stored)
+            assign(_with_new_keys(present, stored))
     if groups == WEIGHTS:
         _copy_targets(owner)
+
+
+def _with_new_keys(present: Any, stored: Any) -> Any:
+    """A key that was added since the snapshot was taken keeps its starting value."""
+    if not (isinstance(present, dict) and isinstance(stored, dict)):
+        return stored
+    return present | {key: _with_new_keys(present.get(key), item) for key, item in stored.items()}
 
 
 def _copy_targets(value: Any) -> None:

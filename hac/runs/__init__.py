@@ -1,1 +1,1 @@
-"""Training, evaluating, and the files that a run leaves."""
+"""One run: its settings, the training loop, evaluation and demonstrations."""

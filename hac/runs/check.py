@@ -7,17 +7,15 @@ from typing import Any
 
 import numpy as np
 
+from hac.agents import AGENTS, DEFAULT, check_recommendations, find_agent
+from hac.catalog import TaskSource, load_task
+from hac.environments.task import GymnasiumTask
 from hac.errors import InputError
-from hac.hierarchy.agent import HAC
 from hac.learn.reactive import Reactive
-from hac.runs.agents import AGENTS, check_recommendations, find_agent
-from hac.runs.config import Config, only, require_known
 from hac.runs.cores import steady_libraries
 from hac.runs.evaluate import Score, play
+from hac.runs.settings import RECOMMENDABLE, only, require_known
 from hac.settings import Values, check
-from hac.sim.catalog import TaskSource, load_task
-from hac.sim.goals import GoalSpace
-from hac.sim.gymnasium_task import GymnasiumTask
 from hac.sim.survey import Survey, random_actions, survey
 from hac.sim.task import Task, TaskOptions
 
@@ -26,9 +24,10 @@ RANDOM_STEPS = 2000  # about how many are spent on whole episodes of random acti
 
 def check_task(source: TaskSource, /, **settings: Any) -> Values:
     """`problems` would spoil training; `warnings` may be meant; `facts` describe the task."""
-    require_known(settings, HAC)
+    agent = find_agent(DEFAULT)
+    require_known(settings, agent)
     task = load_task(source, check(only(settings, TaskOptions), TaskOptions))
-    check_recommendations(task, HAC)
+    check_recommendations(task, agent, RECOMMENDABLE)
     spec, problems, warnings = task.spec, [], []
     fitting = [name for name in AGENTS if not find_agent(name).refuse(spec, {})]
     facts = {
@@ -58,8 +57,8 @@ def check_task(source: TaskSource, /, **settings: Any) -> Values:
                     f"{score['episodes']} episodes, so success will say little."
                 )
             goals = np.vstack([goals, _starts(task, test=True)[1]])
-            if "hac" in fitting and not problems:
-                warnings += _unreachable(task, spec.goal, goals, settings)
+            if DEFAULT in fitting and not problems:
+                warnings += _advice(agent, task, goals, settings)
     found = {"task": task.name, "problems": problems, "warnings": warnings, "facts": facts}
     return found | {"steps_per_second": speed}
 
@@ -130,21 +129,9 @@ def _play_at_random(task: Task) -> tuple[Values, float]:
         return score.summary(), score.steps / (time.perf_counter() - started)
 
 
-def _unreachable(task: Task, space: GoalSpace, goals: Any, settings: Values) -> list[str]:
-    """Warnings for end goals that no subgoal could ask for."""
+def _advice(agent: Any, task: Task, goals: Any, settings: Values) -> list[str]:
+    """The agent's own warnings about these end goals (n, G)."""
     try:
-        values = HAC.configure(task, {"layers": 2} | settings | {"task": task.name})
-        subgoals = Config.from_values(values, HAC).agent.subgoal or space
+        return list(agent.warnings(task, settings, goals))
     except InputError as error:
         raise InputError(f"{task.name}: {error}") from error
-    size, warnings = task.spec.state_size, []
-    bounds = dict(zip(np.mod(subgoals.entries, size), np.transpose(subgoals.bounds), strict=True))
-    for position, entry in enumerate(np.mod(space.entries, size)):
-        low, high = bounds.get(entry, (-np.inf, np.inf))
-        values_seen = goals[:, position]
-        if values_seen.min() < low or values_seen.max() > high:
-            warnings.append(
-                f"goal entry {position} runs from {values_seen.min():.4g} to "
-                f"{values_seen.max():.4g}, outside the subgoal bounds of {low:.4g} to {high:.4g}."
-            )
-    return warnings

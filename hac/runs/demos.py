@@ -11,12 +11,12 @@ import numpy as np
 
 from hac.agent import BatchPolicy
 from hac.arrays import Array
+from hac.catalog import short_name
 from hac.errors import InputError, RunError, import_extra
 from hac.learn.demonstrations import Demonstrations, Episode
-from hac.runs.config import derive_seed
 from hac.runs.evaluate import Score, play
+from hac.runs.settings import derive_seed
 from hac.settings import read_file
-from hac.sim.catalog import short_name
 from hac.sim.spec import Spec
 from hac.sim.task import Task
 

@@ -6,21 +6,14 @@ import pickle
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import torch
 
-from hac.errors import InputError, import_extra
-from hac.learn.demonstrations import Demonstrations
-from hac.runs import agents
-from hac.runs.checkpoints import Checkpoint, find_checkpoint
-from hac.runs.config import CHANGEABLE, Config, RunSettings, only, read_config, require_known
-from hac.runs.demos import load_demonstrations
-from hac.runs.folder import RunFolder
-from hac.runs.handover import pack
-from hac.settings import Values, check, merge, plain
-from hac.sim.catalog import (
+from hac import agents
+from hac.catalog import (
     NAMELESS,
     OBJECT_PREFIX,
     TaskSource,
@@ -28,9 +21,18 @@ from hac.sim.catalog import (
     load_task,
     reference,
     short_name,
+    with_options,
 )
-from hac.sim.spec import Spec
+from hac.errors import InputError, import_extra
+from hac.learn.demonstrations import Demonstrations
+from hac.runs.demos import load_demonstrations
+from hac.runs.pickling import pack
+from hac.runs.settings import CHANGEABLE, Config, RunSettings, only, read_config, require_known
+from hac.settings import Values, check, merge, plain
 from hac.sim.task import Task, TaskOptions
+from hac.store import config as config_file
+from hac.store.checkpoints import Checkpoint, find_checkpoint
+from hac.store.folder import RunFolder
 
 log = logging.getLogger("hac")
 
@@ -45,14 +47,20 @@ class Job:
     agent: Any  # the class
     parts: dict[str, Any] = field(default_factory=dict)  # Python objects for its constructor
 
+    @cached_property
+    def task(self) -> Task:
+        """`prepare` sets it. Another process loads it anew."""
+        return load_task(self.source, self.config.options)
+
     def __getstate__(self) -> bytes:
-        return pack(vars(self))
+        return pack({name: value for name, value in vars(self).items() if name != "task"})
 
     def __setstate__(self, packed: bytes) -> None:
         vars(self).update(pickle.loads(packed))
 
-    def build_agent(self, task: Task, seed: int) -> Any:
-        return self.agent(task.spec, self.config.agent, seed, self.config.run.device, **self.parts)
+    def build_agent(self, seed: int) -> Any:
+        config = self.config
+        return self.agent(self.task.spec, config.agent, seed, config.run.device, **self.parts)
 
 
 @dataclass
@@ -60,7 +68,6 @@ class Request:
     """A job, and what must be written to its folder before it starts."""
 
     job: Job
-    spec: Spec
     retrain: bool
     init: Checkpoint | None = None
     demonstrations: Demonstrations | None = None
@@ -78,7 +85,7 @@ class Request:
                     dataclasses.replace(self.init, path=folder.init).write()
                 if self.demonstrations:
                     self.demonstrations.save(folder.demonstrations)
-                self.job.config.write(folder.config, self.spec)
+                config_file.write(folder.config, self.job.config.values(), self.job.task.spec)
             except OSError as error:
                 raise InputError(f"{folder.path}: cannot be written: {error.strerror}.") from error
             yield
@@ -96,7 +103,7 @@ def prepare(
     given, demos = dict(given), given.get("demos")
     folder = RunFolder(out) if out is not None else None
     stored = _stored_settings(folder, retrain)
-    agent = agents.find_agent(given.get("agent") or stored.get("agent", "hac"))
+    agent = agents.find_agent(given.get("agent") or stored.get("agent", agents.DEFAULT))
     given |= {"task": reference(source), "agent": agent.name, "parts": sorted(parts or {})}
     if isinstance(demos, Demonstrations):
         given["demos"] = OBJECT_PREFIX + "demonstrations"
@@ -104,24 +111,41 @@ def prepare(
     require_known(given, agent, where)
     check(only(given, RunSettings), RunSettings, where)
     source = given["task"] if isinstance(source, str | Path) else source
+    task = load_task(source)
 
     if folder is None:
-        folder = RunFolder(Path("models") / _default_name(load_task(source), agent, given))
+        words = short_name(given["task"]), *agents.variant(agent, task, given)
+        seed = merge(task.recommended(agent.name), given).get("seed", 0)
+        folder = RunFolder(Path("models") / "-".join([*words, f"s{seed}"]))
         stored = _stored_settings(folder, retrain)
         if stored and given["task"] in NAMELESS:
             raise InputError(
                 f"{folder.path}: holds a run, and this task has no name by which to tell if it is "
                 "the same. Pass that folder as `out=` to carry on, or another for a new run."
             )
+    init = None
     if stored:
-        task, config = _continued(folder, source, agent, stored, given)
+        task, config = _continued(folder, task, agent, stored, given)
     else:
-        task = load_task(source, check(only(given, TaskOptions), TaskOptions, where))
+        task = with_options(task, check(only(given, TaskOptions), TaskOptions, where))
         agents.require_fit(agent, task, given)
-        config = Config.from_values(agents.configure(agent, task, given), agent, where)
-    request = Request(Job(folder, config, source, agent, parts or {}), task.spec, retrain)
-    _try_out(request, task, None if stored else demos, fresh=not stored)
+        config, init = _begun(task, agent, given, where)
+    job = Job(folder, config, source, agent, parts or {})
+    job.task = task
+    request = Request(job, retrain, init)
+    _try_out(request, None if stored else demos, fresh=not stored)
     return request
+
+
+def _begun(task: Task, agent: Any, given: Values, where: str) -> tuple[Config, Checkpoint | None]:
+    """The settings of a new run, and the checkpoint that it starts from."""
+    name = merge(task.recommended(agent.name), given).get("init")
+    init = find_checkpoint(name) if name else None
+    if init and init.facts.agent != agent.name:
+        raise InputError(f"`init`: {name} is from the agent {init.facts.agent}.")
+    if hasattr(agent, "start_from"):
+        given = agent.start_from(task, given, init.facts.settings if init else None)
+    return Config.resolve(agent, task, given, where), init
 
 
 def _stored_settings(folder: RunFolder | None, retrain: bool) -> Values:
@@ -139,18 +163,8 @@ def _stored_settings(folder: RunFolder | None, retrain: bool) -> Values:
     return {} if retrain else read_config(folder.config)
 
 
-def _default_name(task: Task, agent: Any, given: Values) -> str:
-    values = merge(plain(agent.Settings()), task.recommended(agent.name), given)
-    parts = [short_name(given["task"]), agent.name]
-    if "layers" in values:
-        parts.append(f"k{values['layers']}")
-    if values.get("preset", "default") != "default":
-        parts.append(str(values["preset"]))
-    return "-".join([*parts, f"s{values.get('seed', 0)}"])
-
-
 def _continued(
-    folder: RunFolder, source: TaskSource, agent: Any, stored: Values, given: Values
+    folder: RunFolder, task: Task, agent: Any, stored: Values, given: Values
 ) -> tuple[Task, Config]:
     """Stored settings win over defaults, and a changed learning setting is refused."""
 
@@ -166,7 +180,7 @@ def _continued(
     for name, copy in copies.items():
         if _same_file(given.get(name), stored.get(name), copy):
             given[name] = stored[name] = given[name] if name == "task" else stored[name]
-    require_same(given, ("task", "agent", "layers", "preset", "parts"))
+    require_same(given, ("task", "agent", *agents.LEADING, "parts"))
     before = Config.from_values(stored, agent, str(folder.config))
     stored, values = before.values(), merge(before.values(), given)
     if given.get("steps", 0) > before.run.steps and "until_success" not in given:
@@ -174,8 +188,8 @@ def _continued(
         if rows and met_target(rows[-1], before.run.until_success):
             log.info("This run stopped at its success target. Going on to the new --steps.")
             values["until_success"] = None
-    task = load_task(source, check(only(values, TaskOptions), TaskOptions))
-    config = Config.from_values(agents.configure(agent, task, values), agent)
+    task = with_options(task, check(only(values, TaskOptions), TaskOptions))
+    config = Config.resolve(agent, task, values)
     require_same(config.values(), sorted(set(stored) - CHANGEABLE, key=lambda n: n not in given))
     return task, config
 
@@ -193,31 +207,28 @@ def met_target(row: Values, target: float | None) -> bool:
     return bool(target and row["evaluation_episodes"] >= 100 and row["success_rate"] >= target)
 
 
-def _try_out(request: Request, task: Task, demos: Any, fresh: bool) -> None:
+def _try_out(request: Request, demos: Any, fresh: bool) -> None:
     """Build the agent once, so that whatever is wrong shows before any work."""
     job = request.job
-    run = job.config.run
+    run, task = job.config.run, job.task
     if not task.spec.goal and run.until_success:
         raise InputError(f"`until_success`: {task.name} has no goals, so it has no success rate.")
     if run.init_layers is not None and not run.init:
         raise InputError("`init_layers` chooses among the layers of `init`, which is not given.")
-    frozen = set(getattr(job.config.agent, "frozen", ()))
-    if frozen and not (run.init and frozen <= set(run.init_layers or frozen)):
-        raise InputError("`frozen` layers would stay random. Load them with --init.")
     if fresh and task.spec.goal and task.name not in builtin_tasks():
         log.info("Success is %s.", task.spec.describe_goal())
     if run.tensorboard:
         import_extra("tensorboard", "tensorboard")
     _require_device(run.device)
-    agent = job.build_agent(task, run.seed)
-    if fresh and run.init:
-        request.init = find_checkpoint(run.init)
-        if request.init.facts.agent != job.agent.name:
-            raise InputError(f"`init`: {run.init} is from the agent {request.init.facts.agent}.")
+    agent = job.build_agent(run.seed)
+    if request.init:
         request.init.load_into(agent, run.init_layers)
     if demos is not None:
         if not hasattr(agent, "learn_from"):
-            raise InputError(f"`demos`: {job.agent.name} cannot use them; hac and ddpgfd can.")
+            able = [n for n in agents.AGENTS if hasattr(agents.find_agent(n), "learn_from")]
+            raise InputError(
+                f"`demos`: {job.agent.name} cannot use them; {' and '.join(able)} can."
+            )
         request.demonstrations = load_demonstrations(demos, task)
 
 

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from hac.arrays import Array
-from hac.runs.checkpoints import Checkpoint
+from hac.store.checkpoints import Checkpoint
 
 
 class Policy:

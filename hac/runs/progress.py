@@ -5,7 +5,7 @@ import time
 
 from tqdm import tqdm
 
-from hac.runs.folder import Row
+from hac.store.folder import Row
 
 SECONDS_BETWEEN_LINES = 15.0
 

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
 
+from hac.catalog import OBJECT_PREFIX, TaskSource, load_task, reference, runs_code, short_name
 from hac.errors import InputError
-from hac.runs.checkpoints import Checkpoint
-from hac.runs.config import derive_seed
 from hac.runs.cores import available_cores, steady_libraries
 from hac.runs.evaluate import Score, play
+from hac.runs.settings import derive_seed
 from hac.runs.trainer import Watcher
-from hac.sim.catalog import OBJECT_PREFIX, TaskSource, load_task, reference, runs_code, short_name
 from hac.sim.task import Task
+from hac.store.checkpoints import Checkpoint
 
 log = logging.getLogger("hac")
 

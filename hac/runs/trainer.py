@@ -8,22 +8,22 @@ from typing import Any
 
 import numpy as np
 
+from hac.catalog import reference
 from hac.errors import InputError, RunError
 from hac.learn import snapshot
 from hac.learn.demonstrations import Demonstrations
 from hac.learn.tally import Tally
-from hac.runs.checkpoints import Checkpoint, Facts, merit
-from hac.runs.config import RunSettings, derive_seed
 from hac.runs.cores import steady_libraries
 from hac.runs.evaluate import Score, play
-from hac.runs.folder import Row
 from hac.runs.job import Job, met_target
-from hac.runs.resume import ResumeFile
+from hac.runs.settings import RunSettings, derive_seed
 from hac.runs.stopping import Stop
-from hac.runs.tensorboard import Board
 from hac.settings import plain
-from hac.sim.catalog import load_task, reference
 from hac.sim.worlds import Step, Worlds
+from hac.store.checkpoints import Checkpoint, Facts, merit
+from hac.store.folder import Row
+from hac.store.resume import ResumeFile
+from hac.store.tensorboard import Board
 
 log = logging.getLogger("hac")
 
@@ -82,8 +82,8 @@ class Trainer:
     def __init__(self, job: Job, num: int, threads: int) -> None:
         self.job, self.num, self.settings = job, num, job.config.run
         self.seed = self.settings.seed + num
-        self.task = task = load_task(job.source, job.config.options)
-        self.agent = job.build_agent(task, derive_seed(self.seed, "agent"))
+        self.task = task = job.task
+        self.agent = job.build_agent(derive_seed(self.seed, "agent"))
         count = getattr(job.config.agent, "worlds", 1)
         judges = min(self.settings.evaluation_episodes, task.evaluation_worlds)
         self.resources = ExitStack()

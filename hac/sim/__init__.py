@@ -1,1 +1,1 @@
-"""Tasks, goal spaces and the worlds that simulate them."""
+"""What a task is: its spaces, its goals and the worlds that simulate it."""

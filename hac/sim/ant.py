@@ -7,7 +7,7 @@ import numpy as np
 
 from hac.arrays import Array
 from hac.sim.goals import GoalSpace
-from hac.sim.toml_task import GYMNASIUM_MODELS
+from hac.sim.physics import GYMNASIUM_MODELS
 
 STANDING = np.array([0, 0, 0.55, 1, 0, 0, 0, 0, 1, 0, -1, 0, -1, 0, 1])  # qpos
 

@@ -12,8 +12,9 @@ import mujoco
 import numpy as np
 
 from hac.arrays import Array
+from hac.environments.recipe import Recipe
 from hac.errors import RunError
-from hac.sim.mujoco_worlds import DIVERGENCE, quiet_mujoco
+from hac.sim.physics import DIVERGENCE, quiet_mujoco
 from hac.sim.spec import Spec
 
 
@@ -39,13 +40,13 @@ def reported_success(info: dict[str, Any]) -> bool | None:
 class Environments:
     """Makes each world's environment when it is first reset."""
 
-    def __init__(self, task: Any, spec: Spec) -> None:
-        self.task, self.spec = task, spec
+    def __init__(self, recipe: Recipe, spec: Spec) -> None:
+        self.recipe, self.spec = recipe, spec
         self.made: dict[int, Any] = {}
 
     def reset(self, world: int, seed: int) -> Seen:
         if world not in self.made:
-            self.made[world] = self.task.make()
+            self.made[world] = self.recipe.make()
         observation, info = self.made[world].reset(seed=seed)
         return Seen(*self.spec.read(observation), info.get("lives", 0))
 

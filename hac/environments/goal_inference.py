@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from hac.arrays import Array
+from hac.environments.hosts import reported_success
 from hac.errors import InputError
-from hac.sim.environments import reported_success
 from hac.sim.goals import GoalSpace
 from hac.sim.spec import Spec
 from hac.sim.task import TaskOptions

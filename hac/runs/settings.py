@@ -1,9 +1,5 @@
-"""The settings of a run, and its config.json."""
+"""The settings of a run, resolved once before anything is built."""
 
-import importlib.metadata
-import json
-import platform
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,22 +7,21 @@ from typing import Annotated, Any
 import numpy as np
 from msgspec import Meta
 
-from hac import storage
+from hac import agents
 from hac.errors import InputError, suggest
-from hac.runs.folder import RunFolder
 from hac.settings import Count, Positive, Settings, Values, Whole, check, plain, read_file
-from hac.sim.spec import Spec
-from hac.sim.task import TaskOptions
+from hac.sim.task import Task, TaskOptions
+from hac.store import config as config_file
+from hac.store.folder import RunFolder
 
 MAX_PROCESSES = 1000
-LIBRARIES = ("hac-robotics", "mujoco", "gymnasium", "gymnasium-robotics", "torch", "numpy")
 
 
 class RunSettings(Settings):
     """The settings that every agent has."""
 
     task: str
-    agent: str = "hac"
+    agent: str = agents.DEFAULT
     seed: Annotated[int, Meta(ge=0, lt=2**62)] = 0  # process `num` is seeded seed + num
     steps: Whole = 200_000  # for each process, over all its worlds
     until_success: Annotated[float, Meta(gt=0, le=1)] | None = None
@@ -49,6 +44,7 @@ CHANGEABLE = {
     *("steps", "until_success", "processes", "threads", "device", "tensorboard"),
     *("evaluate_every", "evaluation_episodes", "keep_checkpoints", "save_every"),
 }
+RECOMMENDABLE = set(RunSettings.__struct_fields__) - {"task", "agent", "parts"}
 
 
 @dataclass
@@ -65,21 +61,14 @@ class Config:
         kinds: Any = (RunSettings, TaskOptions, agent.Settings)
         return cls(*(check(only(values, kind), kind, where) for kind in kinds))
 
+    @classmethod
+    def resolve(cls, agent: Any, task: Task, given: Values, where: str = "Settings") -> "Config":
+        """Every setting of a run, from the user's. Nothing reads a default after this."""
+        agents.check_recommendations(task, agent, RECOMMENDABLE)
+        return cls.from_values(agents.configure(agent, task, given), agent, where)
+
     def values(self) -> Values:
         return {**plain(self.run), **plain(self.options), **plain(self.agent)}
-
-    def write(self, path: Path, spec: Spec) -> None:
-        versions = {"python": platform.python_version()}
-        for library in LIBRARIES:
-            with suppress(importlib.metadata.PackageNotFoundError):
-                versions[library] = importlib.metadata.version(library)
-        # One line for each setting, so that two runs can be compared with diff.
-        lines = [f"    {json.dumps(k)}: {json.dumps(v)}" for k, v in self.values().items()]
-        settings = ",\n".join(lines)
-        head = f'"format": {storage.FORMAT},\n  "versions": {json.dumps(versions)}'
-        head += f',\n  "spec": {json.dumps(plain(spec))}'
-        text = f'{{\n  {head},\n  "settings": {{\n{settings}\n  }}\n}}\n'
-        storage.write_atomically(path, text.encode())
 
 
 def only(values: Values, kind: Any) -> Values:
@@ -99,12 +88,9 @@ def require_known(values: Values, agent: Any, where: str = "Settings") -> None:
 
 def read_config(path: Path) -> Values:
     """The settings in a run's config.json."""
-    table = read_file(path)
-    storage.check_format(path, table.get("format"))
-    if not isinstance(table.get("settings"), dict):
-        raise InputError(f"{path}: is damaged: it has no table of `settings`.")
-    check(only(table["settings"], RunSettings), RunSettings, str(path))
-    return dict(table["settings"])
+    values = config_file.read(path)
+    check(only(values, RunSettings), RunSettings, str(path))
+    return values
 
 
 def read_settings(path: Path) -> Values:

@@ -1,4 +1,4 @@
-"""The paper's four tasks as Gymnasium goal environments, for other libraries."""
+"""A MuJoCo task as a Gymnasium goal environment, for other libraries."""
 
 from typing import Any
 
@@ -7,36 +7,16 @@ import numpy as np
 from gymnasium import spaces
 
 from hac.arrays import Array
-from hac.errors import InputError
-from hac.sim.catalog import load_task
-from hac.sim.mujoco_task import MujocoTask
-
-# id: the task, and its step limit, which Gymnasium wants before the task is loaded
-ENVIRONMENTS = {
-    "hac/Pendulum-v0": ("pendulum", 1000),
-    "hac/UR5Reacher-v0": ("ur5-reacher", 600),
-    "hac/AntReacher-v0": ("ant-reacher", 500),
-    "hac/AntFourRooms-v0": ("ant-four-rooms", 700),
-}
-
-
-def register() -> None:
-    for identifier, (task, steps) in ENVIRONMENTS.items():
-        entry_point = f"{__name__}:GoalEnvironment"
-        gymnasium.register(identifier, entry_point, max_episode_steps=steps, kwargs={"task": task})
+from hac.robots.task import MujocoTask
 
 
 class GoalEnvironment(gymnasium.Env[Any, Array]):
     """One world of a MujocoTask. `test=True` draws the task's test goals."""
 
-    def __init__(self, task: str, test: bool = False, render_mode: None = None) -> None:
-        # A run stores its environment's keywords, and must not be able to name code through them.
-        if task not in [name for name, _ in ENVIRONMENTS.values()]:
-            raise InputError(f"`task`: {task!r} is not one of the paper's four tasks.")
-        loaded = load_task(task)
-        assert isinstance(loaded, MujocoTask) and loaded.spec.goal
-        self.worlds = loaded.worlds(1, seed=0, test=test)
-        self.space, spec = loaded.spec.goal, loaded.spec
+    def __init__(self, task: MujocoTask, test: bool = False) -> None:
+        assert task.spec.goal
+        self.worlds = task.worlds(1, seed=0, test=test)
+        self.space, spec = task.spec.goal, task.spec
         sizes = {"achieved_goal": spec.goal_size, "desired_goal": spec.goal_size}
         sizes["observation"] = spec.state_size - spec.goal_size
         self.observation_space = spaces.Dict(

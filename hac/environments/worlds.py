@@ -2,19 +2,18 @@
 
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import mujoco
 import numpy as np
 
 from hac.arrays import Array
+from hac.environments.hosts import Environments, Helper, Seen
+from hac.environments.recipe import Recipe
 from hac.errors import InputError
-from hac.sim.crew import WORTHWHILE_SECONDS
-from hac.sim.environments import Environments, Helper, Seen
+from hac.sim.physics import WORTHWHILE_SECONDS
+from hac.sim.spec import Spec
 from hac.sim.worlds import Step
-
-if TYPE_CHECKING:
-    from hac.sim.gymnasium_task import GymnasiumTask
 
 # An episode of these depends on its seed alone, so it is the same in any process.
 MOVABLE_MODULES = ("gymnasium_robotics.envs.", "gymnasium.envs.mujoco.")
@@ -27,10 +26,10 @@ class GymnasiumWorlds:
     With threads to spare, slow worlds move to helper processes as their episodes end.
     """
 
-    def __init__(self, task: "GymnasiumTask", count: int, seed: int, threads: int) -> None:
-        self.task, self.spec = task, task.spec
+    def __init__(self, recipe: Recipe, spec: Spec, count: int, seed: int, threads: int) -> None:
+        self.recipe, self.spec = recipe, spec
         self.random = np.random.default_rng(seed)
-        self.local = Environments(task, task.spec)
+        self.local = Environments(recipe, spec)
         self.hosts: list[Environments | Helper] = [self.local] * count
         self.helpers: list[Helper] = []
         self.spare_threads = min(threads, count) - 1
@@ -47,7 +46,7 @@ class GymnasiumWorlds:
     def reset(self, mask: Array) -> None:
         self.state, self.goal = self.state.copy(), self.goal.copy()
         if self.spare_threads and not self.helpers and self._would_gain_from_helpers():
-            environments = Environments(self.task.bare(), self.spec)
+            environments = Environments(self.recipe, self.spec)
             self.helpers = [Helper(environments) for _ in range(self.spare_threads)]
         for world in np.flatnonzero(mask).tolist():
             self.hosts[world] = self._host_for(world)
@@ -64,7 +63,7 @@ class GymnasiumWorlds:
     def _would_gain_from_helpers(self) -> bool:
         if self.seconds <= max(PATIENCE_SECONDS, WORTHWHILE_SECONDS * self.steps):
             return False
-        name = self.task.environment
+        name = self.recipe.environment
         module = type(self.local.made[0].unwrapped).__module__
         return isinstance(name, str) and ":" not in name and module.startswith(MOVABLE_MODULES)
 
@@ -105,7 +104,7 @@ class GymnasiumWorlds:
         step = Step(state, goal, actions, reward, self.state, *np.zeros((5, count), bool))
         for world, seen in answers.items():
             self._record(world, seen, step)
-        if self.spec.goal and not self.task.options.moving_goal:
+        if self.spec.goal and not self.recipe.options.moving_goal:
             self._require_still_goals(step)
         return step
 
@@ -126,7 +125,7 @@ class GymnasiumWorlds:
     def _require_still_goals(self, step: Step) -> None:
         if (self.goal != step.goal)[~step.ended].any():
             raise InputError(
-                f"{self.task.name}: its goal moved within an episode. If that is meant, pass "
+                f"{self.recipe.name}: its goal moved within an episode. If that is meant, pass "
                 "--set moving_goal=true: an episode then succeeds if it reaches any of its goals. "
                 "If training had begun, add --retrain."
             )

@@ -1,12 +1,12 @@
-"""The built-in agents by name, and the questions that the runner puts to any agent class."""
+"""The built-in agents by name, and the questions that are put to any agent class."""
 
 import importlib
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from hac.errors import InputError, suggest
-from hac.runs.config import RunSettings
-from hac.settings import Values, merge
+from hac.settings import Values, merge, plain
 from hac.sim.task import Task
 
 AGENTS = {
@@ -16,6 +16,8 @@ AGENTS = {
     "maddpg": "hac.baselines.maddpg:MADDPG",
     "ppo": "hac.baselines.ppo:PPO",
 }
+DEFAULT = "hac"
+LEADING = ("layers", "preset")  # settings on which an agent's others depend, where it has them
 REQUIRED = ("name", "Settings", "learned", "act", "observe", "update", "reset", "policy", "metrics")
 
 
@@ -46,22 +48,31 @@ def require_fit(agent: Any, task: Task, given: Values) -> None:
         )
 
 
-def check_recommendations(task: Task, agent: Any) -> None:
+def check_recommendations(task: Task, agent: Any, run_settings: Iterable[str]) -> None:
     """A misspelt section or setting in a task's file must not be passed over in silence."""
-    run = set(RunSettings.__struct_fields__) - {"task", "agent", "parts"}
+    known = {*run_settings, *agent.Settings.__struct_fields__} - {"preset"}
     for section, values in task.settings.items():
         where = f"{task.name}: [settings.{section}]"
         name = re.sub(r"(?<=^hac)(-paper)?(-k[1-5])?$", "", section)
         if name not in (*AGENTS, agent.name):
             raise InputError(f"{where}: is no agent's section.{suggest(name, AGENTS)}")
-        known = {*run, *agent.Settings.__struct_fields__} - {"preset"}
         for key in set(values) - known if name == agent.name else ():
             raise InputError(f"{where}: a task cannot recommend `{key}`.{suggest(key, known)}")
 
 
 def configure(agent: Any, task: Task, given: Values) -> Values:
     """The user's settings, on top of those that the agent and the task recommend."""
-    check_recommendations(task, agent)
     if hasattr(agent, "configure"):
         return dict(agent.configure(task, given))
     return merge(task.recommended(agent.name), given)
+
+
+def variant(agent: Any, task: Task, given: Values) -> list[str]:
+    """The words that tell this agent's runs apart in a folder's name, such as "hac" and "k2"."""
+    values = merge(plain(agent.Settings()), task.recommended(agent.name), given)
+    words = [agent.name]
+    if "layers" in values:
+        words.append(f"k{values['layers']}")
+    if values.get("preset", "default") != "default":
+        words.append(str(values["preset"]))
+    return words

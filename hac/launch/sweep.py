@@ -10,13 +10,13 @@ from typing import Annotated, Any
 
 import msgspec
 
+from hac.catalog import short_name
 from hac.errors import InputError
-from hac.runs.config import relative_to
+from hac.launch.slurm import Slurm
+from hac.launch.start import launch
 from hac.runs.job import Request, prepare
-from hac.runs.launch import launch
-from hac.runs.slurm import Slurm
+from hac.runs.settings import relative_to
 from hac.settings import Settings, Values, check, merge, read_file
-from hac.sim.catalog import short_name
 
 MAX_RUNS = 1000
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from hac.runs.folder import Row
+from hac.store.folder import Row
 
 
 class Board:

@@ -7,15 +7,15 @@ from typing import Any
 import msgspec
 
 from hac import storage
+from hac.agents import AGENTS, find_agent
+from hac.catalog import ROOT, builtin_tasks
 from hac.errors import InputError, suggest
 from hac.learn import snapshot
 from hac.learn.snapshot import WEIGHTS, Snapshot
-from hac.runs.agents import AGENTS, find_agent
-from hac.runs.folder import RunFolder
 from hac.settings import Settings, Values, check, plain
-from hac.sim.catalog import ROOT, builtin_tasks
 from hac.sim.spec import Spec
 from hac.sim.task import TaskOptions
+from hac.store.folder import RunFolder
 
 PRETRAINED = ROOT / "models" / "pretrained"
 

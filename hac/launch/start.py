@@ -5,9 +5,9 @@ from contextlib import ExitStack
 from typing import Any
 
 from hac.errors import InputError
+from hac.launch.processes import run_here, run_side_by_side
+from hac.launch.slurm import Slurm
 from hac.runs.job import Request
-from hac.runs.processes import run_here, run_side_by_side
-from hac.runs.slurm import Slurm
 from hac.runs.trainer import Watcher, finished_result
 
 log = logging.getLogger("hac")

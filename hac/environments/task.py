@@ -1,12 +1,9 @@
 """A task on any Gymnasium environment, or on a PettingZoo parallel one."""
 
-import sys
-import warnings
 from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 import gymnasium
@@ -14,12 +11,13 @@ import msgspec
 import numpy as np
 from gymnasium import spaces
 
-from hac.errors import InputError, import_extra
-from hac.sim.goal_inference import goal_of_environment, goal_of_observation
-from hac.sim.gymnasium_worlds import GymnasiumWorlds
+from hac.environments.goal_inference import goal_of_environment, goal_of_observation
+from hac.environments.recipe import Recipe, is_maze
+from hac.environments.worlds import GymnasiumWorlds
+from hac.environments.wrappers import Team
+from hac.errors import InputError
 from hac.sim.spec import Player, Spec
 from hac.sim.task import Task
-from hac.sim.wrappers import Team, wrap_atari
 
 GOAL_KEYS = {"observation", "achieved_goal", "desired_goal"}
 FALLBACK_STEP_LIMIT = 10_000  # or a policy that goes in circles would be evaluated for ever
@@ -38,32 +36,13 @@ class GymnasiumTask(Task):
     environment: str | Callable[..., Any]
     arguments: Mapping[str, Any] = field(default_factory=dict)
 
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(self.name, self.environment, self.arguments, self.options)
+
     def make(self) -> Any:
         """A new environment with Gymnasium's interface."""
-        arguments = {**self.arguments, **self.options.env}
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", DeprecationWarning)
-                if isinstance(self.environment, str):
-                    environment = _make_by_id(self.environment, arguments, self.options.max_steps)
-                else:
-                    environment = self.environment(**arguments)
-        except InputError:
-            raise
-        except (gymnasium.error.Error, ImportError, TypeError, ValueError, OSError) as error:
-            raise InputError(f"{self.name}: the environment cannot be made: {error}") from error
-        if hasattr(environment, "possible_agents"):
-            return Team(environment)
-        if not isinstance(environment, gymnasium.Env):
-            raise InputError(f"{self.name}: gave a {type(environment).__name__}, no environment.")
-        if _is_maze(environment):  # it leaves its model in the temp folder
-            Path(environment.get_wrapper_attr("tmp_xml_file_path")).unlink(missing_ok=True)
-        return environment
-
-    def bare(self) -> "GymnasiumTask":
-        """Only what `make` needs, without the hooks that could not be sent to another process."""
-        fields: Any = {name: getattr(self, name) for name in ("name", "arguments", "options")}
-        return GymnasiumTask(environment=self.environment, **fields)
+        return self.recipe.make()
 
     @cached_property
     def spec(self) -> Spec:
@@ -82,7 +61,7 @@ class GymnasiumTask(Task):
                 atari = str(self.environment).startswith("ALE/")  # which has a limit of its own
                 limit = spec.max_steps or (None if atari else FALLBACK_STEP_LIMIT)
                 return msgspec.structs.replace(spec, max_steps=limit)
-            ever = options.moving_goal or (_is_maze(environment) and not found["ends_at_goal"])
+            ever = options.moving_goal or (is_maze(environment) and not found["ends_at_goal"])
         if not spec.max_steps:
             raise InputError(
                 f"{self.name}: has no step limit. Give one, such as --set max_steps=200."
@@ -139,18 +118,7 @@ class GymnasiumTask(Task):
     def worlds(
         self, count: int, seed: int, test: bool = False, threads: int = 1
     ) -> GymnasiumWorlds:
-        return GymnasiumWorlds(self, count, seed, threads)
-
-
-def _make_by_id(identifier: str, arguments: dict[str, Any], max_steps: int | None) -> Any:
-    if identifier.startswith("ALE/"):
-        gymnasium.register_envs(import_extra("ale_py", "atari"))
-        return wrap_atari(identifier, arguments)
-    if ":" in identifier and str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))  # an installed program does not look here by itself
-    return gymnasium.make(
-        identifier, **{"max_episode_steps": max_steps, "disable_env_checker": True, **arguments}
-    )
+        return GymnasiumWorlds(self.recipe, self.spec, count, seed, threads)
 
 
 def _wrapper(environment: Any, kind: type) -> Any:
@@ -164,8 +132,3 @@ def _wrapper(environment: Any, kind: type) -> Any:
 def _step_limit(environment: Any) -> int | None:
     limit = _wrapper(environment, gymnasium.wrappers.TimeLimit)
     return int(limit._max_episode_steps) if limit else None
-
-
-def _is_maze(environment: Any) -> bool:
-    module = type(environment.unwrapped).__module__
-    return module.startswith("gymnasium_robotics.envs.maze")

@@ -11,15 +11,15 @@ from typing import Any
 
 import gymnasium
 
+from hac.environments.task import GymnasiumTask
 from hac.errors import InputError, suggest
-from hac.sim.gymnasium_task import GymnasiumTask
-from hac.sim.mujoco_task import MujocoTask
+from hac.robots.task import MujocoTask
+from hac.robots.toml_task import read_toml_task
 from hac.sim.task import Task, TaskOptions
-from hac.sim.toml_task import read_toml_task
 
 TaskSource = str | Path | Task | Callable[..., Any]
 
-_PACKAGE = Path(__file__).resolve().parent.parent
+_PACKAGE = Path(__file__).resolve().parent
 # A wheel carries tasks/ and models/pretrained/ inside the package; a clone has them beside it.
 ROOT = _PACKAGE / "bundled" if (_PACKAGE / "bundled").is_dir() else _PACKAGE.parent
 
@@ -81,8 +81,14 @@ def load_task(source: TaskSource, options: TaskOptions | None = None) -> Task:
             f"There is no task {text!r}.{suggest(text, [*builtin_tasks(), *gymnasium.registry])} "
             "A task is a name from `hac tasks`, a Gymnasium id, or a .toml or .py file."
         )
-    chosen = options if options and options != TaskOptions() else task.options
-    return dataclasses.replace(task, name=text.removeprefix(OBJECT_PREFIX), options=chosen)
+    return with_options(dataclasses.replace(task, name=text.removeprefix(OBJECT_PREFIX)), options)
+
+
+def with_options(task: Task, options: TaskOptions | None) -> Task:
+    """The task with the user's options in place of its own, if the user gave any."""
+    if not options or options == TaskOptions():
+        return task
+    return dataclasses.replace(task, options=options)
 
 
 def _is_file(text: str) -> bool:

@@ -60,7 +60,7 @@ class RunFolder:
         return any(any(self.path.glob(pattern)) for pattern in patterns)
 
     def write_metrics(self, num: int, rows: list[Row]) -> None:
-        lines = (json.dumps({"format": storage.FORMAT} | row) + "\n" for row in rows)
+        lines = (json.dumps({"format": storage.format_of("metrics")} | row) + "\n" for row in rows)
         storage.write_atomically(self.metrics(num), "".join(lines).encode())
 
     def read_metrics(self, num: int) -> list[Row]:

@@ -15,7 +15,7 @@ from typing import Any
 
 from hac import storage
 from hac.errors import InputError, RunError, import_extra
-from hac.runs.processes import Result, Work, failure
+from hac.launch.processes import Result, Work, failure
 from hac.runs.progress import Progress
 from hac.runs.stopping import catching_signals
 from hac.runs.trainer import train_process

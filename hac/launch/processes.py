@@ -10,12 +10,12 @@ import threading
 from contextlib import closing, suppress
 from typing import Any
 
+from hac.environments.hosts import child_environment
 from hac.runs.cores import available_cores
 from hac.runs.job import Job
 from hac.runs.progress import Progress
 from hac.runs.stopping import catching_signals
 from hac.runs.trainer import Watcher, train_process
-from hac.sim.environments import child_environment
 
 log = logging.getLogger("hac")
 
@@ -76,7 +76,7 @@ def run_side_by_side(work: list[Work]) -> list[Result]:
 
 
 class Worker:
-    """The parent's end of `hac.runs.worker`.
+    """The parent's end of `hac.launch.worker`.
 
     Unlike multiprocessing, this does not run the user's script again in each child.
     """
@@ -90,7 +90,7 @@ class Worker:
         self.result: Result | None = None
         order = pickle.dumps((job, num, threads))
         self.process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "hac.runs.worker"],
+            [sys.executable, "-P", "-m", "hac.launch.worker"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=child_environment(),

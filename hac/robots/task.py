@@ -14,8 +14,8 @@ from mujoco.batch import Batch
 
 from hac.arrays import Array
 from hac.errors import InputError
+from hac.robots.worlds import MujocoWorlds
 from hac.sim.goals import GoalSpace
-from hac.sim.mujoco_worlds import MujocoWorlds
 from hac.sim.spec import Spec
 from hac.sim.task import Task, TaskOptions
 

@@ -1,9 +1,9 @@
 """Worlds for a MujocoTask, on `mujoco.batch.Batch`."""
 
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, Protocol
 
 import mujoco
 import numpy as np
@@ -11,26 +11,30 @@ from mujoco.batch import Batch, SimulationError
 
 from hac.arrays import Array
 from hac.errors import InputError
-from hac.sim.crew import Crew
+from hac.robots.threads import PhysicsThreads
+from hac.sim.physics import DIVERGENCE
+from hac.sim.spec import Spec
 from hac.sim.worlds import Step
 
-if TYPE_CHECKING:
-    from hac.sim.mujoco_task import MujocoTask
 
-# MuJoCo's counters of bad positions, velocities, accelerations and controls.
-DIVERGENCE = slice(int(mujoco.mjtWarning.mjWARN_BADQPOS), int(mujoco.mjtWarning.mjWARN_BADCTRL) + 1)
+class Simulation(Protocol):
+    """What the worlds need of a `MujocoTask`."""
 
+    name: str
+    substeps: int
+    derived: bool
+    start: Callable[[Batch, Array, np.random.Generator], None] | None
+    draw_goals: Callable[[Array, np.random.Generator, bool], Array] | None
 
-@contextmanager
-def quiet_mujoco() -> Iterator[None]:
-    """Keep MuJoCo from printing and writing MUJOCO_LOG.TXT. We count divergences ourselves."""
-    before, quiet = mujoco.MjLogConfig.get(), mujoco.MjLogConfig.get()
-    quiet.logto_console = quiet.logto_file = False
-    quiet.set()
-    try:
-        yield
-    finally:
-        before.set()
+    def achieve(self, batch: Batch, /) -> Array: ...
+
+    def observe(self, batch: Batch, /) -> Array: ...
+
+    @property
+    def compiled(self) -> mujoco.MjModel: ...
+
+    @property
+    def spec(self) -> Spec: ...
 
 
 class ViewKeepingBatch(Batch):
@@ -44,13 +48,13 @@ class ViewKeepingBatch(Batch):
 class MujocoWorlds:
     """See `Worlds`."""
 
-    def __init__(self, task: "MujocoTask", count: int, seed: int, test: bool, threads: int) -> None:
+    def __init__(self, task: Simulation, count: int, seed: int, test: bool, threads: int) -> None:
         assert task.spec.goal and task.spec.max_steps
         self.task, self.test = task, test
         self.space, self.max_steps = task.spec.goal, task.spec.max_steps
         self.random = np.random.default_rng(seed)
         self.batch = ViewKeepingBatch(task.compiled, count, 1)
-        self.crew = Crew(threads)
+        self.threads = PhysicsThreads(threads)
         self.local = threading.local()
         self.everyone = np.arange(count)
         self.nobody = np.zeros(count, bool)
@@ -96,7 +100,7 @@ class MujocoWorlds:
         worlds = self.everyone if active is None else np.flatnonzero(active)
         self.batch.ctrl[:] = actions
         self.diverged = self.nobody.copy()
-        self.crew.run(self._advance, worlds, meanwhile)
+        self.threads.run(self._advance, worlds, meanwhile)
         if self.task.derived:
             self.batch.forward(worlds)
         self.steps[worlds] += 1
@@ -164,4 +168,4 @@ class MujocoWorlds:
         self.state, self.goal, self.steps = state["state"], state["goal"], state["steps"]
 
     def close(self) -> None:
-        self.crew.close()
+        self.threads.close()

@@ -6,12 +6,10 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 
 from hac.arrays import Array
-
-# Handing over a world that steps faster than this costs more than it saves.
-WORTHWHILE_SECONDS = 3e-4
+from hac.sim.physics import WORTHWHILE_SECONDS
 
 
-class Crew:
+class PhysicsThreads:
     """Shares out worlds among at most `threads` threads, the caller's included.
 
     Worlds are independent, so the result does not depend on who steps which.

@@ -1,5 +1,6 @@
-"""The primitive steps of recent episodes, from which hindsight goals and windows are cut."""
+"""The primitive steps of recent episodes, stored once for an agent. Rows point into them."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from hac.arrays import Array, Columns
 from hac.learn.table import Table
 
 
-class Trail:
+class Steps:
     """One row for each step of each world. A row's number is its `place`.
 
     The worlds take turns, so the next step of the same episode is `worlds` places on.
@@ -16,7 +17,7 @@ class Trail:
 
     saved = ("table", "episodes", "last_places", "next_episode")
 
-    def __init__(self, capacity: int, worlds: int, layout: dict[str, Any]) -> None:
+    def __init__(self, capacity: int, worlds: int, layout: Mapping[str, Any]) -> None:
         self.worlds = worlds
         self.table = Table(capacity, {"episode": ((), np.int64), **layout})
         self.lanes = np.arange(worlds)
@@ -35,7 +36,7 @@ class Trail:
         return places
 
     def add_episode(self, steps: Columns) -> Array:
-        """Record a whole episode in a trail of one world, and return its places."""
+        """Record a whole episode in the steps of one world, and return its places."""
         count = len(steps["next_state"])
         places = np.arange(count) + self.table.added
         self.table.add(steps | {"episode": self.episodes.repeat(count)})

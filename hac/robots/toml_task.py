@@ -4,7 +4,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-import gymnasium
 import msgspec
 import mujoco
 import numpy as np
@@ -12,13 +11,13 @@ from mujoco.batch import Batch
 
 from hac.arrays import Array
 from hac.errors import InputError, suggest
+from hac.robots.task import MujocoTask, compile_model
 from hac.settings import Positive, Settings, check, read_file
 from hac.sim.goals import GoalSpace
-from hac.sim.mujoco_task import MujocoTask, compile_model
+from hac.sim.physics import GYMNASIUM_MODELS
 from hac.sim.task import Point
 
 FORMS = "joint.NAME.pos|vel, body.NAME.x|y|z, site.NAME.x|y|z or sensor.NAME.INDEX"
-GYMNASIUM_MODELS = Path(gymnasium.__file__).parent / "envs" / "mujoco" / "assets"
 
 
 class TaskFile(Settings):

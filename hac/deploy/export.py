@@ -10,8 +10,8 @@ from hac import storage
 from hac.errors import InputError
 from hac.hierarchy.layer import Layer
 from hac.learn.normaliser import LIMIT
-from hac.runs.checkpoints import find_checkpoint
 from hac.sim.goals import GoalSpace
+from hac.store.checkpoints import find_checkpoint
 
 
 def export(what: str | Path, out: str | Path, process: int = 0, checkpoint: str = "best") -> Path:
@@ -23,7 +23,7 @@ def export(what: str | Path, out: str | Path, process: int = 0, checkpoint: str 
         )
     agent = found.build_agent()
     arrays: dict[str, Any] = {
-        "format": storage.FORMAT,
+        "format": storage.format_of("export"),
         "layers": len(agent.layers),
         "horizon": agent.settings.horizon,
         "fixed_goal": agent.spec.fixed_goal,
@@ -38,7 +38,7 @@ def export(what: str | Path, out: str | Path, process: int = 0, checkpoint: str 
 
 def _layer_arrays(layer: Layer) -> dict[str, Any]:
     encoder = layer.encoder
-    arrays = _space_arrays(layer.plan.space) | {
+    arrays = _space_arrays(layer.spec.space) | {
         "seen_state": encoder.state_entries,
         "seen_goal": encoder.goal_entries,
         "differences": encoder.differences,

@@ -1,5 +1,7 @@
 """What is fixed about one layer: its spaces, its time scale and its share of the settings."""
 
+from typing import Any
+
 import numpy as np
 
 from hac.hierarchy.settings import HacSettings
@@ -7,7 +9,7 @@ from hac.hierarchy.transitions import Scoring
 from hac.sim.spec import Spec
 
 
-class Plan:
+class LayerSpec:
     def __init__(self, spec: Spec, settings: HacSettings, index: int) -> None:
         assert spec.goal
         self.index, self.is_top = index, index == settings.layers - 1
@@ -32,3 +34,15 @@ class Plan:
         # float32 has seven digits: too few for a fine threshold a long way from the origin.
         distant = (np.abs(spec.goal.bounds) > 1e4 * spec.goal.tolerance).any()
         self.precision = np.float64 if distant else np.float32
+        self.goal_column = f"goal_{index}"  # of the steps: what this layer was aiming at
+
+
+def step_layout(layers: list[LayerSpec], action_size: int) -> dict[str, Any]:
+    """The columns of the steps that these layers share. Only windows need more than the first."""
+    kind = layers[0].precision
+    state = (layers[0].state_size,), kind
+    layout = {"next_state": state, "action": ((action_size,), kind), "failed": ((), bool)}
+    for layer in layers:
+        if layer.window_share:
+            layout |= {"state": state, layer.goal_column: ((layer.space.size,), kind)}
+    return layout

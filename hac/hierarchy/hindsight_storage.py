@@ -8,7 +8,7 @@ from hac.learn.table import Table
 from hac.sim.goals import GoalSpace
 
 
-class Stretches:
+class HindsightStorage:
     """Remembers which rows each world has added since the layer took its present goal."""
 
     saved = ("numbers", "lengths")

@@ -1,0 +1,1 @@
+"""Tasks on Gymnasium and PettingZoo environments."""

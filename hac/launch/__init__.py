@@ -1,0 +1,1 @@
+"""Many runs at once: processes, sweeps and Slurm."""

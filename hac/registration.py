@@ -1,0 +1,31 @@
+"""The paper's four tasks as Gymnasium ids."""
+
+import gymnasium
+
+from hac.catalog import load_task
+from hac.errors import InputError
+from hac.robots.environment import GoalEnvironment
+from hac.robots.task import MujocoTask
+
+# id: the task, and its step limit, which Gymnasium wants before the task is loaded
+ENVIRONMENTS = {
+    "hac/Pendulum-v0": ("pendulum", 1000),
+    "hac/UR5Reacher-v0": ("ur5-reacher", 600),
+    "hac/AntReacher-v0": ("ant-reacher", 500),
+    "hac/AntFourRooms-v0": ("ant-four-rooms", 700),
+}
+
+
+def register() -> None:
+    for identifier, (task, steps) in ENVIRONMENTS.items():
+        entry_point = f"{__name__}:paper_environment"
+        gymnasium.register(identifier, entry_point, max_episode_steps=steps, kwargs={"task": task})
+
+
+def paper_environment(task: str, test: bool = False, render_mode: None = None) -> GoalEnvironment:
+    # A run stores its environment's keywords, and must not be able to name code through them.
+    if task not in [name for name, _ in ENVIRONMENTS.values()]:
+        raise InputError(f"`task`: {task!r} is not one of the paper's four tasks.")
+    loaded = load_task(task)
+    assert isinstance(loaded, MujocoTask)
+    return GoalEnvironment(loaded, test)

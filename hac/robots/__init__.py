@@ -1,0 +1,1 @@
+"""Tasks on MuJoCo models, from Python or from TOML."""

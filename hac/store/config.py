@@ -1,0 +1,37 @@
+"""A run's config.json."""
+
+import importlib.metadata
+import json
+import platform
+from contextlib import suppress
+from pathlib import Path
+
+from hac import storage
+from hac.errors import InputError
+from hac.settings import Values, plain, read_file
+from hac.sim.spec import Spec
+from hac.upgrades import upgrade
+
+LIBRARIES = ("hac-robotics", "mujoco", "gymnasium", "gymnasium-robotics", "torch", "numpy")
+
+
+def write(path: Path, values: Values, spec: Spec) -> None:
+    versions = {"python": platform.python_version()}
+    for library in LIBRARIES:
+        with suppress(importlib.metadata.PackageNotFoundError):
+            versions[library] = importlib.metadata.version(library)
+    # One line for each setting, so that two runs can be compared with diff.
+    settings = ",\n".join(f"    {json.dumps(k)}: {json.dumps(v)}" for k, v in values.items())
+    head = f'"format": {storage.format_of("config")},\n  "versions": {json.dumps(versions)}'
+    head += f',\n  "spec": {json.dumps(plain(spec))}'
+    text = f'{{\n  {head},\n  "settings": {{\n{settings}\n  }}\n}}\n'
+    storage.write_atomically(path, text.encode())
+
+
+def read(path: Path) -> Values:
+    """Its settings, as this release means them."""
+    table = read_file(path)
+    storage.check_format(path, table.get("format"))
+    if not isinstance(table.get("settings"), dict):
+        raise InputError(f"{path}: is damaged: it has no table of `settings`.")
+    return dict(upgrade("config", table["format"], {}, table)[1]["settings"])
