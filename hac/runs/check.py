@@ -28,7 +28,7 @@ def check_task(source: TaskSource, /, **settings: Any) -> Values:
     require_known(settings, agent)
     task = load_task(source, check(only(settings, TaskOptions), TaskOptions))
     check_recommendations(task, agent, RECOMMENDABLE)
-    spec, problems, warnings = task.spec, [], []
+    spec = task.spec
     fitting = [name for name in AGENTS if not find_agent(name).refuse(spec, {})]
     facts = {
         "state": " × ".join(map(str, spec.state_shape)),
@@ -37,6 +37,7 @@ def check_task(source: TaskSource, /, **settings: Any) -> Values:
         "agents": ", ".join(fitting) or "none",
     }
     with steady_libraries():
+        problems, warnings = task.diagnose()
         first, second = survey(task, steps=50), survey(task, steps=50)
         for column in ("state", "goal", "next_state", "reward"):
             if not np.array_equal(first.column(column), second.column(column), equal_nan=True):

@@ -62,10 +62,13 @@ def run_test(
     score, policy = Score(task.spec, count), agent.policy(count, derive_seed(seed, "policy"))
     threads = threads or min(available_cores(), 4)
     with steady_libraries(), closing(task.worlds(count, 0, True, threads)) as worlds:
+        meter = task.meter(worlds)
         for step, active in play(policy, worlds, episodes, derive_seed(seed, "test")):
             score.add(step, active)
+            if meter:
+                meter.add(step, active)
             for watch in watchers:
                 watch(worlds, policy, step)
     if score.diverged:
         log.warning("The simulation diverged in %d episodes, which ended there.", score.diverged)
-    return score.summary()
+    return score.summary() | (meter.summary() if meter else {})

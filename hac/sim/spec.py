@@ -21,6 +21,16 @@ class Player(msgspec.Struct, forbid_unknown_fields=True):
     action_size: int
 
 
+class Drive(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    """How actions become a MuJoCo model's controls."""
+
+    period: float  # seconds for each action
+    mode: str = "direct"
+    scale: list[float] = []  # for each action
+    starting_controls: list[float] = []
+    details: dict[str, Any] = {}  # whatever else the mode needs, such as the `site` of a hand
+
+
 class Spec(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, dict=True):
     """The shapes and rules of a task. The state is `observation`, then `achieved_goal`."""
 
@@ -39,6 +49,11 @@ class Spec(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, dict=True):
     ends_at_goal: bool = False
     success: Literal["last", "ever"] = "last"  # when in an episode the goal must be reached
     players: list[Player] = []
+    # What each entry is. They are empty where the task does not say.
+    state_names: list[str] = []
+    goal_names: list[str] = []
+    action_names: list[str] = []
+    drive: Drive | None = None
 
     @property
     def state_size(self) -> int:
@@ -119,6 +134,11 @@ class Spec(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, dict=True):
             if getattr(self, field) != getattr(other, field):
                 mine, theirs = getattr(self, field), getattr(other, field)
                 return f"its {field.replace('_', ' ')} is {mine}, and the task's is {theirs}"
+        for part in ("action", "goal", "state"):
+            names = getattr(self, f"{part}_names"), getattr(other, f"{part}_names")
+            for entry, (mine, theirs) in enumerate(zip(*names, strict=False)):
+                if mine != theirs:
+                    return f"entry {entry} of its {part} is {mine}, and the task's is {theirs}"
         return None
 
 

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, Protocol
 
 import msgspec
 
@@ -11,7 +11,7 @@ from hac.arrays import Array
 from hac.settings import Count, Positive, Settings, Values, merge, plain
 from hac.sim.goals import GoalSpace
 from hac.sim.spec import Spec
-from hac.sim.worlds import Worlds
+from hac.sim.worlds import Step, Worlds
 
 
 class TaskOptions(Settings):
@@ -40,6 +40,28 @@ class Point(NamedTuple):
     anchor: str | float = 0.0
 
 
+class Walker(Settings):
+    """Where the state speaks of a body on a free joint, whose own x and y begin the goal."""
+
+    orientation: int  # the first of four entries: its quaternion, as w, x, y, z
+    velocity: int | None = None  # the first of two: its x and y velocity, in the world's frame
+    hidden: list[int] = []  # the entries that tell its place or heading, or of things around it
+
+
+class Findings(NamedTuple):
+    problems: list[str]  # these would spoil training
+    warnings: list[str]  # these may be meant
+
+
+class Meter(Protocol):
+    """Further figures about a test."""
+
+    def add(self, step: Step, active: Array) -> None:
+        """Called after each step, before any reset. It counts in the `active` worlds (N,)."""
+
+    def summary(self) -> dict[str, Any]: ...
+
+
 @dataclass(kw_only=True)
 class Task(ABC):
     """A problem to learn.
@@ -47,6 +69,9 @@ class Task(ABC):
     Attributes:
         subgoal: the space in which layers set subgoals. By default the end goal's quantities.
         speed: how far each subgoal entry can move in one action. By default it is measured.
+        hand: where the goal is an object's place, the state's entries for the hand that moves it,
+            in the order of the goal's first entries. By default they are looked for.
+        walker: whether it is a robot on a free joint whose goal is its own x and y.
         settings: recommended settings, in sections named "hac", "hac-k1", "hac-paper", "ppo"…
         points: where in the scene to draw goals.
         joints: which joint each entry of the state turns, to draw goals as ghost poses.
@@ -58,6 +83,8 @@ class Task(ABC):
     name: str = ""
     subgoal: GoalSpace | None = None
     speed: Sequence[float] | None = None
+    hand: Sequence[int] | None = None
+    walker: bool | Walker | None = None
     settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     points: Sequence[Point] = ()
     joints: Mapping[int, str] = field(default_factory=dict)
@@ -78,6 +105,14 @@ class Task(ABC):
     @abstractmethod
     def evaluation_worlds(self) -> int:
         """How many worlds it is worth making for an evaluation."""
+
+    def diagnose(self) -> Findings:
+        """What `hac check` says of this kind of task, beyond the contract that all of them keep."""
+        return Findings([], [])
+
+    def meter(self, worlds: Worlds) -> Meter | None:
+        """What measures a test in these worlds, if anything more than the score does."""
+        return None
 
     def recommended(self, *sections: str) -> Values:
         """The named sections of `settings`, merged in order."""
