@@ -87,8 +87,9 @@ class Train(Launching, Configured):
 
     # a built-in name, a Gymnasium id, or a .toml or .py file
     task: Annotated[Positional[str | None], tyro.conf.arg(metavar="TASK")] = None
-    agent: str | None = None  # hac (the default), ddpgfd, dqn, maddpg or ppo
+    agent: str | None = None  # hac (the default), ddpgfd, dqn, hiro, maddpg, ppo or sac
     layers: int | None = None  # 1 to 5. One layer is DDPG with hindsight replay
+    planner: bool = False  # make the top layer a planner, for mazes
     preset: str | None = None  # `paper` for HAC as published
     seed: int | None = None  # process NUM is seeded SEED + NUM
     steps: Annotated[str | None, tyro.conf.arg(metavar="INT")] = None  # for each process
@@ -111,7 +112,8 @@ class Train(Launching, Configured):
         flags = {
             name: getattr(self, name) for name in [*names.split(), "demos", "keep_checkpoints"]
         }
-        flags |= {"frozen": self.freeze, "tensorboard": self.tensorboard or None}
+        flags |= {"frozen": self.freeze}
+        flags |= {"planner": self.planner or None, "tensorboard": self.tensorboard or None}
         steps = {} if self.steps is None else parse_assignments([f"steps={self.steps}"])
         settings = merge(self.settings(), _given(flags), steps)
         if clash := {"task", "out", "config", "retrain", "show", "slurm"} & set(settings):
@@ -195,9 +197,9 @@ class Report(Command):
 
 @dataclass(kw_only=True)
 class Export(OnCheckpoint):
-    """Write a HAC policy as an .npz file that NumPy alone can run."""
+    """Write a HAC policy as an .npz file for NumPy alone, or as an .onnx graph."""
 
-    out: Path
+    out: Path  # .npz or .onnx
 
     def run(self) -> Outcome:
         from hac.deploy.export import export

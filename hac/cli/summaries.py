@@ -40,6 +40,11 @@ def of_training(run: Values) -> Outcome:
             f"episodes and {process['train_seconds']:.0f} s of training{diverged}",
             f"    policy: {process['checkpoint']}",
         ]
+        if process["target_met"] is False:
+            lines.append(
+                f"    It ran out of steps short of --until-success {process['until_success']:g}. "
+                "A larger --steps carries on."
+            )
     return Outcome(run, "\n".join(lines), _failures(run))
 
 
@@ -78,7 +83,8 @@ def of_sweep(sweep: Values) -> Outcome:
                 rows.append([*row, "", "", "failed"])
             else:
                 cost = f"{process['steps']:,}", f"{process['train_seconds']:.0f}"
-                rows.append([*row, *cost, describe(process)])
+                short = ", short of its target" * (process["target_met"] is False)
+                rows.append([*row, *cost, describe(process) + short])
     widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
     lines = ("  ".join(map(str.ljust, map(str, row), widths)).rstrip() for row in rows)
     problems = [problem for run in sweep["runs"] for problem in _failures(run)]

@@ -28,6 +28,7 @@ from hac.learn.demonstrations import Demonstrations
 from hac.runs.demos import load_demonstrations
 from hac.runs.pickling import pack
 from hac.runs.settings import CHANGEABLE, Config, RunSettings, only, read_config, require_known
+from hac.runs.target import met_target
 from hac.settings import Values, check, merge, plain
 from hac.sim.task import Task, TaskOptions
 from hac.store import config as config_file
@@ -200,11 +201,6 @@ def _same_file(given: Any, stored: Any, copy: Path | None) -> bool:
         return False
     new, old = Path(given).resolve(), Path(stored).resolve()
     return new in (old, copy) or (new.name == old.name and not old.exists())
-
-
-def met_target(row: Values, target: float | None) -> bool:
-    """Whether an evaluation ends a run with this `until_success`."""
-    return bool(target and row["evaluation_episodes"] >= 100 and row["success_rate"] >= target)
 
 
 def _try_out(request: Request, demos: Any, fresh: bool) -> None:

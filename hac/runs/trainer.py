@@ -15,9 +15,11 @@ from hac.learn.demonstrations import Demonstrations
 from hac.learn.tally import Tally
 from hac.runs.cores import steady_libraries
 from hac.runs.evaluate import Score, play
-from hac.runs.job import Job, met_target
-from hac.runs.settings import RunSettings, derive_seed
+from hac.runs.job import Job
+from hac.runs.settings import derive_seed
 from hac.runs.stopping import Stop
+from hac.runs.target import is_final, met_target, next_evaluation, next_round
+from hac.runs.troubles import Troubles
 from hac.settings import plain
 from hac.sim.worlds import Step, Worlds
 from hac.store.checkpoints import Checkpoint, Facts, merit
@@ -57,20 +59,19 @@ def finished_result(job: Job, num: int) -> dict[str, Any] | None:
     """The result of a process that has nothing left to do, judging by its metrics."""
     with suppress(InputError):  # the process itself writes them afresh
         rows = job.folder.read_metrics(num)
-        if rows and _is_final(rows[-1], job.config.run):
+        if rows and is_final(rows[-1], job.config.run):
             return _result(job, num, rows[-1])
     return None
 
 
-def _is_final(row: Row, settings: RunSettings) -> bool:
-    return row["steps"] >= settings.steps or met_target(row, settings.until_success)
-
-
 def _result(job: Job, num: int, row: Row) -> dict[str, Any]:
-    names = "steps", "episodes", "train_seconds", "success_rate", "mean_return", "divergences"
+    names = ["steps", "episodes", "train_seconds", "divergences"]
+    names += ["success_rate", "mean_return", "evaluation_episodes"]
     who = {"num": num, "seed": job.config.run.seed + num}
     checkpoint = str(job.folder.path / row["checkpoint"])
-    return who | {name: row[name] for name in names} | {"checkpoint": checkpoint}
+    target = job.config.run.until_success
+    goal = {"until_success": target, "target_met": met_target(row, target) if target else None}
+    return who | {name: row[name] for name in names} | goal | {"checkpoint": checkpoint}
 
 
 class Trainer:
@@ -97,6 +98,7 @@ class Trainer:
         self.resume = ResumeFile(job.folder.resume(num))
         self.board: Board | None = None
         self.tally = Tally("train_return", "train_episode_steps")
+        self.troubles = Troubles(task.spec)
         self.rows: list[Row] = []
         self.returns, self.lengths = np.zeros(count), np.zeros(count, int)
         self.steps = self.episodes = self.divergences = 0
@@ -134,21 +136,17 @@ class Trainer:
             self.board = self.resources.enter_context(closing(board))
 
     def run(self, stop: Stop, report: Report, watch: Watcher | None) -> None:
-        settings, every, first_step = self.settings, self.settings.evaluate_every, self.steps
-        first_row = len(self.rows)
+        settings, first_step, first_row = self.settings, self.steps, len(self.rows)
         while not stop.signal:
             last = self.rows[-1] if self.rows else None
-            evaluated = last["steps"] if last else 0
-            current = last is not None and evaluated == self.steps
             report(self.steps, last)
-            finished = self.steps >= settings.steps
-            if last and current and _is_final(last, settings):
+            if last and last["steps"] == self.steps and is_final(last, settings):
                 break
-            if finished or self.steps // every > evaluated // every:
+            until = next_evaluation(self.rows, settings)
+            if self.steps >= until:
                 self._evaluate(stop)
                 self._save_if_due(0.0)
                 continue
-            until = min((self.steps // every + 1) * every, settings.steps)
             started = now = time.perf_counter()
             while self.steps < until and now < started + 0.2 and not stop.signal:
                 step = self._step()
@@ -180,6 +178,7 @@ class Trainer:
             self.episodes += int(count)
             self.tally.add("train_return", self.returns[ended].sum(), count)
             self.tally.add("train_episode_steps", self.lengths[ended].sum(), count)
+            self.troubles.count(step, ended, self.lengths)
             worlds.reset(ended)
             self._restart(ended)
         return step
@@ -189,20 +188,16 @@ class Trainer:
         self.returns[mask], self.lengths[mask] = 0, 0
 
     def _score(self, stop: Stop) -> dict[str, Any] | None:
-        """One round of episodes; with a success target, more while 100 might yet meet it."""
-        target, count = self.settings.until_success, len(self.test_worlds.state)
-        score, episodes = Score(self.task.spec, count), self.settings.evaluation_episodes
-        while episodes > 0:
+        """One round of episodes, or with a success target as many as it takes to tell."""
+        count = len(self.test_worlds.state)
+        score = Score(self.task.spec, count)
+        while episodes := next_round(score, self.rows, self.steps, self.settings):
             seed = derive_seed(self.seed, "evaluation", self.steps, score.episodes)
             policy = self.agent.policy(count, derive_seed(seed, "policy"))
             for step, active in play(policy, self.test_worlds, episodes, seed):
                 score.add(step, active)
                 if stop.signal:
                     return None
-            best_case = (100 - score.episodes + score.successes) / 100
-            if not target or best_case < target or score.successes / score.episodes < target - 0.15:
-                break
-            episodes = min(episodes, 100 - score.episodes)
         return score.summary()
 
     def _evaluate(self, stop: Stop) -> None:
@@ -236,6 +231,7 @@ class Trainer:
         if self.board:
             self.board.add(self.rows[-1])
         self._prune()
+        self.troubles.review(self.agent, self.rows[-1])
 
     def _prune(self) -> None:
         if keep := self.settings.keep_checkpoints:

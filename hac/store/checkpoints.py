@@ -89,7 +89,8 @@ class Checkpoint:
             for layer in layers:
                 prefix = f"layers.{layer}."
                 if not all(
-                    any(n.startswith(prefix) for n in s.values) for s in (weights, self.weights)
+                    any(name.startswith(prefix) for name in (*each.arrays, *each.values))
+                    for each in (weights, self.weights)
                 ):
                     raise InputError(f"{self.path}: it or the new agent has no layer {layer}.")
                 for new, old in (

@@ -1,0 +1,55 @@
+"""Says why a run is not learning, once for each kind of reason."""
+
+import logging
+from typing import Any
+
+import numpy as np
+
+from hac.arrays import Array
+from hac.sim.spec import Spec
+from hac.sim.worlds import Step
+from hac.store.folder import Row
+
+log = logging.getLogger("hac")
+
+FEW_STEPS = 5
+ENOUGH_EPISODES = 20
+
+
+class Troubles:
+    """Nothing here is saved, so a resumed run says again what still holds."""
+
+    def __init__(self, spec: Spec) -> None:
+        self.spec = spec
+        self.said: set[str] = set()
+        self.episodes = self.brief = 0
+
+    def count(self, step: Step, ended: Array, lengths: Array) -> None:
+        """The training episodes in `ended` (N,) are over, after `lengths` (N,) steps."""
+        self.episodes += np.count_nonzero(ended)
+        self.brief += np.count_nonzero((step.failed | step.diverged) & (lengths <= FEW_STEPS))
+
+    def review(self, agent: Any, row: Row) -> None:
+        """Called after each evaluation."""
+        found = self._brief_episodes(row)
+        if hasattr(agent, "troubles"):
+            found |= agent.troubles()
+        for kind, message in found.items():
+            if kind not in self.said:
+                log.warning("%s", message)
+        self.said.update(found)
+
+    def _brief_episodes(self, row: Row) -> dict[str, str]:
+        if self.episodes < ENOUGH_EPISODES:
+            return {}
+        share, self.episodes, self.brief = self.brief / self.episodes, 0, 0
+        # Without goals an early end may be the noise's doing, so the policy must share in it.
+        meant = not self.spec.goal and row["mean_steps"] > FEW_STEPS
+        if share <= 0.5 or meant or (self.spec.max_steps or np.inf) <= 2 * FEW_STEPS:
+            return {}
+        return {
+            "brief episodes": f"{share:.0%} of training episodes fail within their first "
+            f"{FEW_STEPS} steps, which leaves little to learn from. Start them further from "
+            "failing, loosen the rule that ends them ([fail] in a task file), or make the actions "
+            "smaller ([action] scale)."
+        }
