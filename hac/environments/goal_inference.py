@@ -1,96 +1,49 @@
-"""Works out a Gymnasium environment's goal space by asking its own reward."""
+"""Works out when a goal environment's goals are reached, by asking its own methods."""
 
-import logging
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from hac.arrays import Array
-from hac.environments.hosts import reported_success
+from hac.environments.audit import NAME_THE_RULE
+from hac.environments.probes import VERDICTS, Sample
 from hac.errors import InputError
 from hac.sim.goals import GoalSpace
-from hac.sim.spec import Spec
-from hac.sim.task import TaskOptions
 
-log = logging.getLogger("hac")
-
-NAME_THE_RULE = (
-    "Say when a goal counts as reached, with --set goal_radius=DISTANCE or "
-    "--set goal_threshold=PER_ENTRY."
-)
+Verdict = Callable[[Array, Array], bool]  # on one achieved goal and one desired goal (G,)
 
 
-class Sample(NamedTuple):
-    """A few random steps from each of some starts."""
-
-    achieved: Array  # (T, G)
-    desired: Array  # (T, G)
-    rewards: Array  # (T,)
-    ends_at_goal: bool  # whether a success was seen to end an episode
+class Judge(NamedTuple):
+    verdict: Verdict
+    rewards: tuple[float, float] | None = None  # for a miss and a hit, if steps pay the same
 
 
-def goal_of_observation(name: str, spec: Spec, options: TaskOptions) -> dict[str, Any]:
-    """The Spec's goal fields, for a plain observation and a fixed goal that the user named."""
-    entries, target = options.goal_entries or [], options.goal_target or []
-    if len(entries) != len(target) or not (options.goal_threshold or options.goal_radius):
-        raise InputError(
-            f"{name}: needs `goal_entries` and `goal_target` of one length, "
-            "and a `goal_threshold` or a `goal_radius`."
-        )
-    if spec.observations != "box" or not all(0 <= entry < spec.state_size for entry in entries):
-        raise InputError(f"{name}: `goal_entries` must lie in a Box of {spec.state_size} entries.")
-    rule: dict[str, Any] = {"threshold": options.goal_threshold, "radius": options.goal_radius}
-    space = GoalSpace(low=target, high=target, entries=entries, **rule)
-    return {"goal": space, "fixed_goal": target, "ends_at_goal": True}
-
-
-def goal_of_environment(
-    name: str, environment: Any, spec: Spec, options: TaskOptions
-) -> dict[str, Any]:
-    """The Spec's goal fields, for an environment with `achieved_goal` and `desired_goal`."""
-    sample = _sample(name, environment, spec)
-    bounds = {"low": sample.desired.min(axis=0), "high": sample.desired.max(axis=0)}
-    if options.goal_threshold or options.goal_radius:
-        rule: dict[str, Any] = {"threshold": options.goal_threshold, "radius": options.goal_radius}
-    else:
-        rule = _find_rule(name, _judge(name, environment, sample), sample)
-    goal = sample.desired[0].reshape(environment.observation_space["desired_goal"].shape)
-    try:
-        ends = bool(environment.get_wrapper_attr("compute_terminated")(goal, goal, {}))
-    except Exception:  # it is optional, and may want an `info` that we do not have
-        ends = False
-    return {"goal": GoalSpace(**bounds, **rule), "ends_at_goal": ends or sample.ends_at_goal}
-
-
-def _sample(name: str, environment: Any, spec: Spec) -> Sample:
-    random, rows, ends_at_goal = np.random.default_rng(0), [], False
-    for seed in range(40):
-        environment.reset(seed=seed)
-        for _ in range(3):
-            action = spec.from_unit(random.uniform(-1, 1, spec.action_size))
-            action = np.array(random.integers(spec.choices)) if spec.choices else action
-            observation, reward, terminated, truncated, info = environment.step(spec.write(action))
-            goals = [np.array(observation[key], float) for key in ("achieved_goal", "desired_goal")]
-            if goals[0].shape != goals[1].shape or not np.isfinite(goals).all():
-                raise InputError(
-                    f"{name}: achieved_goal and desired_goal must be finite and of one shape."
-                )
-            ends_at_goal |= bool(terminated and reported_success(info))
-            if terminated:  # its reward may hold a penalty for failing
-                break
-            rows.append((goals[0].ravel(), goals[1].ravel(), float(reward)))
-            if truncated:
-                break
-    if not rows:
-        raise InputError(f"{name}: every episode ends on its first step.")
-    achieved, desired, rewards = map(np.array, zip(*rows, strict=True))
-    return Sample(achieved, desired, rewards, ends_at_goal)
-
-
-def _judge(name: str, environment: Any, sample: Sample) -> Callable[[Array, Array], bool]:
-    """The environment's verdict on one achieved goal and one desired goal (G,)."""
+def find_judge(name: str, environment: Any, sample: Sample, any_method: bool) -> Judge:
+    """From a sparse `compute_reward`, or with `any_method` from the likes of `_is_success`."""
     shape = environment.observation_space["desired_goal"].shape
+    try:
+        return _by_reward(name, environment, sample, shape)
+    except InputError:
+        for method in VERDICTS if any_method else ():
+            if judge := _by_method(environment, method, sample, shape):
+                return judge
+        raise
+
+
+def _by_method(environment: Any, name: str, sample: Sample, shape: Any) -> Judge | None:
+    def verdict(achieved: Array, desired: Array) -> bool:
+        return bool(method(achieved.reshape(shape), desired.reshape(shape)))
+
+    try:
+        method = environment.get_wrapper_attr(name)
+        tells = not all(map(verdict, sample.achieved, sample.desired))
+        return Judge(verdict) if tells and verdict(sample.desired[0], sample.desired[0]) else None
+    except Exception:  # it has none, or one that takes other arguments
+        return None
+
+
+def _by_reward(name: str, environment: Any, sample: Sample, shape: Any) -> Judge:
     if not environment.has_wrapper_attr("compute_reward"):
         raise InputError(f"{name}: has no compute_reward. {NAME_THE_RULE}")
     compute = environment.get_wrapper_attr("compute_reward")
@@ -116,18 +69,22 @@ def _judge(name: str, environment: Any, sample: Sample) -> Callable[[Array, Arra
             f"{name}: its reward is dense, so it does not say when a goal is reached. "
             f"{NAME_THE_RULE} Some environments take --env reward_type=sparse."
         )
-    if not np.allclose(rewards, sample.rewards):
-        log.info("%s: its steps' rewards differ from compute_reward, which hac follows.", name)
     if rewards.min() >= best:
         raise InputError(
-            f"{name}: its compute_reward does not tell a reached goal from a missed one "
-            f"without `info`. {NAME_THE_RULE}"
+            f"{name}: its compute_reward does not tell a reached goal from a missed one. It may "
+            f"need `info`, or a wrapper may have rescaled the goals. {NAME_THE_RULE}"
         )
-    return lambda achieved, desired: reward(achieved, desired) >= best
+    miss = float(rewards.min())
+    alike = np.mean(sample.rewards[rewards == miss] == miss) > 0.5
+    paid = (miss, best) if alike and set(sample.rewards) <= {miss, best} else None
+    return Judge(lambda achieved, desired: reward(achieved, desired) >= best, paid)
 
 
-def _find_rule(name: str, judge: Callable[[Array, Array], bool], sample: Sample) -> dict[str, Any]:
-    """The GoalSpace fields of the ball or box that best matches the judge."""
+def find_rule(judge: Verdict, sample: Sample, inscribe: bool) -> tuple[dict[str, Any], bool]:
+    """The GoalSpace fields of the ball or box that best matches the judge, and whether it is rough.
+
+    With `inscribe`, a rough one shrinks until the judge accepts what it accepts.
+    """
     goal, axes = sample.desired[0], np.eye(sample.desired.shape[1])
     spread = np.ptp(np.concatenate([sample.achieved, sample.desired]), axis=0)
     scale = float(spread.max()) or 1.0
@@ -146,24 +103,31 @@ def _find_rule(name: str, judge: Callable[[Array, Array], bool], sample: Sample)
     if np.allclose(threshold, threshold[0], rtol=0.01, atol=0):
         rules.append({"radius": threshold[0], "angles": angles})
 
+    spaces = [GoalSpace(low=goal.tolist(), high=goal.tolist(), **rule) for rule in rules]
+    trials = [compare(judge, space, sample) for space in spaces]
+    agreement = [np.mean(ours == theirs) for ours, theirs in trials]
+    best, clean = int(np.argmax(agreement)), bool((regular | ignored).all())
+    if agreement[best] >= 0.99 or not (clean and inscribe):
+        return rules[best], agreement[best] < 0.99 or not clean
+    random = np.random.default_rng(0)
+    desired = random.choice(sample.desired, 100)
+    offsets = random.uniform(-1, 1, desired.shape) * threshold
+    for share in 0.9 ** np.arange(20):
+        if np.mean(list(map(judge, desired + share * offsets, desired))) >= 0.98:
+            return rules[0] | {"threshold": [float(f"{share * t:.3g}") for t in threshold]}, True
+    return rules[best], True
+
+
+def compare(judge: Verdict, space: GoalSpace, sample: Sample) -> tuple[Array, Array]:
+    """What the goal check and the judge each say (n,) of points around the check's edge."""
     random = np.random.default_rng(0)
     desired = random.choice(sample.desired, 300)
     offsets = random.uniform(-1, 1, desired.shape) * random.uniform(0, 1.5, (300, 1))
-    achieved = desired + offsets * threshold
-    truth = list(map(judge, achieved, desired))
-    spaces = [GoalSpace(low=goal.tolist(), high=goal.tolist(), **rule) for rule in rules]
-    agreement = [np.mean(space.reached(achieved, desired) == truth) for space in spaces]
-    if max(agreement) < 0.99 or not (regular | ignored).all():
-        log.warning(
-            "%s: its goals are not reached within a ball or a box, so hac learns with a rough "
-            "rule. Success is still the environment's own. %s",
-            name,
-            NAME_THE_RULE,
-        )
-    return rules[int(np.argmax(agreement))]
+    achieved = desired + offsets * space.tolerance
+    return space.reached(achieved, desired), np.array(list(map(judge, achieved, desired)))
 
 
-def _edge(judge: Callable[[Array, Array], bool], goal: Array, way: Array, scale: float) -> float:
+def _edge(judge: Verdict, goal: Array, way: Array, scale: float) -> float:
     """How far from `goal` along `way` it stops being reached: infinite if it never does."""
     inside, outside = 0.0, scale * 1e-7
     while judge(goal + outside * way, goal):

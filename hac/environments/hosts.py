@@ -6,35 +6,14 @@ import signal
 import subprocess
 import sys
 from contextlib import suppress
-from typing import Any, NamedTuple
-
-import mujoco
-import numpy as np
+from typing import Any
 
 from hac.arrays import Array
+from hac.environments.instance import Instance, Seen
 from hac.environments.recipe import Recipe
-from hac.errors import RunError
-from hac.sim.physics import DIVERGENCE, quiet_mujoco
+from hac.errors import InputError, RunError
+from hac.sim.physics import quiet_mujoco
 from hac.sim.spec import Spec
-
-
-class Seen(NamedTuple):
-    """What one environment answered to a reset or a step."""
-
-    state: Array
-    goal: Array
-    lives: int
-    reward: Any = 0.0
-    terminated: bool = False
-    truncated: bool = False
-    success: bool | None = None
-    diverged: bool = False
-
-
-def reported_success(info: dict[str, Any]) -> bool | None:
-    """The environment's own verdict, if it gives one."""
-    verdict = info.get("is_success", info.get("success"))
-    return None if verdict is None else bool(verdict)
 
 
 class Environments:
@@ -42,30 +21,19 @@ class Environments:
 
     def __init__(self, recipe: Recipe, spec: Spec) -> None:
         self.recipe, self.spec = recipe, spec
-        self.made: dict[int, Any] = {}
+        self.made: dict[int, Instance] = {}
 
     def reset(self, world: int, seed: int) -> Seen:
         if world not in self.made:
-            self.made[world] = self.recipe.make()
-        observation, info = self.made[world].reset(seed=seed)
-        return Seen(*self.spec.read(observation), info.get("lives", 0))
+            self.made[world] = Instance(self.recipe, world)
+        return self.made[world].reset(self.spec, seed)
 
     def step(self, actions: dict[int, Array]) -> dict[int, Seen]:
-        return {world: self._step(self.made[world], action) for world, action in actions.items()}
-
-    def _step(self, environment: Any, action: Array) -> Seen:
-        observation, reward, terminated, truncated, info = environment.step(self.spec.write(action))
-        state, goal = self.spec.read(observation)
-        data = getattr(environment.unwrapped, "data", None)
-        diverged = not (np.isfinite(state).all() and np.isfinite(reward).all()) or (
-            isinstance(data, mujoco.MjData) and bool(data.warning.number[DIVERGENCE].any())
-        )
-        ends = bool(terminated), bool(truncated), reported_success(info), diverged
-        return Seen(state, goal, info.get("lives", 0), reward, *ends)
+        return {world: self.made[world].step(action) for world, action in actions.items()}
 
     def close(self) -> None:
-        for environment in self.made.values():
-            environment.close()
+        for instance in self.made.values():
+            instance.close()
 
 
 class Helper:
@@ -90,9 +58,12 @@ class Helper:
     def receive(self) -> Any:
         assert self.process.stdout
         try:
-            return pickle.load(self.process.stdout)  # from our own child, never from a file
+            answer = pickle.load(self.process.stdout)  # from our own child, never from a file
         except (EOFError, pickle.UnpicklingError):
             raise RunError("A process that was stepping environments has died.") from None
+        if isinstance(answer, Exception):
+            raise answer
+        return answer
 
     def reset(self, world: int, seed: int) -> Any:
         self.send(("reset", world, seed))
@@ -110,7 +81,7 @@ def child_environment() -> dict[str, str]:
 
 def serve() -> None:
     """A helper's life. It ends when its parent's pipe closes, however the parent ends."""
-    for name in ("SIGTERM", "SIGUSR2"):  # a cluster signals us too, while the trainer is saving
+    for name in ("SIGINT", "SIGTERM", "SIGUSR2"):  # we may get them too, while the trainer saves
         if hasattr(signal, name):
             signal.signal(getattr(signal, name), signal.SIG_IGN)
     answers = os.fdopen(os.dup(1), "wb")
@@ -119,6 +90,10 @@ def serve() -> None:
         environments = pickle.load(sys.stdin.buffer)
         while True:
             method, *arguments = pickle.load(sys.stdin.buffer)
-            pickle.dump(getattr(environments, method)(*arguments), answers)
+            try:
+                answer = getattr(environments, method)(*arguments)
+            except (InputError, RunError) as error:
+                answer = error
+            pickle.dump(answer, answers)
             answers.flush()
     os._exit(0)

@@ -9,7 +9,9 @@ from typing import Any
 
 import gymnasium
 
-from hac.environments.wrappers import Team, wrap_atari
+from hac.environments import ogbench
+from hac.environments.atari import make_atari
+from hac.environments.wrappers import Team
 from hac.errors import InputError, import_extra
 from hac.sim.task import TaskOptions
 
@@ -20,6 +22,7 @@ class Recipe:
     environment: str | Callable[..., Any]
     arguments: Mapping[str, Any]
     options: TaskOptions
+    test: bool = False
 
     def make(self) -> Any:
         """A new environment with Gymnasium's interface."""
@@ -28,31 +31,54 @@ class Recipe:
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore", DeprecationWarning)
                 if isinstance(self.environment, str):
-                    environment = _make_by_id(self.environment, arguments, self.options.max_steps)
+                    environment = _make_by_id(self.environment, arguments, self.options)
                 else:
                     environment = self.environment(**arguments)
         except InputError:
             raise
-        except (gymnasium.error.Error, ImportError, TypeError, ValueError, OSError) as error:
-            raise InputError(f"{self.name}: the environment cannot be made: {error}") from error
+        except Exception as error:
+            words = f"{type(error).__name__}: {error}"
+            raise InputError(f"{self.name}: the environment cannot be made: {words}") from error
         if hasattr(environment, "possible_agents"):
             return Team(environment)
         if not isinstance(environment, gymnasium.Env):
-            raise InputError(f"{self.name}: gave a {type(environment).__name__}, no environment.")
+            raise InputError(f"{self.name}: {_what_it_is(environment)}")
         if is_maze(environment):  # it leaves its model in the temp folder
             Path(environment.get_wrapper_attr("tmp_xml_file_path")).unlink(missing_ok=True)
+        if ogbench.is_maze(environment) and self.options.conventions > 1:
+            return ogbench.Maze(environment, self.test)
         return environment
 
+    def is_from(self, environment: Any, modules: tuple[str, ...]) -> bool:
+        """Whether it is wholly the work of one of these modules, with no code of the user's."""
+        if not isinstance(self.environment, str):
+            return False
+        imported = self.environment.rpartition(":")[0].partition(".")[0]
+        origin = type(environment.unwrapped).__module__
+        return origin.startswith(modules) and imported in ("", origin.partition(".")[0])
 
-def _make_by_id(identifier: str, arguments: dict[str, Any], max_steps: int | None) -> Any:
+
+def _what_it_is(thing: Any) -> str:
+    kind = type(thing).__name__
+    if hasattr(thing, "num_envs"):
+        return f"gave a {kind}, which holds many environments. Give one: hac makes its own copies."
+    if hasattr(thing, "step") and hasattr(thing, "reset"):
+        return (
+            f"gave a {kind}, which is not a gymnasium.Env. Derive it from that class; or, if it "
+            "was written for Gym or dm_env, wrap it with the package shimmy."
+        )
+    return f"gave a {kind}, no environment."
+
+
+def _make_by_id(identifier: str, arguments: dict[str, Any], options: TaskOptions) -> Any:
     if identifier.startswith("ALE/"):
-        gymnasium.register_envs(import_extra("ale_py", "atari"))
-        return wrap_atari(identifier, arguments)
+        return make_atari(identifier, arguments, reloads=options.conventions == 1)
+    if identifier.startswith("ogbench:"):
+        import_extra("ogbench", "ogbench")
     if ":" in identifier and str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))  # an installed program does not look here by itself
-    return gymnasium.make(
-        identifier, **{"max_episode_steps": max_steps, "disable_env_checker": True, **arguments}
-    )
+    ours: dict[str, Any] = {"max_episode_steps": options.max_steps, "disable_env_checker": True}
+    return gymnasium.make(identifier, **ours | arguments)
 
 
 def is_maze(environment: Any) -> bool:

@@ -2,24 +2,19 @@
 
 from collections.abc import Callable, Mapping
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-import gymnasium
-import msgspec
-import numpy as np
-from gymnasium import spaces
-
-from hac.environments.goal_inference import goal_of_environment, goal_of_observation
-from hac.environments.recipe import Recipe, is_maze
+from hac.environments import diagnosis, shapes
+from hac.environments.audit import Audit, Rule
+from hac.environments.goals import with_goals
+from hac.environments.instance import Instance
+from hac.environments.recipe import Recipe
 from hac.environments.worlds import GymnasiumWorlds
-from hac.environments.wrappers import Team
-from hac.errors import InputError
-from hac.sim.spec import Player, Spec
-from hac.sim.task import Task
+from hac.sim.spec import Spec
+from hac.sim.task import Findings, Task
 
-GOAL_KEYS = {"observation", "achieved_goal", "desired_goal"}
 FALLBACK_STEP_LIMIT = 10_000  # or a policy that goes in circles would be evaluated for ever
 
 
@@ -44,72 +39,27 @@ class GymnasiumTask(Task):
         """A new environment with Gymnasium's interface."""
         return self.recipe.make()
 
-    @cached_property
+    @property
     def spec(self) -> Spec:
-        options = self.options
-        with closing(self.make()) as environment:
+        return self._understood[0]
+
+    @cached_property
+    def _understood(self) -> tuple[Spec, Rule | None, bool]:
+        """Its Spec, what else is known of its goals, and whether it is known to be sound."""
+        name, options = self.name, self.options
+        ignored: Any = options.ignored_keys or []
+        with closing(Instance(self.recipe)) as instance:
+            environment = instance.environment
             spec = Spec(
-                max_steps=options.max_steps or _step_limit(environment),
-                **self._observations(environment),
-                **self._actions(environment.action_space),
+                max_steps=options.max_steps or shapes.step_limit(environment),
+                **shapes.observation_fields(name, environment, ignored, options.conventions > 1),
+                **shapes.action_fields(name, environment),
             )
-            if spec.observations == "goal":
-                found = goal_of_environment(self.name, environment, spec, options)
-            elif options.goal_entries or options.goal_target:
-                found = goal_of_observation(self.name, spec, options)
-            else:
-                atari = str(self.environment).startswith("ALE/")  # which has a limit of its own
-                limit = spec.max_steps or (None if atari else FALLBACK_STEP_LIMIT)
-                return msgspec.structs.replace(spec, max_steps=limit)
-            ever = options.moving_goal or (is_maze(environment) and not found["ends_at_goal"])
-        if not spec.max_steps:
-            raise InputError(
-                f"{self.name}: has no step limit. Give one, such as --set max_steps=200."
-            )
-        if options.ends_at_goal is not None:
-            found["ends_at_goal"] = options.ends_at_goal
-        ever |= bool(options.goal_entries) and found["ends_at_goal"]  # it may well go on
-        success = options.success or ("ever" if ever else "last")
-        return msgspec.structs.replace(spec, success=success, **found)
-
-    def _observations(self, environment: Any) -> dict[str, Any]:
-        space = environment.observation_space
-        if isinstance(environment, Team):
-            players = [Player(*sizes) for sizes in environment.sizes]
-            size = sum(player.observation_size for player in players)
-            return {"observations": "players", "state_shape": [size], "players": players}
-        if isinstance(space, spaces.Discrete):
-            size, first = int(space.n), int(space.start)
-            return {"observations": "discrete", "state_shape": [size], "first_observation": first}
-        if isinstance(space, spaces.Box) and space.dtype == np.uint8 and len(space.shape) == 3:
-            stacked = _wrapper(environment, gymnasium.wrappers.FrameStackObservation) is not None
-            shape = list(space.shape)
-            return {"observations": "pixels", "state_shape": shape, "stacked_frames": stacked}
-        if isinstance(space, spaces.Box):
-            return {"observations": "box", "state_shape": [spaces.flatdim(space)]}
-        if isinstance(space, spaces.Dict) and all(
-            isinstance(space.spaces.get(key), spaces.Box) for key in GOAL_KEYS
-        ):
-            size = spaces.flatdim(space["observation"]) + spaces.flatdim(space["achieved_goal"])
-            return {"observations": "goal", "state_shape": [size]}
-        raise InputError(
-            f"{self.name}: its observations must be a Box, a Discrete, or a Dict with a Box each "
-            "for observation, achieved_goal and desired_goal. Wrap it in a task file, with "
-            "gymnasium.wrappers.FlattenObservation or TransformObservation."
-        )
-
-    def _actions(self, space: gymnasium.Space[Any]) -> dict[str, Any]:
-        if isinstance(space, spaces.Discrete):
-            return {"choices": int(space.n), "first_choice": int(space.start)}
-        if not isinstance(space, spaces.Box) or len(space.shape) != 1:
-            raise InputError(f"{self.name}: its actions must be a flat Box or a Discrete: {space}.")
-        if not space.is_bounded():
-            raise InputError(
-                f"{self.name}: its actions are unbounded, so there is no range to explore. "
-                "Give `action_space` finite bounds."
-            )
-        bounds = {"action_low": space.low.tolist(), "action_high": space.high.tolist()}
-        return bounds | {"double_actions": space.dtype == np.float64}
+            spec, rule = with_goals(instance, spec, options)
+            known = self.recipe.is_from(environment, diagnosis.KNOWN_MODULES)
+        if not (spec.max_steps or str(self.environment).startswith("ALE/")):  # Atari has its own
+            spec.max_steps = FALLBACK_STEP_LIMIT
+        return spec, rule, known
 
     @property
     def evaluation_worlds(self) -> int:
@@ -118,17 +68,30 @@ class GymnasiumTask(Task):
     def worlds(
         self, count: int, seed: int, test: bool = False, threads: int = 1
     ) -> GymnasiumWorlds:
-        return GymnasiumWorlds(self.recipe, self.spec, count, seed, threads)
+        spec, rule, _ = self._understood
+        audit = Audit(self.name, spec, rule, count) if rule else None
+        return GymnasiumWorlds(replace(self.recipe, test=test), spec, audit, count, seed, threads)
 
+    def screen(self) -> Findings:
+        problems, warnings = self._screened()
+        rule = self._understood[1]
+        return Findings(problems, warnings + ([rule.lax] if rule and rule.lax else []))
 
-def _wrapper(environment: Any, kind: type) -> Any:
-    while isinstance(environment, gymnasium.Wrapper):
-        if isinstance(environment, kind):
-            return environment
-        environment = environment.env
-    return None
+    def diagnose(self) -> Findings:
+        problems, warnings = self._screened()
+        rule = self._understood[1]
+        problems += [rule.lax] if rule and rule.lax else []
+        if problems:  # and what follows would only echo them
+            return Findings(problems, warnings)
+        with closing(self.worlds(4, seed=0)) as worlds:
+            if worlds.audit:
+                worlds.audit.quiet = True
+            found = diagnosis.audit(worlds)
+        return Findings(found.problems, warnings + found.warnings)
 
-
-def _step_limit(environment: Any) -> int | None:
-    limit = _wrapper(environment, gymnasium.wrappers.TimeLimit)
-    return int(limit._max_episode_steps) if limit else None
+    def _screened(self) -> Findings:
+        spec, rule, known = self._understood
+        problems, warnings = ([], []) if known else diagnosis.screen(self.recipe, spec)
+        if rule:
+            problems, warnings = problems + rule.findings[0], warnings + rule.findings[1]
+        return Findings(problems, warnings)

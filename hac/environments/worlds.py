@@ -8,7 +8,10 @@ import mujoco
 import numpy as np
 
 from hac.arrays import Array
-from hac.environments.hosts import Environments, Helper, Seen
+from hac.environments import ogbench
+from hac.environments.audit import Audit
+from hac.environments.hosts import Environments, Helper
+from hac.environments.instance import Instance, Seen
 from hac.environments.recipe import Recipe
 from hac.errors import InputError
 from hac.sim.physics import WORTHWHILE_SECONDS
@@ -16,7 +19,7 @@ from hac.sim.spec import Spec
 from hac.sim.worlds import Step
 
 # An episode of these depends on its seed alone, so it is the same in any process.
-MOVABLE_MODULES = ("gymnasium_robotics.envs.", "gymnasium.envs.mujoco.")
+MOVABLE_MODULES = ("gymnasium_robotics.envs.", "gymnasium.envs.mujoco.", "ogbench.locomaze.")
 PATIENCE_SECONDS = 1.0  # of stepping alone, so that a short job does not wait for helpers to start
 
 
@@ -26,11 +29,13 @@ class GymnasiumWorlds:
     With threads to spare, slow worlds move to helper processes as their episodes end.
     """
 
-    def __init__(self, recipe: Recipe, spec: Spec, count: int, seed: int, threads: int) -> None:
-        self.recipe, self.spec = recipe, spec
-        self.random = np.random.default_rng(seed)
+    def __init__(
+        self, recipe: Recipe, spec: Spec, audit: Audit | None, count: int, seed: int, threads: int
+    ) -> None:
+        self.recipe, self.spec, self.audit = recipe, spec, audit
         self.local = Environments(recipe, spec)
         self.hosts: list[Environments | Helper] = [self.local] * count
+        self.random = np.random.default_rng(seed)
         self.helpers: list[Helper] = []
         self.spare_threads = min(threads, count) - 1
         self.busy = 0.0  # seconds in each turn, lately, that this process has spent on other work
@@ -41,7 +46,24 @@ class GymnasiumWorlds:
         pixels = self.spec.observations == "pixels"
         self.state = np.zeros((count, *self.spec.state_shape), np.uint8 if pixels else float)
         self.goal = np.zeros((count, self.spec.goal_size))
-        self.reset(np.ones(count, bool))
+        self.cases = 1  # how many set tasks a test takes in turn. The seed's remainder chooses
+        try:
+            first = self.local.made[0] = Instance(recipe, 0)
+            if recipe.test and isinstance(first.environment, ogbench.Maze):
+                self.cases = first.environment.cases
+            self.reset(np.ones(count, bool))
+        except BaseException:
+            self.close()
+            raise
+
+    @property
+    def random(self) -> np.random.Generator:
+        return self._random
+
+    @random.setter
+    def random(self, generator: np.random.Generator) -> None:
+        """Another generator begins another test, whose episodes are numbered from 0."""
+        self._random, self.numbers = generator, list(range(len(self.hosts)))
 
     def reset(self, mask: Array) -> None:
         self.state, self.goal = self.state.copy(), self.goal.copy()
@@ -50,7 +72,9 @@ class GymnasiumWorlds:
             self.helpers = [Helper(environments) for _ in range(self.spare_threads)]
         for world in np.flatnonzero(mask).tolist():
             self.hosts[world] = self._host_for(world)
-            self._start(world, int(self.random.integers(2**31)))
+            seed = int(self.random.integers(2**31))
+            self._start(world, seed - seed % self.cases + self.numbers[world] % self.cases)
+            self.numbers[world] += len(self.hosts)
 
     def _host_for(self, world: int) -> Environments | Helper:
         """This process keeps world 0, and as many more as let it finish with the helpers."""
@@ -63,12 +87,12 @@ class GymnasiumWorlds:
     def _would_gain_from_helpers(self) -> bool:
         if self.seconds <= max(PATIENCE_SECONDS, WORTHWHILE_SECONDS * self.steps):
             return False
-        name = self.recipe.environment
-        module = type(self.local.made[0].unwrapped).__module__
-        return isinstance(name, str) and ":" not in name and module.startswith(MOVABLE_MODULES)
+        return self.recipe.is_from(self.local.made[0].environment, MOVABLE_MODULES)
 
     def _start(self, world: int, seed: int) -> None:
         self.seeds[world], self.actions[world] = seed, []
+        if self.audit:
+            self.audit.begin(world)
         self._see(world, self.hosts[world].reset(world, seed))
 
     def _see(self, world: int, seen: Seen) -> None:
@@ -106,19 +130,25 @@ class GymnasiumWorlds:
             self._record(world, seen, step)
         if self.spec.goal and not self.recipe.options.moving_goal:
             self._require_still_goals(step)
+        if self.audit:
+            self.audit.add(step, {world: len(self.actions[world]) for world in answers})
         return step
 
     def _record(self, world: int, seen: Seen, step: Step) -> None:
         if seen.diverged:
             step.diverged[world] = True
             return
-        success, space = seen.success, self.spec.goal
+        success, space, terminated = seen.success, self.spec.goal, seen.terminated
+        if success is None and self.audit:
+            success = self.audit.rule.verdict_of(seen.reward)
         if success is None and space:
             success = bool(space.reached(space.project(seen.state), step.goal[world]))
         timed_out = seen.truncated or len(self.actions[world]) == self.spec.max_steps
+        if timed_out and space and self.recipe.options.conventions > 1:
+            # Many environments call their time limit a termination, which would be a failure.
+            terminated &= bool(success) and self.spec.ends_at_goal
         step.reward[world], step.success[world] = seen.reward, bool(success)
-        step.terminated[world] = seen.terminated
-        step.truncated[world] = timed_out and not seen.terminated
+        step.terminated[world], step.truncated[world] = terminated, timed_out and not terminated
         step.life_lost[world] = seen.lives < self.lives[world]
         self._see(world, seen)
 
@@ -131,10 +161,8 @@ class GymnasiumWorlds:
             )
 
     def scene(self) -> tuple[mujoco.MjModel, mujoco.MjData] | None:
-        core = self.local.made[0].unwrapped
-        if isinstance(getattr(core, "data", None), mujoco.MjData):
-            return core.model, core.data
-        return None
+        data = self.local.made[0].data
+        return (data.model, data) if data else None
 
     def save_state(self) -> dict[str, Any]:
         actions = {f"actions_{world}": np.array(log) for world, log in enumerate(self.actions)}

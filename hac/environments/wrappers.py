@@ -1,4 +1,4 @@
-"""Wrappers that give Atari games and PettingZoo teams the interface that the worlds step."""
+"""Looking through wrappers, and one that makes a PettingZoo team a single environment."""
 
 from typing import Any
 
@@ -6,18 +6,16 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from hac.errors import InputError, import_extra
+from hac.errors import InputError
 
 
-def wrap_atari(identifier: str, arguments: dict[str, Any]) -> gymnasium.Env[Any, Any]:
-    """Whole games with true scores, seen as four stacked 84×84 grey frames."""
-    import_extra("cv2", "atari")
-    ale = import_extra("ale_py", "atari")
-    ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)
-    # The wrapper skips frames, so the emulator must not skip them as well.
-    game = gymnasium.make(identifier, **{**arguments, "frameskip": 1}, disable_env_checker=True)
-    game = gymnasium.wrappers.AtariPreprocessing(game, frame_skip=4, screen_size=84)
-    return gymnasium.wrappers.FrameStackObservation(game, 4)
+def find_wrapper(environment: Any, kind: type) -> Any:
+    """The outermost wrapper of this kind, if there is one."""
+    while isinstance(environment, gymnasium.Wrapper):
+        if isinstance(environment, kind):
+            return environment
+        environment = environment.env
+    return None
 
 
 class Team(gymnasium.Env[Any, Any]):

@@ -1,6 +1,6 @@
 """The contract that every task should keep."""
 
-import copy
+import logging
 import time
 from contextlib import closing
 from typing import Any
@@ -9,15 +9,16 @@ import numpy as np
 
 from hac.agents import AGENTS, DEFAULT, check_recommendations, find_agent
 from hac.catalog import TaskSource, load_task
-from hac.environments.task import GymnasiumTask
 from hac.errors import InputError
 from hac.learn.reactive import Reactive
 from hac.runs.cores import steady_libraries
 from hac.runs.evaluate import Score, play
 from hac.runs.settings import RECOMMENDABLE, only, require_known
 from hac.settings import Values, check
-from hac.sim.survey import Survey, random_actions, survey
+from hac.sim.survey import random_actions, survey
 from hac.sim.task import Task, TaskOptions
+
+log = logging.getLogger("hac")
 
 RANDOM_STEPS = 2000  # about how many are spent on whole episodes of random actions
 
@@ -43,12 +44,12 @@ def check_task(source: TaskSource, /, **settings: Any) -> Values:
             if not np.array_equal(first.column(column), second.column(column), equal_nan=True):
                 problems.append(f"the same seed and actions gave another {column}.")
                 break
-        problems += _unsound(task, first)
+        finite = all(np.isfinite(first.column(column)).all() for column in ("state", "goal"))
         states, goals = _starts(task, test=False)
         if len(np.unique(np.hstack([states.reshape(len(states), -1), goals]), axis=0)) == 1:
             warnings.append("every episode starts from the same state, with the same goal.")
         score, speed = _play_at_random(task)
-        if score["diverged_episodes"] and not first.column("diverged").any():
+        if score["diverged_episodes"] or first.column("diverged").any() or not finite:
             problems.append(DIVERGES)
         if spec.goal:
             facts["success"] = spec.describe_goal()
@@ -64,45 +65,20 @@ def check_task(source: TaskSource, /, **settings: Any) -> Values:
     return found | {"steps_per_second": speed}
 
 
+def screen_task(task: Task) -> None:
+    """The checks that are cheap enough to make before every new run."""
+    with steady_libraries():
+        problems, warnings = task.screen()
+    if problems:
+        raise InputError(f"{task.name}: {' Also, '.join(problems)}")
+    for warning in warnings:
+        log.warning("%s: %s", task.name, warning)
+
+
 DIVERGES = (
     "the simulation diverges, or gives a NaN, under random actions. "
     "Try a smaller timestep, more damping or weaker actuators."
 )
-
-
-def _unsound(task: Task, rollouts: Survey) -> list[str]:
-    problems, space = [], task.spec.goal
-    starts = rollouts.column("state"), rollouts.column("goal")
-    if rollouts.column("diverged").any() or not all(np.isfinite(part).all() for part in starts):
-        problems.append(DIVERGES)
-    elif space:
-        reached = space.reached(space.project(rollouts.column("next_state")), starts[1])
-        if differing := int((reached != rollouts.column("success")).sum()):
-            problems.append(
-                f"the goal check and the environment's own success differ on {differing} of "
-                f"{reached.size} steps. Set `goal_threshold` or `goal_radius` to match it."
-            )
-    if isinstance(task, GymnasiumTask) and not task.spec.players:
-        with closing(task.make()) as environment:
-            seen = [environment.reset(seed=0)[0]]
-            for step in rollouts.steps:
-                observation, _, *ends, _ = environment.step(task.spec.write(step.action[0]))
-                seen.append(copy.deepcopy(observation))
-                if any(ends):
-                    seen.append(environment.reset()[0])
-            if not all(_within(environment.observation_space, each) for each in seen):
-                problems.append("an observation lies outside the bounds of `observation_space`.")
-    return problems
-
-
-def _within(space: Any, value: Any) -> bool:
-    """Like `space.contains`, but with no complaint about float64."""
-    if isinstance(value, dict):
-        return all(_within(space[key], value[key]) for key in space)
-    if not hasattr(space, "low"):
-        return bool(space.contains(value))
-    value = np.asarray(value).astype(space.dtype)
-    return value.shape == space.shape and not ((value < space.low) | (value > space.high)).any()
 
 
 def _starts(task: Task, test: bool) -> tuple[Any, Any]:

@@ -33,27 +33,60 @@ class Loop:
         self.agent, self._spec = agent, spec
         self._last: tuple[Array, Array, Array] | None = None  # state, goal and action
 
-    def act(self, observation: Any, reward: Any = 0.0) -> Any:
-        """The next action. `reward` is the last action's, and is ignored at an episode's start."""
-        state, goal = (part[None] for part in self._spec.read(observation))
-        self._observe(state, reward, terminated=False, truncated=False)
-        actions = self.agent.act(state, goal)
+    def act(self, observation: Any, reward: Any = 0.0, info: Any = None) -> Any:
+        """The next action. `reward` is the last action's, and is ignored at an episode's start.
+
+        `info` is needed where it holds the goal. A NaN raises an InputError, and changes nothing.
+        """
+        state, goal, rewards = self._read(observation, reward, info)
+        if fault := self._fault(state, goal, rewards):
+            raise InputError(f"There is {fault}. Give a sound observation, or end the episode.")
+        self._observe(state[None], rewards)
+        actions = self.agent.act(state[None], goal[None])
         self.agent.update()
-        self._last = state, goal, actions
+        self._last = state[None], goal[None], actions
         return self._spec.write(actions[0])
 
     def end_episode(self, observation: Any, reward: Any, terminated: bool) -> None:
-        """The last observation and reward. `terminated` is False for a time-out."""
-        self._observe(self._spec.read(observation)[0][None], reward, terminated, not terminated)
+        """The last observation and reward. `terminated` is False for a time-out.
+
+        With a NaN in either, the last step counts as diverged, and is not learned from.
+        """
+        if self._last:
+            state, goal, rewards = self._read(observation, reward, None)
+            if self._fault(state, goal, rewards):
+                self._observe(self._last[0], np.zeros_like(rewards), diverged=True)
+            else:
+                self._observe(state[None], rewards, terminated, truncated=not terminated)
         self.agent.reset(np.ones(1, bool))
         self._last = None
 
-    def _observe(self, next_state: Array, reward: Any, terminated: bool, truncated: bool) -> None:
-        if self._last is None:
-            return
+    def _read(self, observation: Any, reward: Any, info: Any) -> tuple[Array, Array, Array]:
+        """A state, its goal, and the reward as one world's: (1,) or (1, players)."""
+        state, goal = self._spec.read(observation, info, self._last[1][0] if self._last else None)
+        if not self._last:
+            return state, goal, np.zeros(1)
         if isinstance(reward, dict):
             reward = [reward[player.name] for player in self._spec.players]
+        rewards = np.array([reward], float)
+        return state, goal, rewards if self._spec.players else rewards.reshape(1)
+
+    def _fault(self, state: Array, goal: Array, rewards: Array) -> str | None:
+        if not np.isfinite(rewards).all():
+            return f"a reward of {rewards[0]}"
+        return self._spec.not_finite(state, goal)
+
+    def _observe(
+        self,
+        next_state: Array,
+        rewards: Array,
+        terminated: bool = False,
+        truncated: bool = False,
+        diverged: bool = False,
+    ) -> None:
+        if self._last is None:
+            return
         space = self._spec.goal
-        success = bool(space and space.reached(space.project(next_state), self._last[1])[0])
-        flags = np.array([success, terminated, truncated, False, False], bool)[:, None]
-        self.agent.observe(Step(*self._last, np.array([reward], float), next_state, *flags))
+        reached = bool(space and space.reached(space.project(next_state), self._last[1])[0])
+        flags = np.array([reached and not diverged, terminated, truncated, diverged, False], bool)
+        self.agent.observe(Step(*self._last, rewards, next_state, *flags[:, None]))

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from hac.arrays import Array
+from hac.errors import InputError
 from hac.store.checkpoints import Checkpoint
 
 
@@ -24,12 +25,18 @@ class Policy:
     def reset(self) -> None:
         """Call before each episode."""
         self._policy.reset(np.ones(1, bool))
-        self._acted = False
+        self._goal: Array | None = None  # the last that it acted on
 
-    def act(self, observation: Any) -> Any:
-        """The action for an observation, in the form that the environment takes."""
-        state, goal = self._spec.read(observation)
-        self._acted = True
+    def act(self, observation: Any, info: Any = None) -> Any:
+        """The action for an observation, in the form that the environment takes.
+
+        Where the goal comes in `info`, pass that too, at least on an episode's first step.
+        An observation with a NaN raises an InputError, and leaves the policy as it was.
+        """
+        state, goal = self._spec.read(observation, info, self._goal)
+        if fault := self._spec.not_finite(state, goal):
+            raise InputError(f"The observation has {fault}, so there is no action for it.")
+        self._goal = goal
         return self._spec.write(self._policy.act(state[None], goal[None])[0])
 
     @property
@@ -38,4 +45,6 @@ class Policy:
 
         Empty before an episode's first action, and for agents without layers.
         """
-        return [goals[0] for goals in getattr(self._policy, "subgoals", []) if self._acted]
+        if self._goal is None:
+            return []
+        return [goals[0] for goals in getattr(self._policy, "subgoals", [])]

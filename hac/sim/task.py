@@ -13,6 +13,8 @@ from hac.sim.goals import GoalSpace
 from hac.sim.spec import Spec
 from hac.sim.worlds import Step, Worlds
 
+LISTS = ("goal_entries", "goal_target", "desired_entries", "goal_offset", "ignored_keys")
+
 
 class TaskOptions(Settings):
     """Settings that change the task itself, or tell hac what it could not work out."""
@@ -21,11 +23,22 @@ class TaskOptions(Settings):
     max_steps: Count | None = None  # actions per episode
     goal_threshold: Positive | list[Positive] | None = None  # one number, or one per entry
     goal_radius: Positive | None = None  # in place of goal_threshold
-    goal_entries: list[int] | None = None  # the entries of a plain observation that are the goal
-    goal_target: list[float] | None = None  # and the values that they must reach
+    goal_entries: int | list[int] | None = None  # those of a plain observation that achieve goals
+    goal_target: float | list[float] | None = None  # the values that they must reach, if fixed
+    goal_info: str | None = None  # or the key of `info` that holds those values
+    desired_entries: int | list[int] | None = None  # or their entries: there, or in the observation
+    goal_offset: float | list[float] | None = None  # added to a goal that is found in those ways
+    ignored_keys: str | list[str] | None = None  # of a dict observation, such as "sensors.clock"
     moving_goal: bool = False  # the end goal may change within an episode
     ends_at_goal: bool | None = None  # whether reaching the end goal ends the episode
     success: Literal["last", "ever"] | None = None  # at the goal on the last step, or on any
+    conventions: Literal[1, 2] = 2  # 1 reads an environment as runs of format 1 did
+
+    def __post_init__(self) -> None:
+        """One value stands for a list of one, which a shell would want quoted."""
+        for name in LISTS:
+            if not isinstance(value := getattr(self, name), list | None):
+                setattr(self, name, value.split(",") if isinstance(value, str) else [value])
 
 
 class Point(NamedTuple):
@@ -108,6 +121,10 @@ class Task(ABC):
 
     def diagnose(self) -> Findings:
         """What `hac check` says of this kind of task, beyond the contract that all of them keep."""
+        return Findings([], [])
+
+    def screen(self) -> Findings:
+        """The quick part of `diagnose`, for a new run. A problem here stops it from starting."""
         return Findings([], [])
 
     def meter(self, worlds: Worlds) -> Meter | None:

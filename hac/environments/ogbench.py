@@ -1,0 +1,50 @@
+"""OGBench's mazes (Park et al., 2025): where their goals are, and which episodes are played."""
+
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+
+def is_maze(environment: Any) -> bool:
+    """Whether it is a maze seen as a state, with a new goal for each episode."""
+    core = environment.unwrapped
+    if (type(core).__module__, type(core).__name__) != ("ogbench.locomaze.maze", "MazeEnv"):
+        return False
+    return core._ob_type == "states" and core._reward_task_id is None
+
+
+class Maze(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """A test plays the evaluation task that its seed picks. Training joins any two free cells.
+
+    Attributes:
+        cases: how many evaluation tasks there are.
+        settings: those of TaskOptions that say what its goals are.
+        bounds: the least and the greatest x and y (2, 2) of a goal.
+    """
+
+    def __init__(self, environment: Any, test: bool) -> None:
+        super().__init__(environment)
+        core = environment.unwrapped
+        self.test, self.cases, self.cells = test, core.num_tasks, np.argwhere(core.maze_map == 0)
+        self.settings = {
+            "goal_info": "goal",
+            "goal_entries": [0, 1],
+            "goal_radius": core._goal_tol,
+            "ends_at_goal": core._terminate_at_goal,
+        }
+        centres = np.array([core.ij_to_xy(cell) for cell in self.cells])
+        noise = core._noise * core._maze_unit / 4
+        self.bounds = np.array([centres.min(axis=0) - noise, centres.max(axis=0) + noise])
+        with suppress(OSError):  # it leaves its model in the temp folder, and open
+            Path(core.fullpath).unlink()
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        if options is None and seed is not None and self.test:
+            options = {"task_id": seed % self.cases + 1}
+        elif options is None and not self.test:
+            start, goal = np.random.default_rng(seed).choice(self.cells, 2, replace=False).tolist()
+            options = {"task_info": {"init_ij": start, "goal_ij": goal}}
+        return self.env.reset(seed=seed, options=options)
