@@ -1,173 +1,232 @@
 """A MujocoTask from a TOML file that names quantities of a model."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
 import msgspec
 import mujoco
 import numpy as np
-from mujoco.batch import Batch
 
-from hac.arrays import Array
-from hac.errors import InputError, suggest
-from hac.robots.task import MujocoTask, compile_model
-from hac.settings import Positive, Settings, check, read_file
+from hac.errors import InputError
+from hac.robots.anatomy import find, free_joint, hand_sites, robot_bodies
+from hac.robots.maze import FloorPlan
+from hac.robots.model import locate
+from hac.robots.parts import Maze, read_part, require_order
+from hac.robots.quantities import AXES, FORMS, Quantity, Reader, parse_quantity, read_section
+from hac.robots.task import MujocoTask, build_model
+from hac.settings import NonNegative, Positive, Settings, check, merge, read_file
 from hac.sim.goals import GoalSpace
-from hac.sim.physics import GYMNASIUM_MODELS
-from hac.sim.task import Point
+from hac.sim.task import Point, Walker
 
-FORMS = "joint.NAME.pos|vel, body.NAME.x|y|z, site.NAME.x|y|z or sensor.NAME.INDEX"
+Steps = Annotated[int, msgspec.Meta(ge=1, le=1_000_000)]
+Table = dict[str, Any]
 
 
 class TaskFile(Settings):
     model: str
     substeps: Annotated[int, msgspec.Meta(ge=1, le=10_000)]
-    max_steps: Annotated[int, msgspec.Meta(ge=1, le=1_000_000)]
-    goal: dict[str, Any]
-    start: dict[str, Any] = msgspec.field(default_factory=dict)
-    subgoal: dict[str, Any] = msgspec.field(default_factory=dict)
-    settings: dict[str, dict[str, Any]] = msgspec.field(default_factory=dict)
+    max_steps: Steps
+    goal: Table
+    start: Table = {}
+    subgoal: Table = {}
+    settings: dict[str, Table] = {}
+    keyframe: str | None = None
+    action: Table | None = None
+    fail: Table | None = None
+    randomise: Table | None = None
+    box: Annotated[list[Table], msgspec.Meta(max_length=1000)] = []
+    maze: Table | None = None
 
 
-class Start(Settings):
+class Nearness(Settings):
+    """The keys of [subgoal] that are not quantities."""
+
+    radius: Positive | None = None
+
+
+class Success(Nearness):
+    """And those of [goal]."""
+
+    min_distance: NonNegative | None = None
+    hold: Steps | None = None
+
+
+class Target(Settings):
     range: tuple[float, float]
+    threshold: Positive | None = None
 
     def __post_init__(self) -> None:
-        if self.range[0] > self.range[1]:
-            raise ValueError(f"the range {list(self.range)} is reversed: put the lower end first")
+        require_order(self.range)
 
 
-class Target(Start):
-    threshold: Positive
-
-
-class Quantity(NamedTuple):
-    """One number of the simulation: `batch.<field>[world][address]`."""
-
-    kind: str
-    name: str
-    part: str
-    field: str
-    address: tuple[int, ...]
-
-    def view(self, batch: Batch) -> Array:
-        return batch.bind(self.field)[(slice(None), *self.address)]
+Targets = dict[Quantity, Target]
 
 
 def read_toml_task(path: Path) -> MujocoTask:
-    file = check(read_file(path), TaskFile, str(path))
-    name = file.model.replace("\\", "/")
-    folder = GYMNASIUM_MODELS if name.startswith("gymnasium:") else path.parent
-    model = compile_model(folder / name.removeprefix("gymnasium:"), str(path))
-    starts = _section(path, model, "start", file.start, Start)
-    goals = _section(path, model, "goal", file.goal, Target)
-    subgoals = _section(path, model, "subgoal", file.subgoal, Target)
+    name, values = str(path), read_file(path)
+    fail = values.get("fail")  # apart, since its ranges may be endless
+    file = check(values | ({"fail": {}} if isinstance(fail, dict) else {}), TaskFile, name)
+    source = locate(file.model, path.parent, f"{name}: `model`")
+    model = build_model(source, file.box, file.maze, name)
+    goals, success = _targets(model, file.goal, Success, f"{name}: [goal]")
+    subgoals, nearness = _targets(model, file.subgoal, Nearness, f"{name}: [subgoal]")
+    starts = list(read_section(model, file.start, f"{name}: [start]", lambda *_: None))
+    if file.maze is not None:
+        goals = _maze_goals(model, file.maze, [*starts, *goals], success, name) | goals
     if not goals:
-        raise InputError(f"{path}: [goal] must name at least one quantity: {FORMS}.")
-    for quantity in starts:
-        if quantity.kind != "joint":
-            raise InputError(f"{path}: [start] {'.'.join(quantity[:3])}: only joints can be set.")
+        raise InputError(f"{name}: [goal] must name at least one quantity: {FORMS}.")
 
-    def start(batch: Batch, worlds: Array, random: np.random.Generator) -> None:
-        for quantity, entry in starts.items():
-            quantity.view(batch)[worlds] = random.uniform(
-                entry.range[0], entry.range[1], len(worlds)
-            )
+    # A file with none of the later keys keeps the state that its runs were trained on.
+    later = bool(
+        set(values) - {"model", "substeps", "max_steps", "goal", "start", "subgoal", "settings"}
+        or (success, nearness) != (Success(), Nearness())
+        or file.model.startswith("menagerie:")
+        or any(quantity.kind != "joint" for quantity in starts)
+        or any(quantity.part in ("yaw", "tilt") for quantity in [*goals, *subgoals])
+    )
+    body = _placed_body(goals) if later else None
+    goals = dict(sorted(goals.items(), key=lambda item: _rank(item[0], body)))
+    robot = robot_bodies(model)
+    is_object = body is not None and not robot[body]
+    hand = _hand(model, file, robot, name) if is_object or "site" in (file.action or {}) else []
+    extra = [] if list(goals) == hand else list(hand)
+    if is_object:
+        extra.append(parse_quantity(model, f"body.{model.body(body).name}.z", name))
+    extra += [quantity for quantity in starts if quantity.derived]  # such as a mocap body's place
+    extra = [q for q in dict.fromkeys([*extra, *subgoals]) if q not in goals or q in hand]
+    # Targets and delayed actions come between what is observed and what is achieved.
+    first = model.nq + model.nv if later else -len(extra) - len(goals)
+    entries = {quantity: first + index for index, quantity in enumerate(extra)}
+    entries |= {quantity: index - len(goals) for index, quantity in enumerate(goals)}
 
-    extra = [quantity for quantity in subgoals if quantity not in goals]
-    named = [*extra, *goals]
-    entries = {quantity: index - len(named) for index, quantity in enumerate(named)}
-    return MujocoTask(
+    task = MujocoTask(
+        name=name,
         model=model,
         substeps=file.substeps,
         max_steps=file.max_steps,
-        start=start,
-        observe=lambda batch: np.column_stack([batch.qpos, batch.qvel, *_views(extra)(batch)]),
-        achieve=lambda batch: np.column_stack(_views(list(goals))(batch)),
-        goal=_space(goals, entries),
-        subgoal=_space(subgoals, entries) if subgoals else None,
-        settings=file.settings,
-        points=_points(entries),
-        joints={entry: key.name for key, entry in entries.items() if key.field == "qpos"},
+        start=file.start,
+        observe=Reader(extra, ("qpos", "qvel")),
+        achieve=Reader(list(goals)),
+        derived=any(quantity.derived for quantity in entries),
+        goal=_space(model, goals, success, entries),
+        subgoal=_space(model, subgoals, nearness, entries) if subgoals else None,
+        keyframe=file.keyframe,
+        hold=success.hold,
+        min_distance=success.min_distance,
+        action=file.action or ({} if later else None),
+        fail=fail,
+        randomise=file.randomise,
+        boxes=file.box,
+        maze=file.maze,
+        settings=merge({"hac": {"planner": True}} if file.maze else {}, file.settings),
+        points=_points({quantity: entries[quantity] for quantity in [*goals, *subgoals]}),
+        joints={entry: q.name for q, entry in entries.items() if q.part == "pos"},
     )
+    if is_object and hand:
+        placed = [q for q in goals if (q.kind, q.owner) == ("body", body) and q.part in AXES]
+        task.hand = [entries[quantity] for quantity in hand[: len(placed)]]
+    elif body is not None and robot[body]:
+        task.navigation = True
+        if (joint := free_joint(model, body)) is not None:
+            task.walker = _walker(model, joint, entries)
+    return task
 
 
-def _views(quantities: list[Quantity]) -> Callable[[Batch], list[Array]]:
-    return lambda batch: [quantity.view(batch) for quantity in quantities]
+def _targets(
+    model: mujoco.MjModel, table: Table, kind: type[Nearness], where: str
+) -> tuple[Targets, Any]:
+    """A section's quantities, and its other keys."""
+    kinds = ("joint", "body", "site", "sensor")
+    plain = {key: value for key, value in table.items() if "." not in key and key not in kinds}
+    keys = check(plain, kind, where)
+
+    def read(value: Any, where: str) -> Target:
+        value = [value] * 2 if isinstance(value, int | float) else value
+        target = check(value if isinstance(value, dict) else {"range": value}, Target, where)
+        if keys.radius and target.threshold:
+            raise InputError(f"{where}: has a `threshold`, and the section a `radius`. Keep one.")
+        if not (keys.radius or target.threshold):
+            raise InputError(
+                f"{where}: needs a `threshold`, as in {{ range = {list(target.range)}, "
+                "threshold = 0.05 }, or else the section needs a `radius`."
+            )
+        return target
+
+    named = {key: value for key, value in table.items() if key not in plain}
+    return read_section(model, named, where, read), keys
 
 
-def _space(targets: dict[Quantity, Target], entries: dict[Quantity, int]) -> GoalSpace:
+def _maze_goals(
+    model: mujoco.MjModel, table: Table, named: list[Quantity], success: Success, name: str
+) -> Targets:
+    where = f"{name}: [maze]"
+    maze = read_part(table, Maze, where)
+    place = [parse_quantity(model, f"body.{maze.body}.{axis}", where) for axis in "xy"]
+    for quantity in set(place) & set(named):
+        raise InputError(f"{where} gives {quantity}, so take it out of [start] and [goal].")
+    if not success.radius:
+        raise InputError(f"{name}: in a maze, [goal] needs a `radius`, such as {maze.cell / 4:g}.")
+    ranges = np.transpose(FloorPlan(maze, where).bounds).tolist()
+    return {q: Target(range=(low, high)) for q, (low, high) in zip(place, ranges, strict=True)}
+
+
+def _placed_body(goals: Targets) -> int | None:
+    """The first body that is free to travel, and whose x and y are both in the goal."""
+    for quantity in goals:
+        parts = {other.part for other in goals if other[:2] == quantity[:2]}
+        if quantity.kind == "body" and not quantity.derived and parts >= {"x", "y"}:
+            return quantity.owner
+    return None
+
+
+def _rank(quantity: Quantity, body: int | None) -> int:
+    """That body's x, y and z begin the goal, in this order."""
+    own = (quantity.kind, quantity.owner) == ("body", body) and quantity.part in AXES
+    return AXES.index(quantity.part) if own else 3
+
+
+def _hand(model: mujoco.MjModel, file: TaskFile, robot: Any, name: str) -> list[Quantity]:
+    """The x, y and z of the hand, if it is known."""
+    where, site = f"{name}: [action] `site`", (file.action or {}).get("site")
+    sites = hand_sites(model, robot) if site is None else [find(model, "site", str(site), where)]
+    if len(sites) != 1:
+        return []
+    return [parse_quantity(model, f"site.{model.site(sites[0]).name}.{a}", where) for a in AXES]
+
+
+def _walker(model: mujoco.MjModel, joint: int, entries: dict[Quantity, int]) -> Walker:
+    tree = model.body_treeid[model.jnt_bodyid[joint]]
+    position, velocity = int(model.jnt_qposadr[joint]), model.nq + int(model.jnt_dofadr[joint])
+    joint_of = np.searchsorted(model.jnt_qposadr, np.arange(model.nq), side="right") - 1
+    trees = np.concatenate([model.body_treeid[model.jnt_bodyid[joint_of]], model.dof_treeid])
+    hidden = [position, position + 1, *np.flatnonzero(trees != tree).tolist()]
+    bodies = {"joint": model.jnt_bodyid, "site": model.site_bodyid, "body": range(model.nbody)}
+    for quantity, entry in entries.items():
+        if (
+            quantity.kind == "sensor"
+            or quantity.part in ("x", "y", "yaw")
+            or model.body_treeid[bodies[quantity.kind][quantity.owner]] != tree
+        ):
+            hidden.append(entry)
+    return Walker(orientation=position + 3, velocity=velocity, hidden=hidden)
+
+
+def _space(
+    model: mujoco.MjModel, targets: Targets, keys: Nearness, entries: dict[Quantity, int]
+) -> GoalSpace:
     return GoalSpace(
         low=[target.range[0] for target in targets.values()],
         high=[target.range[1] for target in targets.values()],
-        threshold=[target.threshold for target in targets.values()],
+        threshold=None if keys.radius else [target.threshold or 0 for target in targets.values()],
+        radius=keys.radius,
         entries=[entries[quantity] for quantity in targets],
+        angles=[n for n, q in enumerate(targets) if q.wraps(model, targets[q].range)],
     )
 
 
 def _points(entries: dict[Quantity, int]) -> list[Point]:
     places: dict[str, dict[str, int]] = {}
     for quantity, entry in entries.items():
-        if quantity.kind in ("body", "site"):
+        if quantity.part in AXES:
             places.setdefault(f"{quantity.kind}.{quantity.name}", {})[quantity.part] = entry
     return [Point(at.get("x"), at.get("y"), at.get("z"), name) for name, at in places.items()]
-
-
-def _section(
-    path: Path, model: mujoco.MjModel, section: str, table: dict[str, Any], kind: type[Start]
-) -> dict[Quantity, Any]:
-    entries = {}
-    for key, value in _flatten(table):
-        where = f"{path}: [{section}] {key}"
-        quantity = _quantity(model, key, where)
-        if quantity in entries:
-            raise InputError(f"{where}: is given twice.")
-        entries[quantity] = check(
-            value if isinstance(value, dict) else {"range": value}, kind, where
-        )
-    return entries
-
-
-def _flatten(table: dict[str, Any], prefix: str = "") -> list[tuple[str, Any]]:
-    """TOML reads a dotted key without quotes as tables within tables."""
-    pairs = []
-    for key, value in table.items():
-        name = prefix + key
-        last = name.rpartition(".")[2]
-        complete = name.count(".") >= 2 and (last in ("pos", "vel", *"xyz") or last.isdigit())
-        if isinstance(value, dict) and value and not complete and "range" not in value:
-            pairs += _flatten(value, name + ".")
-        else:
-            pairs.append((name, value))
-    return pairs
-
-
-def _quantity(model: mujoco.MjModel, key: str, where: str) -> Quantity:
-    kind, _, rest = key.partition(".")
-    name, _, part = rest.rpartition(".")
-    counts = {"joint": model.njnt, "body": model.nbody, "site": model.nsite}
-    counts["sensor"] = model.nsensor
-    if kind not in counts or not name:
-        raise InputError(f"{where}: a quantity is {FORMS}.")
-    find = getattr(model, kind)
-    names = [find(index).name for index in range(counts[kind]) if find(index).name]
-    if name not in names:
-        raise InputError(
-            f"{where}: the model has no {kind} {name!r}.{suggest(name, names)} "
-            f"It has: {', '.join(names) or 'none'}."
-        )
-    found = find(name)
-    if kind == "joint" and part in ("pos", "vel"):
-        if int(found.type[0]) < int(mujoco.mjtJoint.mjJNT_SLIDE):
-            raise InputError(f"{where}: only a hinge or a slide has one {part}. Name its body.")
-        address = found.qposadr if part == "pos" else found.dofadr
-        return Quantity(kind, name, part, f"q{part}", (int(address[0]),))
-    if kind in ("body", "site") and part in ("x", "y", "z"):
-        field = "xpos" if kind == "body" else "site_xpos"
-        return Quantity(kind, name, part, field, (found.id, "xyz".index(part)))
-    if kind == "sensor" and part.isdecimal():
-        if int(part) >= found.dim[0]:
-            raise InputError(f"{where}: this sensor's indices run from 0 to {found.dim[0] - 1}.")
-        return Quantity(kind, name, part, "sensordata", (int(found.adr[0]) + int(part),))
-    raise InputError(f"{where}: a quantity is {FORMS}.")

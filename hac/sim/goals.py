@@ -83,11 +83,19 @@ class GoalSpace(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, dict=T
     def confine(self, goals: Array) -> Array:
         """The nearest goals (..., G) within the bounds."""
         low, high = self.bounds
-        return np.minimum(np.maximum(self.wrap(goals.copy()), low), high)
+        goals = goals.copy()
+        for entry in self.angles:  # to the turn that the bounds are in, which may be 0 to 2π
+            turns = (goals[..., entry] - (self.low[entry] + self.high[entry]) / 2) / (2 * np.pi)
+            goals[..., entry] -= 2 * np.pi * np.rint(turns)
+        return np.minimum(np.maximum(goals, low), high)
 
     def difference(self, achieved: Array, goal: Array) -> Array:
         """The shortest way (..., G) from what is achieved to the goal."""
         return self.wrap(goal - achieved)
+
+    def distance(self, achieved: Array, goal: Array) -> Array:
+        """The length (...,) of that way."""
+        return np.linalg.norm(self.difference(achieved, goal), axis=-1)
 
     def reached(self, achieved: Array, goal: Array) -> Array:
         """Whether each goal is reached (...,). The arguments (..., G) broadcast."""

@@ -15,6 +15,13 @@ WORTHWHILE_SECONDS = 3e-4
 # MuJoCo's counters of bad positions, velocities, accelerations and controls.
 DIVERGENCE = slice(int(mujoco.mjtWarning.mjWARN_BADQPOS), int(mujoco.mjtWarning.mjWARN_BADCTRL) + 1)
 
+# And those of full buffers, after which it leaves contacts or constraints out.
+OVERFLOW = [int(mujoco.mjtWarning.mjWARN_CONTACTFULL), int(mujoco.mjtWarning.mjWARN_CNSTRFULL)]
+OVERFLOW_ADVICE = (
+    "the buffer of contacts and constraints is full, and the physics is wrong without them. "
+    'Give the model more room, as with <size memory="64M"/>, and remove any nconmax or njmax.'
+)
+
 
 @contextmanager
 def quiet_mujoco() -> Iterator[None]:

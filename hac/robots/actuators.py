@@ -1,0 +1,131 @@
+"""A model's controls: their names and ranges, and which of them are servos' targets."""
+
+import mujoco
+import numpy as np
+
+from hac.arrays import Array
+from hac.errors import InputError
+from hac.robots.anatomy import HINGE, SLIDE, label, posed
+from hac.robots.quantities import numbered
+
+Gain, Bias, Dynamics = mujoco.mjtGain, mujoco.mjtBias, mujoco.mjtDyn
+ON_JOINT = (int(mujoco.mjtTrn.mjTRN_JOINT), int(mujoco.mjtTrn.mjTRN_JOINTINPARENT))
+ON_TENDON = int(mujoco.mjtTrn.mjTRN_TENDON)
+
+
+def actuator_name(model: mujoco.MjModel, actuator: int) -> str:
+    """Its own name, or else that of the joint that it drives."""
+    if not model.actuator(actuator).name and model.actuator_trntype[actuator] in ON_JOINT:
+        return label(model, "joint", model.actuator_trnid[actuator, 0])
+    return label(model, "actuator", actuator)
+
+
+def driven_joint(model: mujoco.MjModel, actuator: int) -> int:
+    """The hinge or slide that an actuator drives directly, or −1."""
+    joint = int(model.actuator_trnid[actuator, 0])
+    direct = model.actuator_trntype[actuator] in ON_JOINT
+    return joint if direct and model.jnt_type[joint] in (HINGE, SLIDE) else -1
+
+
+def servo_gains(model: mujoco.MjModel, actuator: int) -> tuple[float, float, float] | None:
+    """For a position servo, (gain, kp, kv): force = gain · control − kp · length − kv · speed."""
+    kind, (_, kp, kv) = model.actuator_gaintype[actuator], -model.actuator_biasprm[actuator, :3]
+    if model.actuator_biastype[actuator] != int(Bias.mjBIAS_AFFINE) or kp <= 0:
+        return None
+    if kind == int(Gain.mjGAIN_PID):
+        has_target = model.actuator_ctrlspec[actuator] & int(mujoco.mjtCtrlInput.mjINPUT_POS)
+        return (kp, kp, kv) if has_target else None
+    gain = model.actuator_gainprm[actuator, 0]
+    integrates = model.actuator_dyntype[actuator] == int(Dynamics.mjDYN_INTEGRATOR)
+    return (gain, kp, kv) if kind == int(Gain.mjGAIN_FIXED) and gain and not integrates else None
+
+
+def is_motor(model: mujoco.MjModel, actuator: int) -> bool:
+    """Whether its force is in proportion to its control."""
+    return bool(
+        model.actuator_gaintype[actuator] == int(Gain.mjGAIN_FIXED)
+        and model.actuator_biastype[actuator] == int(Bias.mjBIAS_NONE)
+        and model.actuator_dyntype[actuator] != int(Dynamics.mjDYN_INTEGRATOR)
+        and model.actuator_gainprm[actuator, 0]
+    )
+
+
+class Controls:
+    """Arrays (nu,) about each control. An actuator may have several.
+
+    Attributes:
+        low, high: its range, from `ctrlrange` or else from what the model implies.
+        servo: whether it is a position target.
+        given: its value in the keyframe.
+        start: the same, but if the keyframe gives no controls, servos hold its pose.
+    """
+
+    def __init__(self, model: mujoco.MjModel, key: int, where: str) -> None:
+        if not model.nu:
+            raise InputError(
+                f"{where} has no actuators, so there is nothing to do. `hac new MODEL --out "
+                "task.toml` gives a URDF, or any such model, servos from its limits and efforts."
+            )
+        self.names: list[str] = []
+        self.actuator = np.repeat(np.arange(model.nactuator), model.actuator_ctrlnum)
+        self.output = model.actuator_outadr[self.actuator]
+        self.servo = np.zeros(model.nu, bool)
+        self.slope, self.intercept = np.zeros((2, model.nu))
+        self.low, self.high = model.actuator_ctrlrange.T.copy()
+        for actuator, first in enumerate(model.actuator_ctrladr):
+            self.names += numbered(actuator_name(model, actuator), model.actuator_ctrlnum[actuator])
+            if gains := servo_gains(model, actuator):
+                self.servo[first], self.slope[first] = True, gains[1] / gains[0]
+                self.intercept[first] = -model.actuator_biasprm[actuator, 0] / gains[0]
+        for control in np.flatnonzero(model.actuator_ctrllimited == 0):
+            self.low[control], self.high[control] = self._implied(model, control, where)
+        data = posed(model, key)
+        self.lengths, self.given = data.actuator_length.copy(), data.ctrl.copy()
+        start = self.given if self.given.any() else self.holding(self.lengths)
+        self.start = start.clip(self.low, self.high)
+
+    def holding(self, lengths: Array) -> Array:
+        """The targets (..., nu) at which servos rest, for actuators' lengths (..., nout)."""
+        return np.asarray(self.slope * lengths[..., self.output] + self.intercept)
+
+    def _implied(self, model: mujoco.MjModel, control: int, where: str) -> list[float]:
+        actuator = self.actuator[control]
+        joint, target = driven_joint(model, actuator), model.actuator_trnid[actuator, 0]
+        gear, kind = model.actuator_gear[self.output[control], 0], model.actuator_gaintype[actuator]
+        ends = None
+        if self.servo[control]:
+            if joint >= 0 and model.jnt_limited[joint]:
+                ends = model.jnt_range[joint]
+            elif joint >= 0 and model.jnt_type[joint] == HINGE:
+                ends = np.array([-np.pi, np.pi])
+            elif model.actuator_trntype[actuator] == ON_TENDON and model.tendon_limited[target]:
+                ends = model.tendon_range[target]
+            if ends is not None:
+                return sorted(self.slope[control] * gear * ends + self.intercept[control])
+        elif is_motor(model, actuator):
+            if model.actuator_forcelimited[actuator]:
+                ends = model.actuator_forcerange[actuator]
+            elif joint >= 0 and model.jnt_actfrclimited[joint] and gear:
+                ends = model.jnt_actfrcrange[joint] / gear
+            if ends is not None:
+                return sorted(ends / model.actuator_gainprm[actuator, 0])
+        elif kind == int(Gain.mjGAIN_SO3):
+            return [-1, 1] if model.actuator_ctrlnum[actuator] == 4 else [-np.pi, np.pi]
+        elif kind == int(Gain.mjGAIN_PID) and servo_gains(model, actuator):
+            return [0, 0]  # with no speed and no force asked of it, it is a plain servo
+        elif model.actuator_dyntype[actuator] == int(Dynamics.mjDYN_MUSCLE):
+            return [0, 1]
+        what = "the positions" if self.servo[control] else "the forces or speeds"
+        raise InputError(
+            f"{where}: actuator {self.names[control]} has no control range, and no limit implies "
+            f'one. In the MJCF, give it ctrlrange="LOW HIGH": {what} that it may be asked for.'
+        )
+
+
+def activation_entries(model: mujoco.MjModel) -> list[str]:
+    """The names of `act`."""
+    return [
+        name
+        for actuator, count in enumerate(model.actuator_actnum)
+        for name in numbered(f"act.{actuator_name(model, actuator)}", count)
+    ]

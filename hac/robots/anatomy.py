@@ -1,0 +1,129 @@
+"""What a model is made of: its names, which bodies are the robot, and where its hand is."""
+
+import mujoco
+import numpy as np
+
+from hac.arrays import Array
+from hac.errors import InputError, suggest
+
+FREE, BALL, SLIDE, HINGE = (
+    int(getattr(mujoco.mjtJoint, f"mjJNT_{kind}")) for kind in ("FREE", "BALL", "SLIDE", "HINGE")
+)
+PLANE, HEIGHTS = int(mujoco.mjtGeom.mjGEOM_PLANE), int(mujoco.mjtGeom.mjGEOM_HFIELD)
+COUNTS = {"joint": "njnt", "key": "nkey", "actuator": "nactuator"}
+
+
+def names(model: mujoco.MjModel, kind: str) -> list[str]:
+    """Of every body, site, joint… in order. Those without a name give ""."""
+    count = getattr(model, COUNTS.get(kind, f"n{kind}"))
+    return [getattr(model, kind)(index).name for index in range(count)]
+
+
+def label(model: mujoco.MjModel, kind: str, index: int) -> str:
+    return str(getattr(model, kind)(int(index)).name or f"#{index}")
+
+
+def find(model: mujoco.MjModel, kind: str, name: str, where: str) -> int:
+    """The index of a named part, or an error that lists the names."""
+    known = names(model, kind)
+    if name and name in known:
+        return known.index(name)
+    known, word = [each for each in known if each], "keyframe" if kind == "key" else kind
+    raise InputError(
+        f"{where}: the model has no {word} {name!r}.{suggest(name, known)} "
+        f"It has: {', '.join(known[:60]) or 'none'}{'…' if len(known) > 60 else '.'}"
+    )
+
+
+def posed(model: mujoco.MjModel, key: int = -1, qpos: Array | None = None) -> mujoco.MjData:
+    """The model at a keyframe, with its places and lengths computed, but not its contacts."""
+    data = mujoco.MjData(model)
+    if key >= 0:
+        mujoco.mj_resetDataKeyframe(model, data, key)
+    if qpos is not None:
+        data.qpos[:] = qpos
+    mujoco.mj_fwdKinematics(model, data)
+    mujoco.mj_transmission(model, data)
+    return data
+
+
+def robot_bodies(model: mujoco.MjModel) -> Array:
+    """A mask (nbody,) of the moving bodies in the trees that actuators drive."""
+    data = posed(model)
+    driven = [
+        dof
+        for first, count in zip(data.moment_rowadr, data.moment_rownnz, strict=True)
+        for dof in data.moment_colind[first : first + count]
+    ]
+    return np.isin(model.body_treeid, model.dof_treeid[driven])
+
+
+def free_joint(model: mujoco.MjModel, body: int) -> int | None:
+    joint = int(model.body_jntadr[body])
+    return joint if joint >= 0 and model.jnt_type[joint] == FREE else None
+
+
+def lineage(model: mujoco.MjModel, body: int) -> list[int]:
+    """The bodies from the world's child down to `body`."""
+    return [*lineage(model, int(model.body_parentid[body])), int(body)] if body else []
+
+
+def joints_above(model: mujoco.MjModel, body: int) -> list[int]:
+    """The joints that move a body, from the base outwards."""
+    return np.flatnonzero(np.isin(model.jnt_bodyid, lineage(model, body))).tolist()
+
+
+def subtree(model: mujoco.MjModel, body: int) -> Array:
+    """A mask (nbody,) of a body and all that hang from it."""
+    return np.array([body in lineage(model, other) for other in range(model.nbody)])
+
+
+def solid_geoms(model: mujoco.MjModel, bodies: Array) -> Array:
+    """The indices of the geoms that can collide, on the bodies of a mask (nbody,)."""
+    solid = (model.geom_contype | model.geom_conaffinity) != 0
+    solid[model.pair_geom1] = solid[model.pair_geom2] = True
+    return np.flatnonzero(solid & bodies[model.geom_bodyid])
+
+
+def corners(model: mujoco.MjModel, data: mujoco.MjData, geoms: Array) -> Array:
+    """(n, 8, 3): the corners of a box around each geom, in the world's frame."""
+    signs = np.array([[x, y, z] for x in (-1, 1) for y in (-1, 1) for z in (-1, 1)])
+    local = model.geom_aabb[geoms, None, :3] + signs * model.geom_aabb[geoms, None, 3:]
+    turned = np.einsum("gij,gcj->gci", data.geom_xmat[geoms].reshape(-1, 3, 3), local)
+    return np.asarray(data.geom_xpos[geoms, None] + turned)
+
+
+def outline(model: mujoco.MjModel, data: mujoco.MjData, bodies: Array) -> Array:
+    """Points (n, 3) that span the bodies of a mask (nbody,)."""
+    geoms = np.flatnonzero(bodies[model.geom_bodyid] & (model.geom_type != PLANE))
+    parts = corners(model, data, geoms).reshape(-1, 3), data.site_xpos[bodies[model.site_bodyid]]
+    return np.vstack([*parts, data.xpos[bodies], data.xipos[bodies]])
+
+
+def span(model: mujoco.MjModel, data: mujoco.MjData, bodies: Array) -> float:
+    """The size of some bodies, in metres: the diagonal of a box around them."""
+    return float(np.linalg.norm(np.ptp(outline(model, data, bodies), axis=0)))
+
+
+HAND_WORDS = ("pinch", "tcp", "grasp", "grip", "tip", "tool", "effector", "ee", "hand", "attach")
+
+
+def hand_sites(model: mujoco.MjModel, robot: Array) -> list[int]:
+    """The named sites that are most like a hand. There are several if the model does not say."""
+    sites = [
+        site
+        for site, name in enumerate(names(model, "site"))
+        if name and robot[model.site_bodyid[site]]
+    ]
+    for word in HAND_WORDS:
+        if found := [site for site in sites if _has_word(model.site(site).name, word)]:
+            sites = found
+            break
+    depths = [len(joints_above(model, model.site_bodyid[site])) for site in sites]
+    return [site for site, depth in zip(sites, depths, strict=True) if depth == max(depths)]
+
+
+def _has_word(name: str, word: str) -> bool:
+    if len(word) > 2:
+        return word in name.lower()
+    return word in "".join(c if c.isalpha() else " " for c in name.lower()).split()

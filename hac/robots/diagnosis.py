@@ -1,0 +1,6 @@
+from hac.robots.rules import Rules
+from hac.sim.task import Findings
+
+
+def diagnose(rules: Rules) -> Findings:
+    return Findings([], [])

@@ -1,0 +1,85 @@
+"""Moves a site to a target through an arm's servos, by damped least squares."""
+
+import mujoco
+import numpy as np
+from mujoco.batch import Batch
+
+from hac.arrays import Array
+from hac.errors import InputError
+from hac.robots.actuators import Controls, driven_joint, servo_gains
+from hac.robots.anatomy import joints_above
+
+MAX_TURN = 0.5  # radians or metres that one action asks of a joint, however near a singularity
+MAX_LEAD = 3.0  # how far a slow servo's target is put beyond where its joint should go
+
+
+def joint_steps(move: Array, turn: Array, shift: Array, twist: Array, homeward: Array) -> Array:
+    """Changes (N, J) of the joints. Position comes first, then orientation, then posture.
+
+    Task priority, as in Nakamura, Hanafusa and Yoshikawa (1987).
+
+    Args:
+        move, turn: (N, 3, J) the site's Jacobians.
+        shift, twist: (N, 3) the changes wanted of its position and its orientation.
+        homeward: (N, J) the changes wanted of any joints that are left over.
+    """
+    size = np.square(move).sum(axis=(1, 2), keepdims=True) + 1e-12
+    steps = _inverse(move, 3e-4 * size) @ shift[..., None]
+    spare = np.eye(move.shape[2]) - _inverse(move, 1e-9 * size) @ move
+    steps += _inverse(turn @ spare, 3e-3) @ (twist[..., None] - turn @ steps)
+    if move.shape[2] > 6:
+        steps += (spare - _inverse(turn @ spare, 1e-9) @ turn @ spare) @ homeward[..., None]
+    largest = np.abs(steps).max(axis=1)
+    return np.asarray(steps[..., 0] * (MAX_TURN / np.maximum(largest, MAX_TURN)))
+
+
+def _inverse(jacobian: Array, damping: Array | float) -> Array:
+    return np.linalg.solve(jacobian @ jacobian.mT + damping * np.eye(3), jacobian).mT
+
+
+def twist_between(present: Array, wanted: Array) -> Array:
+    """The turn (N, 3) from rotation matrices (N, 9) to others, if it is under a right angle."""
+    turn = wanted.reshape(-1, 3, 3) @ present.reshape(-1, 3, 3).mT
+    return np.asarray((turn - turn.mT)[:, [2, 0, 1], [1, 2, 0]] / 2)
+
+
+class Arm:
+    """The servos on the joints between the base and a site."""
+
+    def __init__(
+        self, model: mujoco.MjModel, controls: Controls, site: int, period: float, where: str
+    ) -> None:
+        self.site, self.body = site, int(model.site_bodyid[site])
+        chain = joints_above(model, self.body)
+        actuators = [
+            actuator
+            for actuator in range(model.nactuator)
+            if driven_joint(model, actuator) in chain and servo_gains(model, actuator)
+        ]
+        if not actuators:
+            raise InputError(
+                f'{where}: mode = "hand" needs position servos on the joints that move '
+                f"{model.site(site).name}, and there are none. `hac new` turns motors into servos."
+            )
+        joints = model.actuator_trnid[actuators, 0]
+        self.controls = model.actuator_ctrladr[actuators]
+        self.positions, self.dofs = model.jnt_qposadr[joints], model.jnt_dofadr[joints]
+        limited = model.jnt_limited[joints, None].astype(bool)
+        self.low, self.high = np.where(limited, model.jnt_range[joints], [-np.inf, np.inf]).T
+        gear = model.actuator_gear[model.actuator_outadr[actuators], 0]
+        gain, kp, kv = np.array([servo_gains(model, actuator) for actuator in actuators]).T
+        self.slope = controls.slope[self.controls] * gear
+        self.intercept, self.per_torque = controls.intercept[self.controls], 1 / (gain * gear)
+        # A servo covers only this share of the way to its target in one action.
+        lag = (kv + model.dof_damping[self.dofs] / gear**2) / kp
+        self.lead = np.minimum(-1 / np.expm1(-period / np.maximum(lag, 1e-9)), MAX_LEAD)
+
+    def targets(self, batch: Batch, place: Array, facing: Array, home: Array) -> Array:
+        """Controls (N, J) that take the site to `place` (N, 3) and `facing` (N, 9)."""
+        here, angles = batch.site_xpos[:, self.site], batch.qpos[:, self.positions]
+        move, turn = (part[..., self.dofs] for part in batch.jac(self.body, here))
+        twist = twist_between(batch.site_xmat[:, self.site], facing)
+        steps = joint_steps(move, turn, place - here, twist, 0.1 * (home - angles))
+        wanted = np.clip(angles + self.lead * steps, self.low, self.high)
+        weight = (batch.qfrc_bias - batch.qfrc_gravcomp)[:, self.dofs]
+        return np.asarray(self.slope * wanted + self.intercept + self.per_torque * weight)
