@@ -1,8 +1,10 @@
-"""The paper's four tasks as Gymnasium ids."""
+"""MuJoCo tasks as Gymnasium environments: `make_env`, and ids for the paper's four."""
+
+from typing import Any
 
 import gymnasium
 
-from hac.catalog import load_task
+from hac.catalog import TaskSource, load_task
 from hac.errors import InputError
 from hac.robots.environment import GoalEnvironment
 from hac.robots.task import MujocoTask
@@ -22,10 +24,26 @@ def register() -> None:
         gymnasium.register(identifier, entry_point, max_episode_steps=steps, kwargs={"task": task})
 
 
-def paper_environment(task: str, test: bool = False, render_mode: None = None) -> GoalEnvironment:
+def paper_environment(
+    task: str, test: bool = False, render_mode: str | None = None
+) -> GoalEnvironment:
     # A run stores its environment's keywords, and must not be able to name code through them.
     if task not in [name for name, _ in ENVIRONMENTS.values()]:
         raise InputError(f"`task`: {task!r} is not one of the paper's four tasks.")
     loaded = load_task(task)
     assert isinstance(loaded, MujocoTask)
-    return GoalEnvironment(loaded, test)
+    return GoalEnvironment(loaded, test, render_mode)
+
+
+def make_env(
+    task: TaskSource, test: bool = False, render_mode: str | None = "rgb_array"
+) -> gymnasium.Env[Any, Any]:
+    """A MuJoCo task as a Gymnasium goal environment. `test=True` draws its test goals."""
+    loaded = load_task(task)
+    if not isinstance(loaded, MujocoTask):
+        raise InputError(
+            f"{loaded.name} is a Gymnasium environment already: make it with gymnasium.make. "
+            "make_env is for TOML files and hac.MujocoTask."
+        )
+    environment = GoalEnvironment(loaded, test, render_mode)
+    return gymnasium.wrappers.TimeLimit(environment, loaded.rules.max_steps)

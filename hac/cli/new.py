@@ -1,0 +1,34 @@
+"""The `new` command."""
+
+import shlex
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Literal
+
+import tyro
+from tyro.conf import Positional
+
+from hac.cli.summaries import Outcome
+
+
+@dataclass(kw_only=True)
+class New:
+    """Write a task for a robot's model, ready to train."""
+
+    # an MJCF or URDF file, or menagerie:NAME
+    model: Annotated[Positional[str], tyro.conf.arg(metavar="MODEL")]
+    out: Path = Path("task.toml")  # the task file to write
+    kind: Literal["reach", "push", "walk"] | None = None  # by default, read off the model
+    site: str | None = None  # an arm's hand: a site, or a body. By default, the end of the arm
+    json: bool = False  # print the result as one JSON object
+
+    def run(self) -> Outcome:
+        from hac.robots.new.write import write_task
+
+        written = write_task(self.model, self.out, self.kind, self.site)
+        lines = [f"Wrote {self.out}. {written['summary']}"]
+        if written["changes"]:
+            lines.append(f"Wrote {written['model']}: the model, with")
+            lines += [f"  {change}" for change in written["changes"]]
+        lines.append(f"Next: {shlex.join(['hac', 'train', str(self.out)])} --until-success 0.95")
+        return Outcome(written, "\n".join(lines))

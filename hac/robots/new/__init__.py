@@ -1,0 +1,1 @@
+"""`hac new`: from a model alone to a commented task file."""

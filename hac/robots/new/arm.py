@@ -1,0 +1,182 @@
+"""An arm, as `hac new` finds it: its hand, its servos, and the poses that it can take."""
+
+import mujoco
+import numpy as np
+
+from hac.arrays import Array
+from hac.errors import InputError
+from hac.robots import anatomy
+from hac.robots.actuators import driven_joint
+from hac.robots.anatomy import HINGE, SLIDE, hand_sites, joints_above, label, names, posed, subtree
+from hac.robots.new import limbs, mending
+from hac.robots.new.draft import Draft
+
+GRIPPER_WORDS = ("grip", "finger", "jaw", "claw", "knuckle", "thumb")
+RESPONSE = 25  # radians a second: the natural frequency of the servos that an arm is given
+SAG = 0.03  # radians, or tenths of a metre: the most that they give way to gravity
+
+
+def _wrists(draft: Draft) -> list[int]:
+    """The last body of each arm, before its fingers."""
+    model, data = draft.model, posed(draft.model)
+
+    def is_finger(body: int, before: float) -> bool:
+        name = f"{model.body(body).name} {model.joint(model.body_jntadr[body]).name}".lower()
+        alone = len(limbs.branches(model, model.body_weldid[model.body_parentid[body]])) == 1
+        if alone:  # one moving jaw is known only by its name
+            named = any(word in name for word in GRIPPER_WORDS)
+            return named and not limbs.branches(model, body) and "tip" not in name
+        return anatomy.span(model, data, subtree(model, body)) < 0.6 * before
+
+    def descend(body: int) -> list[int]:
+        length = limbs.chain_length(data, joints_above(model, body), data.xpos[body])
+        slides = [j for j in joints_above(model, body) if model.jnt_type[j] == SLIDE]
+        length += np.ptp(limbs.sweep(model, slides), axis=0).sum()
+        below = [each for each in limbs.branches(model, body) if not is_finger(each, length)]
+        return [wrist for each in below for wrist in descend(each)] if below else [body]
+
+    robot = draft.robot
+    return [end for first in limbs.branches(model, 0) if robot[first] for end in descend(first)]
+
+
+def find_hand(draft: Draft, asked: str | None) -> tuple[int, str]:
+    """The site that stands for the hand, which is added if need be, and why it is that one."""
+    model, robot = draft.model, draft.robot
+    if asked is not None:
+        is_body = asked in names(model, "body") and asked not in names(model, "site")
+        found = anatomy.find(model, "body" if is_body else "site", asked, f"{draft.name}: --site")
+        if not robot[found if is_body else model.site_bodyid[found]]:
+            raise InputError(f"{draft.name}: --site {asked} is not on a part that the robot moves.")
+        return _add_site(draft, found) if is_body else (found, "as --site asked")
+    wrists = _wrists(draft)
+    if len(wrists) > 1:
+        sites = [site for wrist in wrists for site in hand_sites(model, subtree(model, wrist))]
+        choices = [model.site(site).name for site in sites]
+        choices = choices or [label(model, "body", wrist) for wrist in wrists]
+        raise InputError(
+            f"{draft.name} has {len(wrists)} limbs that might be the arm. Name its hand with "
+            f"--site, as a site or a body: {', '.join(choices)}."
+        )
+    if not (sites := hand_sites(model, model.body_weldid == wrists[0])):
+        return _add_site(draft, wrists[0])
+    data = posed(model)
+    distances = np.linalg.norm(data.site_xpos[sites] - data.xpos[wrists[0]], axis=1)
+    return sites[distances.argmax()], "the site at the end of the arm"
+
+
+def _add_site(draft: Draft, body: int) -> tuple[int, str]:
+    model, name = draft.model, draft.unused("site", "hand")
+    data = posed(model)
+    place = data.xmat[body].reshape(3, 3).T @ (limbs.far_end(model, data, body) - data.xpos[body])
+    spec = draft.edit(f"the site {name}, at the far end of {label(model, 'body', body)}")
+    spec.bodies[body].add_site(name=name, pos=place.round(4), size=[0.005] * 3, group=4)
+    return draft.recompile().site(name).id, "added at the end of the arm"
+
+
+def give_servos(draft: Draft, site: int, throughout: bool) -> None:
+    """With `throughout`, speed-controlled joints of the arm get them too."""
+    model = draft.model
+    chain = joints_above(model, model.site_bodyid[site])
+    if joints := mending.needing_servos(draft, chain if throughout else []):
+        inertia, weight = mending.loads(model, joints)
+        unit = np.where(model.jnt_type[joints] == HINGE, 1, 0.1)
+        stiffness = np.maximum(inertia * RESPONSE**2, weight / (SAG * unit))
+        # A wrist carries little, but should not fold when the hand meets something.
+        stiffness = np.maximum(stiffness, 0.1 * (stiffness * unit**2).max() / unit**2)
+        mending.fit_servos(draft, joints, stiffness, inertia)
+
+
+class Kinematics:
+    """Poses of the joints that move a site.
+
+    Attributes:
+        plain: whether each of those joints has an actuator of its own, so that any pose can be held.
+        reach: how far the hand can get from the first joint, in metres.
+    """
+
+    def __init__(self, draft: Draft, site: int) -> None:
+        self.model = model = draft.model
+        self.site, self.body, self.robot = site, int(model.site_bodyid[site]), draft.robot
+        chain, self.data = joints_above(model, self.body), mujoco.MjData(model)
+        driven = {driven_joint(model, actuator) for actuator in range(model.nactuator)}
+        self.plain = driven >= set(chain)
+        self.joints = [joint for joint in chain if model.jnt_type[joint] in (HINGE, SLIDE)]
+        self.positions, self.dofs = model.jnt_qposadr[self.joints], model.jnt_dofadr[self.joints]
+        self.low, self.high = limbs.sweep(model, self.joints)
+        self.hard = limbs.limits(model, self.joints)
+        self.efforts = np.array([mending.effort(model, joint) for joint in self.joints])
+        self.base = limbs.within_limits(model, model.qpos0)
+        self.poses = limbs.random_poses(model, self.joints, self.base, 600)
+        self.places = np.array([self.place(pose) for pose in self.poses])
+        self.place(self.base)
+        self.shoulder = self.data.xanchor[chain[0]].copy()
+        if model.jnt_type[chain[0]] == SLIDE:
+            self.shoulder = self.places.mean(axis=0)
+        self.reach = float(np.linalg.norm(self.places - self.shoulder, axis=1).max())
+        self.axes = np.flatnonzero(np.ptp(self.places, axis=0) > 0.05 * self.reach + 1e-6)
+
+    def place(self, pose: Array) -> Array:
+        """Where the hand is (3,). It leaves `data` in this pose."""
+        self.data.qpos = pose
+        mujoco.mj_fwdKinematics(self.model, self.data)
+        return np.array(self.data.site_xpos[self.site])
+
+    def jacobians(self) -> Array:
+        """(2, 3, J) in the present pose: of the hand's place, and of its orientation."""
+        both = np.zeros((2, 3, self.model.nv))
+        mujoco.mj_jacSite(self.model, self.data, both[0], both[1], self.site)
+        return both[..., self.dofs]
+
+    def is_sound(self, pose: Array) -> bool:
+        """Whether the arm touches nothing fixed, nor itself, and can bear its own weight."""
+        model, data = self.model, self.data
+        data.qpos = pose
+        mujoco.mj_fwdPosition(model, data)
+        mujoco.mj_fwdVelocity(model, data)
+        bodies = model.geom_bodyid[data.contact.geom[data.contact.dist < -1e-4]]
+        loose = (~self.robot & (model.body_treeid >= 0))[bodies].any(axis=1)
+        fingers = subtree(model, model.body_weldid[self.body])[bodies].all(axis=1)
+        if (self.robot[bodies].any(axis=1) & ~loose & ~fingers).any():
+            return False
+        weight = np.abs(data.qfrc_bias - data.qfrc_gravcomp)[self.dofs]
+        return bool((weight <= 0.9 * self.efforts).all())
+
+    def solve(
+        self, pose: Array, target: Array, aim: tuple[Array, Array] | None = None
+    ) -> Array | None:
+        """A pose near `pose` with the hand at `target`, if one is found.
+
+        `aim` is a direction in the site's frame, and one in the world's that it should follow.
+        """
+        pose = pose.copy()
+        for attempt in range(60):
+            error = (target - self.place(pose))[self.axes] / self.reach
+            move, turn = self.jacobians()
+            rows = move[self.axes] / self.reach
+            if aim and attempt < 40:  # after that the place alone counts, if both cannot be had
+                facing = self.data.site_xmat[self.site].reshape(3, 3) @ aim[0]
+                error = np.append(error, 0.3 * (aim[1] - facing))
+                rows = np.vstack([rows, 0.3 * np.cross(turn.T, facing).T])
+            if np.linalg.norm(error) < 1e-3:
+                return pose
+            step = rows.T @ np.linalg.solve(rows @ rows.T + 1e-3 * np.eye(len(rows)), error)
+            step *= 0.3 / max(np.abs(step).max(), 0.3)
+            pose[self.positions] = np.clip(pose[self.positions] + step, *self.hard)
+        return None
+
+    def ease(self, pose: Array) -> float:
+        """How freely the hand can move from a pose: far from singularities and from limits."""
+        self.place(pose)
+        angles, rows = pose[self.positions], self.jacobians()[0][self.axes] / self.reach
+        room = np.minimum(angles - self.hard[0], self.hard[1] - angles) / (self.high - self.low)
+        weakest = np.linalg.svd(rows, compute_uv=False)[-1] if rows.size else 1.0
+        return float(weakest * min(room.min(), 0.2))
+
+    def easy_poses(self, count: int) -> list[Array]:
+        """Sound poses, the easiest first, with the hand above the base and towards +x if it can be."""
+        offsets = (self.places - self.shoulder) / (self.reach or 1)
+        favour = 2 + offsets[:, 0] - np.abs(offsets[:, 1]) - np.abs(offsets[:, 2] - 0.2)
+        upright = 1 - 0.3 * np.abs(self.poses[:, self.positions]).mean(axis=1) / np.pi
+        scores = favour * upright * [self.ease(pose) for pose in self.poses]
+        sound = (pose for pose in self.poses[np.argsort(-scores)] if self.is_sound(pose))
+        return [pose for _, pose in zip(range(count), sound, strict=False)]
