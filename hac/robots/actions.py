@@ -174,7 +174,7 @@ def choose_mode(
 
 def remembered_actions(mode: Direct, delay: tuple[int, int]) -> int:
     """The last action is kept even without a delay, so that a policy can be tested with one."""
-    return max(delay[1], isinstance(mode, Offset))
+    return max(delay[1], int(isinstance(mode, Offset)))
 
 
 class Driver:

@@ -90,7 +90,7 @@ class Kinematics:
     """Poses of the joints that move a site.
 
     Attributes:
-        plain: whether each of those joints has an actuator of its own, so that any pose can be held.
+        plain: whether each of those joints has its own actuator, so that any pose can be held.
         reach: how far the hand can get from the first joint, in metres.
     """
 
@@ -173,7 +173,7 @@ class Kinematics:
         return float(weakest * min(room.min(), 0.2))
 
     def easy_poses(self, count: int) -> list[Array]:
-        """Sound poses, the easiest first, with the hand above the base and towards +x if it can be."""
+        """Sound poses, the easiest first. A hand above the base and towards +x is preferred."""
         offsets = (self.places - self.shoulder) / (self.reach or 1)
         favour = 2 + offsets[:, 0] - np.abs(offsets[:, 1]) - np.abs(offsets[:, 2] - 0.2)
         upright = 1 - 0.3 * np.abs(self.poses[:, self.positions]).mean(axis=1) / np.pi

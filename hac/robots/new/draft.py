@@ -45,7 +45,7 @@ class Draft:
 
     @property
     def robot(self) -> Any:
-        """A mask (nbody,). Until there are actuators, it is all that hangs from a hinge or slide."""
+        """A mask (nbody,). Without actuators, it is every tree that has a joint to drive."""
         model = self.model
         if model.nu:
             return robot_bodies(model)

@@ -146,7 +146,7 @@ def _surface(arm: Kinematics, place: Array) -> float:
 
 def _areas(arm: Kinematics, key: int, block: int | None) -> Iterator[Area]:
     """Level squares that the hand can sweep, the largest first, and first where it faces."""
-    model, given = arm.model, posed(arm.model, key)
+    given = posed(arm.model, key)
     seeds = [given.qpos.copy()] if key >= 0 else []
     for pose in arm.easy_poses(4):
         seeds.append(arm.base.copy() if key < 0 else given.qpos.copy())

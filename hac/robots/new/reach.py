@@ -74,7 +74,7 @@ def _choose_start(draft: Draft, arm: Kinematics) -> tuple[int, Array, Array | No
             "actuators cannot bear its weight. Check its efforts, and add a keyframe that is sound."
         )
     boxes = [_largest_box(arm, pose) for _, pose in starts]
-    widths = np.array([0 if box is None else np.ptp(box, axis=0).max() for box in boxes])
+    widths = np.array([0.0 if box is None else np.ptp(box, axis=0).max() for box in boxes])
     widths[: len(keys)] *= 1.7  # the maker's pose is worth a smaller box
     best = int(widths.round(6).argmax())
     return *starts[best], boxes[best]

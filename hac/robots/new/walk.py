@@ -31,16 +31,19 @@ class Stance(NamedTuple):
 
 
 def find_trunks(draft: Draft) -> list[int]:
-    """The robot's bodies that can travel: on a free joint, or on slides that nothing drives."""
+    """The robot's bodies that can travel: on a free joint, or on slides that stand for one."""
     model, robot = draft.model, draft.robot
     driven = [driven_joint(model, actuator) for actuator in range(model.nactuator)]
+    # A rail or a lift is driven and has ends. Without actuators, every slide is taken for one.
+    held = (
+        [joint for joint in driven if model.jnt_limited[joint]] if model.nu else range(model.njnt)
+    )
     roots = [body for body in limbs.branches(model, 0) if robot[body]]
     return [
         body
         for body in roots
         for joint in joints_above(model, body)[:1]
-        if model.jnt_type[joint] == FREE
-        or (model.nu and model.jnt_type[joint] == SLIDE and joint not in driven)
+        if model.jnt_type[joint] == FREE or (model.jnt_type[joint] == SLIDE and joint not in held)
     ]
 
 
@@ -59,7 +62,7 @@ def draft_walk(draft: Draft) -> None:
     if not swims and not len(solid_geoms(model, model.body_treeid < 0)):
         draft.add_floor(0)
     legs = Legs(draft.model, trunk)
-    substeps = draft.substeps(rounded(0.2 * legs.pendulum, 1))
+    substeps = draft.substeps(round(0.18 * legs.pendulum, 2))
     period = substeps * draft.model.opt.timestep
     stance = _choose_stance(draft, legs, swims)
     if stance.key >= 0:
@@ -78,7 +81,7 @@ def draft_walk(draft: Draft) -> None:
     scales = _choose_scales(draft, trunk, key, substeps, lowest, stance.tilt + LEAN)
     draft.section("[action]")
     draft.write("mode", "offset", "from the keyframe's controls")
-    reason = "the widest that was tried at which random actions seldom topple it"
+    reason = "chosen by how often random actions topple it"
     draft.write("scale", scales[0] if len(set(scales)) == 1 else scales, reason)
     if free:
         draft.section("[start]")
@@ -133,7 +136,7 @@ def _give_servos(draft: Draft, legs: Legs) -> None:
     joints = [joint for joint in mending.needing_servos(draft, []) if joint in legs.joints]
     if model.nu:  # a wheel's motor stays a motor
         joints = [joint for joint in joints if not _is_wheel(model, joint)]
-    if not legs.joints:
+    if not legs.joints and anatomy.free_joint(model, legs.trunk) is not None:
         raise InputError(
             f"{draft.name} has no legs or wheels to move by. Write its task by hand: see "
             "docs/robots.md."
@@ -164,7 +167,7 @@ def _choose_stance(draft: Draft, legs: Legs, swims: bool) -> Stance:
     ]
     if swims:
         return Stance(*(poses or [(-1, model.qpos0)])[0], 0, 0, stands=True, on_belly=True)
-    for index, (key, pose) in enumerate(poses):
+    for index, (_, pose) in enumerate(poses):
         if np.abs((lowered := legs.on_the_ground(pose)) - pose).max() > 0.1 * legs.length:
             poses[index] = -1, lowered
     poses += [(-1, legs.on_the_ground(pose)) for pose in legs.stances()]
@@ -194,7 +197,7 @@ def _choose_scales(
     places, turns = batch.xpos[:, trunk], batch.xquat[:, trunk]
     half = (controls.high - controls.low) / 2
     per_radian = np.abs(controls.slope * model.actuator_gear[controls.output, 0])
-    for swing in SWINGS:
+    for swing in (*SWINGS, SWINGS[1]):  # one that falls at all of them needs room to balance
         scales = np.where(controls.servo, np.minimum(swing * per_radian, half), 2 * swing * half)
         batch.reset(None, key)
         fallen = np.zeros(batch.nsim, bool)
