@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from hac.environments.instance import Seen
 from hac.sim.spec import Spec
 from hac.sim.task import Findings
 from hac.sim.worlds import Step
@@ -39,8 +40,16 @@ class Rule:
     findings: Findings = field(default_factory=lambda: Findings([], []))
     told: set[str] = field(default_factory=set)
 
-    def verdict_of(self, reward: float) -> bool | None:
-        return reward == self.rewards[1] if self.rewards and reward in self.rewards else None
+    def paid(self, seen: Seen) -> bool | None:
+        """Whether a step's reward was a hit's. A last step may cost the same whatever ended it."""
+        if not self.rewards or seen.reward not in self.rewards:
+            return None
+        hit = bool(seen.reward == self.rewards[1])
+        return None if seen.terminated and not hit else hit
+
+    def verdict(self, seen: Seen) -> bool | None:
+        """The environment's own, from `info` or else from its reward."""
+        return self.paid(seen) if seen.success is None else seen.success
 
 
 class Audit:
@@ -108,9 +117,7 @@ def disagreement(outcomes: Counter[tuple[bool, bool]], rough: bool) -> str | Non
     both, lax, strict = outcomes[True, True], outcomes[True, False], outcomes[False, True]
     opening = "the goal check and the environment's own success differ:"
     if lax >= max(ENOUGH, both / 2):
-        return (
-            f"{opening} the check is too lax, as {lax} of {lax + both} that it passed had failed."
-        )
+        return f"{opening} of {lax + both} episodes that the check passed, {both} succeeded."
     if strict >= max(ENOUGH, both / 2) and not rough:
-        return f"{opening} the check is too strict, as it missed {strict} of {strict + both}."
+        return f"{opening} of {strict + both} episodes that succeeded, the check passed {both}."
     return None

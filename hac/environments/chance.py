@@ -2,7 +2,10 @@
 
 # ruff: noqa: NPY002
 
+import pickle
 import random
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -48,8 +51,14 @@ class Chance:
             random.setstate(self.users_python)
         self.calls += 1
 
-    def close(self) -> None:
-        """NumPy draws normals in pairs, and drops the spare one when its generator changes."""
+    @contextmanager
+    def for_the_last_time(self) -> Iterator[None]:
+        """NumPy draws normals in pairs, and drops the spare one when its generator changes.
+
+        This gives it back, unless the user has drawn since.
+        """
         before, now = self.users_state, np.random.get_state(legacy=False)
-        if before["has_gauss"] and str(before["state"]) == str(now["state"]):
-            np.random.set_state(before)
+        with self:
+            yield
+        untouched = pickle.dumps(before["state"]) == pickle.dumps(now["state"])
+        np.random.set_state(before if untouched and before["has_gauss"] else now)

@@ -104,27 +104,28 @@ def find_rule(judge: Verdict, sample: Sample, inscribe: bool) -> tuple[dict[str,
         rules.append({"radius": threshold[0], "angles": angles})
 
     spaces = [GoalSpace(low=goal.tolist(), high=goal.tolist(), **rule) for rule in rules]
-    trials = [compare(judge, space, sample) for space in spaces]
-    agreement = [np.mean(ours == theirs) for ours, theirs in trials]
+    random = np.random.default_rng(0)
+    desired = random.choice(sample.desired, 300)
+    offsets = random.uniform(-1, 1, desired.shape) * threshold
+    achieved = desired + offsets * random.uniform(0, 1.5, (300, 1))
+    truth = list(map(judge, achieved, desired))
+    agreement = [np.mean(space.reached(achieved, desired) == truth) for space in spaces]
     best, clean = int(np.argmax(agreement)), bool((regular | ignored).all())
     if agreement[best] >= 0.99 or not (clean and inscribe):
         return rules[best], agreement[best] < 0.99 or not clean
-    random = np.random.default_rng(0)
-    desired = random.choice(sample.desired, 100)
-    offsets = random.uniform(-1, 1, desired.shape) * threshold
     for share in 0.9 ** np.arange(20):
         if np.mean(list(map(judge, desired + share * offsets, desired))) >= 0.98:
             return rules[0] | {"threshold": [float(f"{share * t:.3g}") for t in threshold]}, True
     return rules[best], True
 
 
-def compare(judge: Verdict, space: GoalSpace, sample: Sample) -> tuple[Array, Array]:
-    """What the goal check and the judge each say (n,) of points around the check's edge."""
+def lax_share(judge: Verdict, space: GoalSpace, sample: Sample) -> float:
+    """The share of the points just inside the goal check's edge that the judge rejects."""
     random = np.random.default_rng(0)
-    desired = random.choice(sample.desired, 300)
-    offsets = random.uniform(-1, 1, desired.shape) * random.uniform(0, 1.5, (300, 1))
-    achieved = desired + offsets * space.tolerance
-    return space.reached(achieved, desired), np.array(list(map(judge, achieved, desired)))
+    desired = random.choice(sample.desired, 100)
+    ways = random.normal(size=desired.shape)
+    ways /= np.linalg.norm(ways, 2 if space.radius else np.inf, axis=1, keepdims=True)
+    return 1 - float(np.mean(list(map(judge, desired + 0.9 * ways * space.tolerance, desired))))
 
 
 def _edge(judge: Verdict, goal: Array, way: Array, scale: float) -> float:

@@ -1,6 +1,8 @@
 """Gives an environment's Spec its goals: from `desired_goal`, or from where the user says."""
 
 from collections import Counter
+from collections.abc import Callable
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -8,8 +10,8 @@ from msgspec.structs import replace
 
 from hac.environments import ogbench, probes
 from hac.environments.audit import NAME_THE_RULE, Rule, disagreement
-from hac.environments.goal_inference import Judge, compare, find_judge, find_rule
-from hac.environments.instance import Instance
+from hac.environments.goal_inference import Judge, find_judge, find_rule, lax_share
+from hac.environments.instance import Instance, Seen
 from hac.environments.recipe import is_maze
 from hac.errors import InputError, suggest
 from hac.sim.goals import GoalSpace
@@ -77,13 +79,13 @@ def _of_goal_environment(instance: Instance, spec: Spec, options: TaskOptions, r
     spec = replace(spec, goal=space)
 
     problems, warnings = rule.findings
-    doubt = _doubt(space, sample, rule)
-    if doubt and not _given_rule(options):
+    if not _given_rule(options) and (doubt := _doubt(space, sample, rule.paid, rule.rough)):
         problems.append(
-            f"{doubt} So its compute_reward does not agree with its step, as when a wrapper "
-            f"rescales the goals. Have the wrapper undo that in compute_reward. Or: {NAME_THE_RULE}"
+            "its compute_reward does not agree with its step, as when a wrapper rescales the "
+            f"goals. So {doubt} Have the wrapper undo that in compute_reward, or give the rule in "
+            "the new units, with --set goal_radius=DISTANCE or --set goal_threshold=PER_ENTRY."
         )
-    elif doubt:
+    elif doubt := _doubt(space, sample, rule.verdict, rule.rough):
         warnings.append(f"{doubt} {NAME_THE_RULE}")
     elif rule.rough:
         warnings.append(
@@ -99,28 +101,27 @@ def _of_goal_environment(instance: Instance, spec: Spec, options: TaskOptions, r
 
 def _hold_against(judge: Judge, space: GoalSpace, sample: probes.Sample, rule: Rule) -> None:
     """Random actions may never come near a goal, but its own judge can be asked about any point."""
-    steps = [seen for steps in sample.episodes for seen in steps]
-    for seen in steps:
-        verdict = rule.verdict_of(seen.reward) if seen.success is None else seen.success
-        if verdict not in (None, judge.verdict(space.project(seen.state), seen.goal)):
+    for seen in chain(*sample.episodes):
+        if rule.verdict(seen) not in (None, judge.verdict(space.project(seen.state), seen.goal)):
             return  # it is the judge that is wrong, which may be why the user gave a rule
-    ours, theirs = compare(judge.verdict, space, sample)
-    if (share := float(np.mean(~theirs[ours]))) > 0.25:
+    if (share := lax_share(judge.verdict, space, sample)) > 0.25:
         rule.lax = (
             f"the goal check and the environment's own success differ: {share:.0%} of the points "
-            "that the check passes are no success. Leave out `goal_radius` and `goal_threshold`, "
+            "just inside the check are no success. Leave out `goal_radius` and `goal_threshold`, "
             "and hac works the rule out."
         )
 
 
-def _doubt(space: GoalSpace, sample: probes.Sample, rule: Rule) -> str | None:
+def _doubt(
+    space: GoalSpace, sample: probes.Sample, verdict: Callable[[Seen], bool | None], rough: bool
+) -> str | None:
     outcomes: Counter[tuple[bool, bool]] = Counter()
     for steps in sample.episodes:
-        verdicts = [rule.verdict_of(s.reward) if s.success is None else s.success for s in steps]
+        verdicts = list(map(verdict, steps))
         if steps and None not in verdicts:
             reached = any(space.reached(space.project(seen.state), seen.goal) for seen in steps)
             outcomes[reached, any(verdicts)] += 1
-    return disagreement(outcomes, rule.rough)
+    return disagreement(outcomes, rough)
 
 
 def _from_target(name: str, spec: Spec, options: TaskOptions) -> Spec:
@@ -168,7 +169,7 @@ def _from_source(instance: Instance, spec: Spec, options: TaskOptions, rule: Rul
         return replace(spec, goal=replace(space, low=low, high=high))
     sample = probes.take_sample(instance, spec)
     spec = replace(spec, goal=replace(space, low=_least(sample), high=_greatest(sample)))
-    if doubt := _doubt(space, sample, rule):
+    if doubt := _doubt(space, sample, rule.verdict, rough=False):
         rule.findings.warnings.append(f"{doubt} {NAME_THE_RULE}")
     if options.ends_at_goal is not None:
         return spec

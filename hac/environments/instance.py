@@ -123,11 +123,10 @@ class Instance:
 
     def close(self) -> None:
         try:
-            with self.chance:
+            with self.chance.for_the_last_time():
                 self.environment.close()
         except Exception as error:  # it must not hide what went wrong before, or undo a whole run
             log.warning("%s: its close raised %s: %s", self.name, type(error).__name__, error)
-        self.chance.close()
 
     def _call(self, method: str, function: Callable[[Any], Any], argument: Any) -> Any:
         try:

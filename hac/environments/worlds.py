@@ -19,7 +19,10 @@ from hac.sim.spec import Spec
 from hac.sim.worlds import Step
 
 # An episode of these depends on its seed alone, so it is the same in any process.
-MOVABLE_MODULES = ("gymnasium_robotics.envs.", "gymnasium.envs.mujoco.", "ogbench.locomaze.")
+MOVABLE_MODULES = (
+    *("gymnasium_robotics.envs.", "gymnasium.envs.mujoco."),
+    *("ogbench.locomaze.", "metaworld.envs.", "highway_env.envs."),
+)
 PATIENCE_SECONDS = 1.0  # of stepping alone, so that a short job does not wait for helpers to start
 
 
@@ -138,9 +141,8 @@ class GymnasiumWorlds:
         if seen.diverged:
             step.diverged[world] = True
             return
-        success, space, terminated = seen.success, self.spec.goal, seen.terminated
-        if success is None and self.audit:
-            success = self.audit.rule.verdict_of(seen.reward)
+        space, terminated = self.spec.goal, seen.terminated
+        success = self.audit.rule.verdict(seen) if self.audit else seen.success
         if success is None and space:
             success = bool(space.reached(space.project(seen.state), step.goal[world]))
         timed_out = seen.truncated or len(self.actions[world]) == self.spec.max_steps

@@ -1,7 +1,5 @@
 """Recording demonstrations, and reading them from a file or a Minari dataset."""
 
-import json
-import os
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
@@ -12,11 +10,11 @@ import numpy as np
 from hac.agent import BatchPolicy
 from hac.arrays import Array
 from hac.catalog import short_name
-from hac.errors import InputError, RunError, import_extra
+from hac.errors import InputError, RunError
 from hac.learn.demonstrations import Demonstrations, Episode
 from hac.runs.evaluate import Score, play
+from hac.runs.minari import find_dataset, read_dataset
 from hac.runs.settings import derive_seed
-from hac.settings import read_file
 from hac.sim.spec import Spec
 from hac.sim.task import Task
 
@@ -82,8 +80,8 @@ def load_demonstrations(source: str | Path | Demonstrations, task: Task) -> Demo
     """Demonstrations that are known to fit the task."""
     if isinstance(source, Demonstrations):
         demonstrations = source
-    elif folder := _minari_folder(str(source)):
-        demonstrations = _read_minari(folder, task.spec)
+    elif folder := find_dataset(str(source)):
+        demonstrations = read_dataset(folder, task)
     else:
         demonstrations = Demonstrations.load(Path(source).expanduser())
     names = {short_name(task.name), getattr(task, "environment", None), ""}
@@ -94,37 +92,3 @@ def load_demonstrations(source: str | Path | Demonstrations, task: Task) -> Demo
         )
     demonstrations.check(task.spec)
     return demonstrations
-
-
-def _minari_folder(source: str) -> Path | None:
-    """The data of a local dataset, from its folder or its id."""
-    root = Path(os.environ.get("MINARI_DATASETS_PATH", "~/.minari/datasets")).expanduser()
-    given = Path(source).expanduser()
-    folders = (given, given / "data", root / source / "data")
-    return next((folder for folder in folders if (folder / "metadata.json").is_file()), None)
-
-
-def _read_minari(folder: Path, spec: Spec) -> Demonstrations:
-    # MinariDataset would build the environment that the file names; the storage alone does not.
-    storage = import_extra("minari.dataset.minari_storage", "minari").MinariStorage
-    metadata = read_file(folder / "metadata.json")
-    if not {"observation_space", "action_space"} <= set(metadata):
-        raise InputError(f"{folder}: does not store its spaces. Save it with a current Minari.")
-    try:
-        data = storage.read(folder)
-        stored = list(data.get_episodes(range(data.total_episodes)))
-        task = json.loads(metadata.get("env_spec") or "{}").get("id", "")
-    except (OSError, KeyError, ValueError, AssertionError, ImportError) as error:
-        raise InputError(f"{folder}: is not a whole Minari dataset ({error}).") from error
-    episodes = []
-    for index, episode in enumerate(stored):
-        seen = episode["observations"]
-        if isinstance(seen, dict):
-            seen = [dict(zip(seen, row, strict=True)) for row in zip(*seen.values(), strict=True)]
-        try:
-            states, goals = map(np.array, zip(*map(spec.read, seen), strict=True))
-        except InputError as error:
-            raise InputError(f"{folder}: episode {index}: `observations`: {error}") from error
-        ended = bool(episode["terminations"][-1])
-        episodes.append(Episode(states, episode["actions"], episode["rewards"], goals[:-1], ended))
-    return Demonstrations(episodes, task, str(folder))

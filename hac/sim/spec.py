@@ -214,7 +214,7 @@ class Spec(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, dict=True):
         for part in ("action", "goal", "state"):
             names = getattr(self, f"{part}_names"), getattr(other, f"{part}_names")
             for entry, (mine, theirs) in enumerate(zip(*names, strict=False)):
-                if mine != theirs:
+                if mine != theirs and _is_telling(mine) and _is_telling(theirs):
                     return f"entry {entry} of its {part} is {mine}, and the task's is {theirs}"
         return None
 
@@ -225,6 +225,11 @@ def _join(observation: Any, keys: list[str]) -> Array:
     except (KeyError, IndexError, TypeError) as error:
         got = _keys(observation)
         raise InputError(f"The observation must be a dict with {keys}, got {got}.") from error
+
+
+def _is_telling(name: str) -> bool:
+    """Entries that come from a hook, or from an unnamed part of a model, are only numbered."""
+    return not (name.startswith(("observation.", "achieved.")) or "#" in name)
 
 
 def _keys(observation: Any) -> Any:
