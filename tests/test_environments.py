@@ -259,6 +259,13 @@ def test_what_cannot_work_is_refused_with_its_cause(make, cause):
         screen_task(load_task(make, TaskOptions(max_steps=25)))
 
 
+def test_check_names_the_key_that_leaves_its_bounds():
+    calm = {"wind": spaces.Box(0, 1, (2,))}
+    for wind, problems in (([0.1, 1.0], 0), ([0.1, 1.5], 1)):
+        found = altered(extra=calm, seen=lambda seen, wind=wind: seen | {"wind": wind}).diagnose()
+        assert ["`observation_space`, in wind" in each for each in found[0]] == [True] * problems
+
+
 def test_what_merely_does_not_repeat_is_not_refused():
     problems, (warning,) = altered(oddity="unseeded").screen()
     assert not problems and "will not repeat" in warning

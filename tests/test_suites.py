@@ -1,5 +1,7 @@
 """Goals that come in `info` or within a flat observation, OGBench, Atari's resets, and Minari."""
 
+import re
+import shlex
 import sys
 import tempfile
 from collections import Counter
@@ -10,7 +12,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
-from toys import QUICK, Dot, flags
+from toys import QUICK, ROOT, Dot, flags
 
 import hac
 from hac.catalog import load_task
@@ -199,3 +201,19 @@ def test_minari_data_is_clipped_and_serves_any_task_whose_spaces_agree(dataset, 
         load_demonstrations(dataset, task_file("lopsided"))
     with pytest.raises(hac.InputError, match="recorded on Dot-v0"):
         load_demonstrations(dataset, load_task("EndlessDot-v0", TaskOptions(max_steps=9)))
+
+
+SUITES = re.findall(
+    r"^hac (train (?:metaworld|panda_gym|highway_env):.*)",
+    (ROOT / "docs" / "environments.md").read_text().replace("\\\n", ""),
+    re.M,
+)
+
+
+@pytest.mark.parametrize("command", SUITES, ids=lambda command: command.split()[1])
+def test_the_documented_commands_for_suites_that_are_installed(command, cli):
+    words = shlex.split(command)
+    pytest.importorskip(words[1].partition(":")[0])
+    brief = flags(**QUICK, steps=20, worlds=1, max_steps=10)
+    status, _, err = cli(*words, *brief)
+    assert status == 0, err

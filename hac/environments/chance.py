@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
 WATCHED_CALLS = 4  # making it, a reset and two steps
 
@@ -37,14 +38,14 @@ class Chance:
             self.python = random.getstate()
 
     def __enter__(self) -> None:
-        self.users_bits = np.random.get_bit_generator()
-        np.random.set_bit_generator(self.bits)
+        self.users_bits = get_bit_generator()
+        set_bit_generator(self.bits)
         if self._keeps_python:
             self.users_python = random.getstate()
             random.setstate(self.python)
 
     def __exit__(self, *_: object) -> None:
-        np.random.set_bit_generator(self.users_bits)
+        set_bit_generator(self.users_bits)
         if self._keeps_python:
             before, self.python = self.python, random.getstate()
             self.uses_python |= before != self.python

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import closing
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 import gymnasium
@@ -92,9 +94,8 @@ def _same(one: list[Seen], other: list[Seen]) -> bool:
 def _left_out(instance: Instance, spec: Spec, ignored: Any) -> list[str]:
     if spec.players or not isinstance(instance.observation, Mapping):
         return []
-    read = [part.name for part in spec.parts] or ["observation", "achieved_goal"]
-    names = _names(instance.observation)
-    return [name for name in names if not is_under(name, [*read, *ignored, "desired_goal"])]
+    known = [*_observed(spec), *ignored]
+    return [name for name in _names(instance.observation) if not is_under(name, known)]
 
 
 def _names(observation: Any, path: str = "") -> Iterator[str]:
@@ -156,17 +157,22 @@ def audit(worlds: GymnasiumWorlds) -> Findings:
 
 
 def _outside(instance: Instance, spec: Spec) -> set[str]:
-    """Like `contains`, but by key, and with no complaint about float64."""
+    """The observed keys whose values the space does not contain. Any float will do for float32."""
     names = set()
     for part, space in () if spec.players else leaves(instance.environment.observation_space):
-        if isinstance(space, gymnasium.spaces.Box) and (not spec.parts or part in spec.parts):
-            if not spec.parts and part.name not in ("", "observation", *GOAL_KEYS):
-                continue
-            value = np.asarray(part.read(instance.observation)).astype(space.dtype)
-            beyond = value.shape != space.shape or (value < space.low) | (value > space.high)
-            if np.ndim(beyond) and spec.goal_source and not (spec.goal_source.info or spec.parts):
-                beyond = np.delete(beyond, spec.goal_source.entries)
-            names |= {part.name} if np.any(beyond) else set()
-        elif spec.observations == "discrete" and not space.contains(instance.observation):
-            names.add("")
+        if not is_under(part.name, _observed(spec)):
+            continue
+        value = reduce(getitem, part.path, instance.observation)
+        value = np.asarray(value).astype(space.dtype)
+        if spec.goal_source and not (spec.goal_source.info or part.path):
+            # Meta-World declares that the entries of its goal are zero.
+            np.put(value, spec.goal_source.entries, space.low.take(spec.goal_source.entries))
+        if not space.contains(value):
+            names.add(part.name)
     return names
+
+
+def _observed(spec: Spec) -> list[str]:
+    """The dotted keys that are read. A plain observation's is empty."""
+    usual = ["observation", *GOAL_KEYS] if spec.observations == "goal" else [""]
+    return [*(part.name for part in spec.parts), "desired_goal"] if spec.parts else usual

@@ -60,6 +60,7 @@ class Instance:
         self.name, self.chance = recipe.name, Chance()
         self.observation: Any = None
         self.info: Mapping[str, Any] = {}
+        self.goal: Any = None
         self.data: mujoco.MjData | None = None
         self.way_to_data: list[str] | None = None
         with self.chance:
@@ -103,7 +104,9 @@ class Instance:
         self.observation, reward, terminated, truncated, info = answer
         self.info = info = self._info("step", info)
         terminated = self._flag("terminated", terminated)
-        truncated = self._flag("truncated", truncated) or bool(info.get("TimeLimit.truncated"))
+        truncated = self._flag("truncated", truncated)
+        if terminated and info.get("TimeLimit.truncated"):  # Gym's way of saying it
+            terminated, truncated = False, True
         if terminated or truncated:
             finals = (info[key] for key in FINAL_KEYS if info.get(key) is not None)
             self.observation = next(finals, self.observation)
