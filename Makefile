@@ -15,10 +15,11 @@ test: .venv/.dev
 
 install: .venv/.runtime
 
-# torch goes in first, so that nothing else gets to choose its version.
+# torch goes in first, so that nothing else gets to choose its version. On Linux, PyPI's build brings
+# gigabytes of CUDA libraries; `make TORCH_INDEX=https://download.pytorch.org/whl/cpu` leaves them out.
 .venv/.runtime: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet torch==2.13.0
+	$(BIN)/pip install --quiet torch==2.13.0 $(if $(TORCH_INDEX),--index-url $(TORCH_INDEX))
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 
