@@ -10,6 +10,7 @@ from hac.environments import robotics
 from hac.environments.task import GymnasiumTask
 from hac.errors import InputError, RunError
 from hac.learn.reactive import Reactive
+from hac.registration import make_env
 from hac.robots.task import MujocoTask
 from hac.settings import Settings
 from hac.sim import ant, fetch
@@ -49,6 +50,7 @@ __all__ = [
     "fetch",
     "load",
     "make_agent",
+    "make_env",
     "record",
     "test",
     "train",

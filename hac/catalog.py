@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import Any
 
 import gymnasium
+import msgspec
 
 from hac.environments.task import GymnasiumTask
 from hac.errors import InputError, suggest
 from hac.robots.task import MujocoTask
 from hac.robots.toml_task import read_toml_task
+from hac.settings import merge
 from hac.sim.task import Task, TaskOptions
 
 TaskSource = str | Path | Task | Callable[..., Any]
@@ -79,16 +81,21 @@ def load_task(source: TaskSource, options: TaskOptions | None = None) -> Task:
     else:
         raise InputError(
             f"There is no task {text!r}.{suggest(text, [*builtin_tasks(), *gymnasium.registry])} "
-            "A task is a name from `hac tasks`, a Gymnasium id, or a .toml or .py file."
+            "A task is a name from `hac tasks`, a Gymnasium id, or a .toml or .py file. "
+            "If a module of yours or another package registers the id, write module:Id-v0."
         )
     return with_options(dataclasses.replace(task, name=text.removeprefix(OBJECT_PREFIX)), options)
 
 
 def with_options(task: Task, options: TaskOptions | None) -> Task:
-    """The task with the user's options in place of its own, if the user gave any."""
-    if not options or options == TaskOptions():
-        return task
-    return dataclasses.replace(task, options=options)
+    """The task, with whatever options the user gave laid over its own."""
+    blank, own = (msgspec.structs.asdict(each) for each in (TaskOptions(), task.options))
+    given = msgspec.structs.asdict(options) if options else {}
+    given = {name: value for name, value in given.items() if value != blank[name]}
+    if given.keys() & {"goal_threshold", "goal_radius"}:  # each stands in place of the other
+        given = {"goal_threshold": None, "goal_radius": None} | given
+    merged = TaskOptions(**merge(own, given))
+    return task if merged == task.options else dataclasses.replace(task, options=merged)
 
 
 def _is_file(text: str) -> bool:

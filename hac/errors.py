@@ -2,7 +2,8 @@
 
 import difflib
 import importlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from types import ModuleType
 
 
@@ -28,4 +29,19 @@ def import_extra(module: str, extra: str) -> ModuleType:
         raise InputError(
             f"This needs {module}, which did not import ({error}). "
             f"In a clone of hac, run: pip install '.[{extra}]'"
+        ) from error
+
+
+@contextmanager
+def allocating(kind: type[InputError | RunError]) -> Iterator[None]:
+    """Turn a lack of memory into an error of this kind. Torch raises RuntimeErrors for it."""
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        signs = ("can't allocate memory", "not enough memory", "out of memory")
+        if not (isinstance(error, MemoryError) or any(sign in str(error) for sign in signs)):
+            raise
+        raise kind(
+            f"There is too little memory ({str(error).partition(chr(10))[0][:200]}). Start a run "
+            "with a lower `capacity`, `batch_size`, `width` or `worlds`, or fewer --processes."
         ) from error

@@ -5,6 +5,7 @@ import math
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
+from numbers import Real
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
@@ -147,3 +148,12 @@ def _require_finite(value: Any, where: str) -> None:
     elif isinstance(value, list):
         for inner in value:
             _require_finite(inner, where)
+
+
+def whole(name: str, value: Any, low: int, high: int) -> int:
+    """An argument that counts something. 1e3 and NumPy's integers serve, as they do in settings."""
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not (is_number and low <= value <= high and value == int(value)):
+        span = f"from {low} " + (f"to {high:,}" if high <= 10**12 else "up")
+        raise InputError(f"`{name}` must be a whole number {span}, not {value!r}.")
+    return int(value)

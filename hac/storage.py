@@ -3,7 +3,9 @@
 import json
 import os
 import tempfile
+import time
 import zlib
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -33,11 +35,27 @@ def write_atomically(path: Path, content: bytes) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        partial.replace(path)
+        replace(partial, path)
     except OSError as error:
         if partial.is_file():
             partial.unlink()
         raise OSError(error.errno, error.strerror, str(path)) from error
+
+
+def replace(source: Path, path: Path) -> None:
+    """Windows refuses to replace a file while it is being read, so wait a while for the reader."""
+    for pause in (0.01, 0.03, 0.1, 0.3, 1.0, 3.0):
+        with suppress(PermissionError):
+            source.replace(path)
+            return
+        time.sleep(pause)
+    source.replace(path)
+
+
+def discard(path: Path) -> None:
+    """Remove a file that is no longer needed. If it is open on Windows, a later call will."""
+    with suppress(PermissionError):
+        path.unlink(missing_ok=True)
 
 
 def check_format(path: Path, version: object) -> None:

@@ -26,6 +26,11 @@ from hac.settings import parse_assignments
         ("train ur5-reachr", "Did you mean ur5-reacher"),
         ("train FetchPush-v9", "Did you mean FetchPush-v"),
         ("train nowhere:Thing-v0", "nowhere"),
+        ("train Mine-v0", "module:Id-v0"),
+        ("train pendulum --set max_steps=1e12", "`max_steps`"),
+        ("train pendulum --wandb a/b", "`wandb`"),
+        ("train pendulum --slurm --out run%j", "'%'"),
+        ("sweep grid.toml --jobs 0", "`jobs`"),
         ("train gone.toml", "gone.toml"),
         ("train pendulum --agent dqm", "Did you mean dqn"),
         ("train pendulum --layers 6", "`layers`"),
@@ -69,7 +74,6 @@ from hac.settings import parse_assignments
         ("train CartPole-v1 --agent ppo --until-success 0.9", "no goals"),
         ("train CartPole-v1 --agent ppo --env colour=red", "colour"),
         ("train CartPole-v1 --agent dqn --set actions=[5]", "`actions`"),
-        ("train Blackjack-v1 --agent dqn", "FlattenObservation"),
         ("test pendulm", "Did you mean pendulum"),
         ("test . ", "no checkpoint"),
         ("test pendulum --episodes 0", "`episodes`"),
@@ -85,6 +89,11 @@ def test_refused_before_any_work(refused, words, cause):
 @pytest.mark.skipif(torch.cuda.is_available(), reason="this machine has a GPU")
 def test_a_missing_gpu(refused):
     assert "--device cpu" in refused("train", "pendulum", "--device", "cuda")
+
+
+def test_a_path_never_becomes_a_line_of_a_job_script(refused):
+    assert "'\\n'" in refused("train", "pendulum", "--slurm", "--out", "run\ntouch mine")
+    assert not list(Path().iterdir())
 
 
 def test_another_programs_config_is_left_alone(refused):

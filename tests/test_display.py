@@ -1,5 +1,6 @@
 """Videos, the viewer, traces, plots, reports and exported policies."""
 
+import csv
 import json
 import os
 import re
@@ -13,14 +14,14 @@ from pathlib import Path
 import imageio.v2 as imageio
 import numpy as np
 import pytest
-from toys import PROGRAM, QUICK, ROOT, SLIDER
+from toys import PROGRAM, QUICK, ROOT, SLIDER, flags, metrics
 
 import hac
 from hac.catalog import load_task
-from hac.display.curves import bootstrap, interquartile_mean, read_runs
+from hac.display.curves import bootstrap, interquartile_mean, read_runs, spread
 from hac.display.markers import END_GOAL_COLOUR, LAYER_COLOURS
-from hac.display.opengl import find_backend
 from hac.display.plots import learning_curves
+from hac.sim.opengl import find_backend
 from hac.store.folder import RunFolder
 
 
@@ -101,9 +102,9 @@ def test_trace_has_a_row_for_each_attempt():
     assert {"subgoal reached", "goal reached"} <= {row["outcome"] for row in rows}
 
 
-def run_with_curve(name, seed, successes, **settings):
+def run_with_curve(name, seed, successes, task="point-maze", **settings):
     """A real run, whose curve is then replaced by a known one."""
-    hac.train("point-maze", out=name, seed=seed, steps=0, max_steps=10, **QUICK | settings)
+    hac.train(task, out=name, seed=seed, steps=0, max_steps=10, **QUICK | settings)
     folder = RunFolder(name)
     (row,) = folder.read_metrics(0)
     curve = [{"steps": 100 * (n + 1), "success_rate": rate} for n, rate in enumerate(successes)]
@@ -119,10 +120,47 @@ def test_seeds_are_pooled_and_one_that_stopped_keeps_its_last_value():
     assert figure.legends[0].get_texts()[0].get_text().strip() == "_a$x$ (2 seeds)"
 
 
+def test_runs_of_other_lengths_stay_apart_and_unfinished_seeds_are_not_carried_on(cli):
+    for seed, curve, steps in ((0, [0.2], 300), (1, [0.4, 0.6, 0.8], 300), (2, [0.9], 100)):
+        run_with_curve(f"runs/s{seed}", seed, curve, SLIDER)
+        path = Path(f"runs/s{seed}/config.json")
+        path.write_text(path.read_text().replace('"steps": 0', f'"steps": {steps}'))
+    pair, lone = learning_curves(read_runs(["runs"]), "steps").axes[0].lines
+    np.testing.assert_allclose(pair.get_ydata(), [0.3, 0.6, 0.8])
+    assert list(lone.get_ydata()) == [0.9]
+    assert cli("report", "runs")[0] == 0
+    page = Path("report.html").read_text()
+    assert "30% at step 100, unfinished" in page and "none; the seeds have 20%, 40%" in page
+
+
+def test_one_layer_has_no_empty_panel_and_any_name_can_be_drawn_and_tabled(cli):
+    name = os.fsdecode(b"=caf\xe9")
+    assert cli("train", SLIDER, "--out", name, *flags(**QUICK, layers=1, steps=480))[0] == 0
+    for words in (["test", "--episodes", 1], ["plot"], ["plot", "--out", "all.csv"], ["report"]):
+        assert cli(words[0], name, *words[1:])[0] == 0
+    page = Path("report.html").read_text()
+    assert "goals reached" in page and "subgoals missed" not in page
+    (line,), (row,) = csv.DictReader(Path("all.csv").read_text().splitlines()), metrics(name)
+    assert (line["run"], line["seed"], line["steps"]) == ("'=caf\ufffd", "0", "480")
+    assert float(line["layers/0/goals_reached"]) == row["layers"][0]["goals_reached"]
+
+
+def test_a_gif_that_would_be_too_long_is_refused_before_any_drawing(opengl, refused, monkeypatch):
+    monkeypatch.delattr("hac.display.video.Camera.shoot")
+    for episodes in (100, 1000):
+        assert "2000 frames" in refused(
+            "test", "pendulum", "--video", "a.gif", "--episodes", episodes
+        )
+
+
 def test_statistics():
     assert interquartile_mean(np.array([100.0, 1, 2, 3, 4, 5, 6, -100])) == 3.5
     low, high = bootstrap(np.random.default_rng(0).normal(size=400), lambda v: v.mean(axis=0))
     assert high - low == pytest.approx(2 * 1.96 / 20, rel=0.12)
+    values = np.tile(np.arange(8.0)[:, None], 2)
+    values[3:, 1] = np.nan  # three seeds have got so far
+    (low, least), (high, most) = spread(values)
+    assert 1 < low < 3.5 < high < 6 and (least, most) == (0, 2)
 
 
 def test_report_is_self_contained_and_names_stay_text(cli):

@@ -2,13 +2,19 @@
 
 import json
 import logging
+import runpy
+from pathlib import Path
 
 import gymnasium
 import numpy as np
 import pytest
-from toys import QUICK, SLIDER, Dot, flags, metrics
+from toys import QUICK, ROOT, SLIDER, Dot, flags, metrics
 
 import hac
+from hac.cli.summaries import of_test
+from hac.sim.task import TaskOptions
+from hac.store.checkpoints import Checkpoint, merit
+from hac.store.folder import RunFolder
 
 RULE = {"goal_radius": 0.15, "max_steps": 25, "threads": 1}
 
@@ -100,8 +106,11 @@ def test_episodes_that_fail_at_once_are_warned_of(caplog):
 
     brief = {"steps": 300, "evaluate_every": 100, "evaluation_episodes": 1, "share": 0.0}
     home(task=lambda: Brittle(Dot()), **brief)
-    (message,) = warnings(caplog)
+    (message,) = [each for each in warnings(caplog) if "training episodes" in each]
     assert "fail within their first 5 steps" in message and "[fail]" in message
+    caplog.clear()
+    hac.train("Blackjack-v1", agent="dqn", steps=80, evaluation_episodes=2)  # whose games are short
+    assert not warnings(caplog)
 
 
 def test_an_agents_hook_chooses_the_layers_that_init_gives():
@@ -121,3 +130,98 @@ def test_an_agents_hook_chooses_the_layers_that_init_gives():
         for pair in zip(first, second, strict=False)
     ]
     assert same == [True, False]
+
+
+def test_the_best_checkpoint_has_proved_the_most():
+    home(steps=50, evaluate_every=25, evaluation_episodes=10, keep_checkpoints=0)
+    folder = RunFolder("run")
+    rows = folder.read_metrics(0)
+    for row, (rate, count) in zip(rows, [(0.92, 100), (1.0, 10)], strict=True):
+        row |= {"success_rate": rate, "evaluation_episodes": count}
+        found = Checkpoint.read(folder.path / row["checkpoint"])
+        found.facts.success_rate, found.facts.evaluation_episodes = rate, None  # as in format 1
+        found.write()
+    folder.write_metrics(0, rows)
+    assert hac.load("run", agent=Homing).checkpoint.name == rows[0]["checkpoint"]
+    assert max(rows, key=merit) is rows[0]
+
+
+class Blows(gymnasium.Wrapper):
+    """Gives NaN from its fifth step."""
+
+    def step(self, action):
+        seen, *rest = self.env.step(action)
+        return seen | {
+            "observation": seen["observation"] * (np.nan if self.env.steps > 4 else 1)
+        }, *rest
+
+
+def test_diverging_never_improves_a_score():
+    home(steps=0, share=0.0)
+    sound = hac.test("run", agent=Homing, episodes=10)
+    home("homing", steps=0)
+    blowing = hac.GymnasiumTask(
+        environment=lambda: Blows(Dot()), options=TaskOptions(max_steps=25, success="ever")
+    )
+    score = hac.test("run", agent=Homing, episodes=10, task=blowing)
+    assert score["diverged_episodes"] == 10 and score["mean_return"] <= sound["mean_return"] < -20
+    assert "10 diverged" in of_test(score).text
+    assert hac.test("homing", agent=Homing, episodes=10, task=blowing)["success_rate"] == 0
+
+
+def test_on_evaluation_hears_each_row_and_only_true_stops_the_run():
+    heard, brief = [], {"steps": 100, "evaluate_every": 25, "evaluation_episodes": 1}
+
+    def listen(row):
+        heard.append((row["steps"], row["seed"]))
+        row.clear()
+        return np.True_ if len(heard) == 2 else 7
+
+    assert home(on_evaluation=listen, seed=3, **brief)["steps"] == 50
+    with pytest.raises(ZeroDivisionError):
+        home(on_evaluation=lambda row: 1 / 0)
+    assert home(on_evaluation=listen)["steps"] == 100
+    assert heard == [(25, 3), (50, 3), (100, 3)]
+    home("alone", seed=3, **brief)
+    assert metrics("run") == metrics("alone")
+    with pytest.raises(hac.InputError, match="cluster"):
+        home(on_evaluation=listen, slurm=True)
+
+
+def test_the_optuna_example_prunes():
+    import optuna
+
+    objective = runpy.run_path(ROOT / "docs/examples/tune.py")["objective"]
+    study = optuna.create_study(direction="maximize", pruner=optuna.pruners.ThresholdPruner(0))
+    study.optimize(lambda trial: objective(trial, SLIDER, 160, 80), n_trials=1)
+    assert study.trials[0].state == optuna.trial.TrialState.PRUNED
+    assert [row["steps"] for row in metrics("models/tune/0")] == [80]
+
+
+def test_wandb_gets_each_row_once_and_resumes_with_the_run(monkeypatch):
+    import wandb
+    from wandb.proto.wandb_internal_pb2 import Record
+
+    for name in ("CONFIG", "CACHE", "DATA"):
+        monkeypatch.setenv(f"WANDB_{name}_DIR", str(Path(name).resolve()))
+    monkeypatch.setenv("WANDB_MODE", "offline")
+    monkeypatch.setenv("WANDB_ERROR_REPORTING", "false")
+    home(steps=25, evaluate_every=25, evaluation_episodes=1)
+    try:
+        home(steps=50, wandb="dots")
+        home(steps=75)
+    finally:
+        wandb.teardown()
+    files, sent = sorted(Path("run/wandb").glob("offline-*/*.wandb")), []
+    assert len({file.name for file in files}) == 1  # one id
+    for (
+        file
+    ) in files:  # a header, then records, each after 4 bytes of checksum, a length and a kind
+        content = file.read_bytes()[7:]
+        while content:
+            size = int.from_bytes(content[4:6], "little")
+            items = Record.FromString(content[7 : 7 + size]).history.item
+            row = {"/".join(item.nested_key) or item.key: item.value_json for item in items}
+            sent += [(int(row["_step"]), float(row["mean_return"]))] if row else []
+            content = content[7 + size :]
+    assert sent == [(row["steps"], row["mean_return"]) for row in metrics("run")]

@@ -7,15 +7,19 @@ import shutil
 import signal
 import subprocess
 import termios
+import time
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from filelock import FileLock
 from toys import QUICK, SLIDER, Dot, checkpoints, evaluations, flags, metrics, start, wait_for
 
 import hac
 from hac.catalog import load_task
+from hac.launch.sweep import expand, sweep
+from hac.runs.job import prepare
 from hac.store.folder import RunFolder
 
 SETTINGS = QUICK | {"evaluate_every": 1000, "steps": 12_000, "capacity": 3000}
@@ -317,12 +321,142 @@ def test_a_sweep_expands_skips_what_is_finished_and_ends_with_a_table(cli):
         ("[1, 2]", "2", "must be a list"),
         ("seeds", "seed", "Did you mean seeds"),
         ("[3]", str(list(range(600))), "past the limit"),
+        ("[3]\n\n[settings]", f"{list(range(500))}\n[settings]\nprocesses=1000", "past the limit"),
     ],
 )
 def test_a_sweep_is_checked_whole_before_any_of_it_starts(refused, old, new, cause):
     Path("grid.toml").write_text(SWEEP.replace(old, new))
     assert cause in refused("sweep", "grid.toml")
     assert not Path("models").exists()
+
+
+def test_a_sweeps_processes_share_no_seed():
+    Path("grid.toml").write_text(
+        SWEEP.replace("[3]", "[1, 0, 9]").replace("layers = [1, 2]", "processes = [2]")
+    )
+    runs = [request.job.config.run for request in expand(Path("grid.toml"), Path("out"), False)]
+    assert [run.seed for run in runs] == [2, 0, 9]
+
+
+def test_a_sweep_holds_all_its_runs_with_a_few_open_files(monkeypatch, refused):
+    Path("grid.toml").write_text(SWEEP.replace("[3]", str(list(range(20)))))
+    before = len(os.listdir("/dev/fd"))  # noqa: PTH208
+
+    def look(work, listen, at_once):
+        assert (len(work), at_once) == (40, 3)
+        assert len(os.listdir("/dev/fd")) < before + 5  # noqa: PTH208
+        assert "another trainer" in refused("train", SLIDER, "--out", work[-1][0].folder.path)
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("hac.launch.start.run_side_by_side", look)
+    with pytest.raises(KeyboardInterrupt):
+        sweep(Path("grid.toml"), jobs=3)
+    assert not [*Path().rglob(".claim*"), *Path().rglob(".held*")]
+
+
+def test_on_evaluation_stops_one_process_of_several():
+    heard = []
+
+    def listen(row):
+        heard.append((row["num"], row["steps"]))
+        return row["num"] == 1
+
+    run = brief(processes=2, on_evaluation=listen)
+    assert [process["steps"] for process in run["processes"]] == [400, 200]
+    assert sorted(heard) == [(0, 200), (0, 400), (1, 200)]
+
+
+def faulty(fault):
+    """Makes a dot whose step calls `fault` once the run has been evaluated."""
+
+    class Faulty(Dot):
+        def step(self, action):
+            if evaluations("run"):
+                fault()
+            return super().step(action)
+
+    rule = {"goal_radius": 0.15, "max_steps": 5, "steps": 160, "evaluate_every": 80}
+    return hac.train(Faulty, out="run", **QUICK, **rule)
+
+
+def test_a_signal_ends_a_run_whose_environment_hangs(monkeypatch):
+    def hang():
+        signal.raise_signal(signal.SIGTERM)
+        time.sleep(20)
+
+    monkeypatch.setattr("hac.runs.stopping.PATIENCE_SECONDS", 0.5)
+    started = time.monotonic()
+    with pytest.raises(KeyboardInterrupt):
+        faulty(hang)
+    assert time.monotonic() < started + 15
+    assert faulty(lambda: None)["processes"][0]["steps"] == 160
+
+
+@pytest.mark.parametrize(
+    ("error", "words"),
+    [
+        (ConnectionResetError("no simulator"), "ConnectionResetError: no simulator"),
+        (FileNotFoundError(2, "No such file", "/mesh.stl"), "^FileNotFoundError.*mesh.stl"),
+        (MemoryError(), "too little memory"),
+    ],
+)
+def test_an_error_that_is_not_ours_is_not_taken_for_a_full_disk(error, words):
+    def fail(row):
+        raise error
+
+    with pytest.raises(hac.RunError, match=words):
+        brief(on_evaluation=fail)
+    assert brief()["processes"][0]["steps"] == 400
+
+
+def test_a_deleted_checkpoint_is_made_again_or_its_loss_is_told():
+    last = Path(brief()["processes"][0]["checkpoint"])
+    content = last.read_bytes()
+    last.unlink()
+    brief()
+    assert last.read_bytes() == content
+    for path in Path("run").glob("*.safetensors"):
+        path.unlink()
+    with pytest.raises(hac.InputError, match=r"resume_0\.safetensors: is missing"):
+        brief()
+
+
+def test_files_that_are_open_are_left_alone_as_windows_requires(monkeypatch):
+    brief()
+    rename, replace, refusals = Path.rename, Path.replace, [True, True]
+
+    def rename_if_closed(path, target):
+        with FileLock(path / ".lock", timeout=0):
+            return rename(path, target)
+
+    def replace_once_read(path, target):
+        if refusals and refusals.pop():
+            raise PermissionError(13, "Access is denied")
+        return replace(path, target)
+
+    monkeypatch.setattr(Path, "rename", rename_if_closed)
+    monkeypatch.setattr(Path, "replace", replace_once_read)
+    brief(retrain=True)
+    assert checkpoints("run") == checkpoints("run.old-1") and not refusals
+
+
+def test_python_calls_take_what_people_pass():
+    run = brief()
+    score = hac.test(run, episodes=1e1, seed=np.int64(1), process=0.0)
+    assert score == hac.test("run", episodes=10, seed=1)
+    assert hac.load(run).checkpoint == Path(score["checkpoint"])
+    assert brief("next", init=run, steps=0)["processes"][0]["steps"] == 0
+    for wrong in ({"episodes": 1.5}, {"episodes": "ten"}, {"seed": None}, {"video": True}):
+        with pytest.raises(hac.InputError, match=next(iter(wrong))):
+            hac.test(run, **wrong)
+    for wrong in ({"slurm": "gpu"}, {"slurm": hac.Slurm(minutes="1:00")}, {"out": 3}):
+        with pytest.raises(hac.InputError, match=next(iter(wrong))):
+            brief(**wrong)
+
+
+def test_a_job_for_a_cluster_needs_no_gpu_here():
+    request = prepare(SLIDER, {"device": "cuda"}, "run", elsewhere=True)
+    assert request.job.config.run.device == "cuda"
 
 
 def test_a_terminal_gets_a_bar_for_each_process():

@@ -11,6 +11,7 @@ from tyro.conf import Positional, UseAppendAction
 import hac
 from hac.catalog import builtin_tasks
 from hac.cli import summaries
+from hac.cli.new import New
 from hac.cli.summaries import Outcome
 from hac.errors import InputError
 from hac.settings import Values, merge, parse_assignments
@@ -105,6 +106,7 @@ class Train(Launching, Configured):
     demos: str | None = None  # a file from `hac demos`, or a local Minari dataset
     keep_checkpoints: int | None = None  # the last so many (3) and the best; 0 keeps all
     tensorboard: bool = False  # write the metrics for TensorBoard too
+    wandb: Annotated[str | None, tyro.conf.arg(metavar="PROJECT")] = None  # and for W&B
     show: bool = False  # watch the first world in real time, until the window is closed
 
     def run(self) -> Outcome:
@@ -112,11 +114,13 @@ class Train(Launching, Configured):
         flags = {
             name: getattr(self, name) for name in [*names.split(), "demos", "keep_checkpoints"]
         }
-        flags |= {"frozen": self.freeze}
+        flags |= {"frozen": self.freeze, "wandb": self.wandb}
         flags |= {"planner": self.planner or None, "tensorboard": self.tensorboard or None}
         steps = {} if self.steps is None else parse_assignments([f"steps={self.steps}"])
         settings = merge(self.settings(), _given(flags), steps)
-        if clash := {"task", "out", "config", "retrain", "show", "slurm"} & set(settings):
+        if clash := {"task", "out", "config", "retrain", "show", "slurm", "on_evaluation"} & set(
+            settings
+        ):
             raise InputError(f"--set: `{clash.pop()}` is not a setting. See hac train --help.")
         options: Any = {"out": self.out, "config": self.config, "retrain": self.retrain}
         result = hac.train(self.task, show=self.show, slurm=self.cluster(), **options, **settings)
@@ -161,11 +165,13 @@ class Sweep(Launching):
 
     file: Positional[Path]
     out: Path | None = None  # the folder for its runs. By default, models/<the file's name>
+    jobs: int | None = None  # how many processes train at once. By default, as many as have cores
 
     def run(self) -> Outcome:
         from hac.launch.sweep import sweep
 
-        return summaries.of_sweep(sweep(self.file, self.out, self.retrain, self.cluster()))
+        done = sweep(self.file, self.out, self.retrain, self.cluster(), self.jobs)
+        return summaries.of_sweep(done)
 
 
 @dataclass(kw_only=True)
@@ -173,7 +179,7 @@ class Plot(Command):
     """Draw learning curves, one line for each run."""
 
     runs: Positional[list[Path]]  # run folders, or folders of them
-    out: Path = Path("curves.png")  # .png, .svg or .pdf
+    out: Path = Path("curves.png")  # .png, .svg or .pdf; or .csv for the table behind them
     x: str = "steps"  # steps or seconds
 
     def run(self) -> Outcome:
@@ -217,5 +223,5 @@ def _flags(command: Command) -> Values:
 
 COMMANDS = {
     kind.__name__.lower(): kind
-    for kind in (Tasks, Check, Train, Test, Demos, Sweep, Plot, Report, Export)
+    for kind in (Tasks, New, Check, Train, Test, Demos, Sweep, Plot, Report, Export)
 }

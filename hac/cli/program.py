@@ -13,7 +13,7 @@ from tqdm import tqdm
 
 import hac
 from hac.cli.commands import COMMANDS
-from hac.errors import InputError, RunError, suggest
+from hac.errors import InputError, RunError, allocating, suggest
 
 DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
 
@@ -44,24 +44,29 @@ def main(arguments: Sequence[str] | None = None) -> int:
             prog=f"hac {words[0]}",
             config=(tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone),
         )
-        with _only_messages():
+        with _only_messages(), allocating(RunError):
             outcome = command.run()
     except InputError as error:
         return _fail(error, BAD_INPUT)
-    except (RunError, OSError) as error:
+    except RunError as error:
         return _fail(error, FAILED)
+    except OSError as error:
+        return _fail(f"{type(error).__name__}: {error}", FAILED)
     except KeyboardInterrupt:
         again = "without --retrain " * ("--retrain" in words)
         saved = f" The same command {again}carries on." if words[0] in ("train", "sweep") else ""
         print(f"Interrupted.{saved}", file=sys.stderr)
         return INTERRUPTED
-    print(json.dumps(outcome.fields) if command.json else outcome.text)
+    text = json.dumps(outcome.fields) if command.json else outcome.text
+    # A path need not be valid text, and a Windows pipe has few characters.
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding))
     for problem in outcome.problems:
         print(f"error: {problem}", file=sys.stderr)
     return outcome.status if outcome.problems else DONE
 
 
-def _fail(error: Exception, status: int) -> int:
+def _fail(error: object, status: int) -> int:
     print(f"error: {error}", file=sys.stderr)
     return status
 

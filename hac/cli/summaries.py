@@ -52,8 +52,16 @@ def of_test(score: Values) -> Outcome:
     parts = [f"mean return {score['mean_return']:,.1f}", f"mean steps {score['mean_steps']:,.1f}"]
     if score["success_rate"] is not None:
         parts[:0] = [describe(score), f"ever reached {score['ever_reached_rate']:.0%}"]
-    text = f"{score['episodes']} episodes: {', '.join(parts)}\n  policy: {score['checkpoint']}"
-    return Outcome(score, text)
+    if score["diverged_episodes"]:
+        parts.append(f"{score['diverged_episodes']} diverged")
+    lines = [f"{score['episodes']} episodes: {', '.join(parts)}"]
+    if "peak_joint_speed" in score:
+        lines.append(
+            "  motion: failed {failure_rate:.0%}, contacts {contact_rate:.0%}, peak joint speed "
+            "{peak_joint_speed:.1f} rad/s, saturated {saturated_share:.0%}, "
+            "action change {action_change:.2f}".format_map(score)
+        )
+    return Outcome(score, "\n".join([*lines, f"  policy: {score['checkpoint']}"]))
 
 
 def of_recording(recording: Values) -> Outcome:

@@ -1,5 +1,6 @@
 """Figures of learning curves. They are drawn without pyplot, so they need no display."""
 
+import csv
 import io
 import warnings
 from collections.abc import Callable, Sequence
@@ -7,14 +8,16 @@ from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from hac import storage
-from hac.display.curves import Curves, bootstrap, read_runs
+from hac.display.curves import Curves, read_runs, spread
 from hac.errors import InputError
 from hac.store.folder import Row
+from hac.store.trackers import numbers
 
 AXES = {"steps": ("steps", "steps"), "seconds": ("train_seconds", "seconds of training")}
 STYLES = ("-", "--", ":", "-.")
@@ -24,11 +27,33 @@ def plot(runs: Sequence[str | Path], out: str | Path, x: str = "steps") -> Path:
     kind = Path(out).suffix.lower().lstrip(".")
     if x not in AXES:
         raise InputError(f"--x must be steps or seconds, not {x!r}.")
-    if kind not in ("png", "svg", "pdf"):
-        raise InputError(f"{out}: a plot's name must end in .png, .svg or .pdf.")
-    figure, path = learning_curves(read_runs(runs), x), storage.writable(out)
-    storage.write_atomically(path, render(figure, kind))
+    if kind not in ("png", "svg", "pdf", "csv"):
+        raise InputError(f"{out}: a plot's name must end in .png, .svg, .pdf or .csv.")
+    experiments, path = read_runs(runs), storage.writable(out)
+    content = table(experiments) if kind == "csv" else render(learning_curves(experiments, x), kind)
+    storage.write_atomically(path, content)
     return path
+
+
+def table(experiments: list[Curves]) -> bytes:
+    """CSV, with a line for each evaluation of each seed, and a column for each number in it."""
+    lines = [
+        {"run": _as_text(curves.name), "seed": seed}
+        | {_as_text(name): value for name, value in numbers(row) if name != "format"}
+        for curves in experiments
+        for seed, rows in sorted(curves.seeds.items())
+        for row in rows
+    ]
+    content = io.StringIO()
+    writer = csv.DictWriter(content, list(dict.fromkeys(name for line in lines for name in line)))
+    writer.writeheader()
+    writer.writerows(lines)
+    return content.getvalue().encode(errors="replace")
+
+
+def _as_text(cell: str) -> str:
+    """A spreadsheet would run a cell that begins like a formula."""
+    return "'" + cell if cell.startswith(tuple("=+-@\t\r")) else cell
 
 
 def render(figure: Figure, kind: str = "png") -> bytes:
@@ -63,11 +88,13 @@ def learning_curves(experiments: list[Curves], x: str) -> Figure:
 def draw_pooled(
     axes: Axes, curves: Curves, x: str, read: Callable[[Row], float | None], **look: Any
 ) -> Any:
-    """The mean over seeds, in a band of its 95% bootstrap interval."""
+    """The mean over seeds, in the band of their `spread`."""
     axis, values = curves.pooled(AXES[x][0], read)
-    (line,) = axes.plot(axis, values.mean(axis=0), marker="." if len(axis) < 30 else "", **look)
+    (line,) = axes.plot(
+        axis, np.nanmean(values, axis=0), marker="." if len(axis) < 30 else "", **look
+    )
     if len(values) > 1:
-        low, high = bootstrap(values, lambda sample: sample.mean(axis=0))
+        low, high = spread(values)
         axes.fill_between(axis, low, high, color=line.get_color(), alpha=0.18, linewidth=0)
     return line
 

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 
 from hac import storage
 from hac.catalog import runs_code
-from hac.display.curves import Curves, bootstrap, interquartile_mean, read_runs
+from hac.display.curves import FEWEST_SEEDS, Curves, bootstrap, interquartile_mean, read_runs
 from hac.display.paths import paths_from_above
 from hac.display.plots import draw_pooled, finish, learning_curves, render
 from hac.errors import InputError
@@ -44,12 +44,14 @@ def report(runs: Sequence[str | Path], out: str | Path) -> Path:
         "<h1>hac report</h1><h2>Results</h2>",
         _table(heads, map(_results, experiments)),
         '<p class="note">IQM is the interquartile mean over seeds, and intervals are bootstrapped '
-        "over seeds. Steps to 90% is the median of the first evaluation at 90% or more, however "
-        "few its episodes; a seed that never got there counts as the slowest.</p>",
+        f"over {FEWEST_SEEDS} seeds or more. Steps to 90% is the median of the first evaluation at "
+        "90% or more, however few its episodes; a seed that never got there counts as the "
+        "slowest.</p>",
         "<h2>Learning curves</h2>",
         _image(learning_curves(experiments, "steps"), "Learning curves against steps"),
         _image(learning_curves(experiments, "seconds"), "Learning curves against seconds"),
-        '<p class="note">Means over seeds. A seed that stopped early keeps its last value.</p>',
+        f'<p class="note">Means over seeds, in their 95% interval, or with under {FEWEST_SEEDS} '
+        "seeds their range. A seed that stopped at its target keeps its last value.</p>",
         "<h2>Settings that differ</h2>",
         _differences(experiments),
     ]
@@ -79,11 +81,17 @@ def _image(figure: Figure, description: str) -> str:
 
 
 def _results(curves: Curves) -> list[object]:
-    finals, has_goals = curves.finals(), curves.score == "success_rate"
+    (finals, step), has_goals = curves.finals(), curves.score == "success_rate"
     show = "{:.0%}".format if has_goals else "{:,.1f}".format
-    interval = " to ".join(map(show, bootstrap(finals, interquartile_mean)))
-    row = [curves.name, len(finals), show(interquartile_mean(finals))]
-    row.append(interval if len(finals) > 1 else "one seed")
+    unfinished = "" if step is None else f" at step {step:,}, unfinished"
+    row = [curves.name, len(finals), show(interquartile_mean(finals)) + unfinished]
+    low, high = map(show, bootstrap(finals, interquartile_mean))
+    if len(finals) == 1:
+        row.append("one seed")
+    elif len(finals) < FEWEST_SEEDS or low == high:
+        row.append("none; the seeds have " + ", ".join(map(show, sorted(finals))))
+    else:
+        row.append(f"{low} to {high}")
     if not has_goals:
         return [*row, "no goals", ""]
     steps = curves.steps_to(0.9)
@@ -113,22 +121,29 @@ def _setting(settings: Values, name: str) -> str:
 
 
 def _layers(curves: Curves) -> str:
-    layers = len(next(iter(curves.seeds.values()))[0].get("layers", []))
-    if not layers:
-        return ""
+    """A panel for each figure that any layer gave. A lone layer, for one, tests no subgoals."""
+    rows = [row for rows in curves.seeds.values() for row in rows]
+    layers = range(len(rows[0].get("layers", [])))
 
     def read(layer: int, name: str, row: Row) -> float | None:
         value: float | None = row["layers"][layer].get(name)
         return value
 
-    figure = Figure((9, 2.8), layout="constrained")
-    for axes, name in zip(figure.subplots(1, len(DIAGNOSTICS)), DIAGNOSTICS, strict=True):
-        lines = [draw_pooled(axes, curves, "steps", partial(read, n, name)) for n in range(layers)]
+    shown = [
+        name
+        for name in DIAGNOSTICS
+        if any(read(layer, name, row) is not None for layer in layers for row in rows)
+    ]
+    if not shown:
+        return ""
+    figure = Figure((2.25 * max(len(shown), 2), 2.8), layout="constrained")
+    for axes, name in zip(figure.subplots(1, len(shown), squeeze=False)[0], shown, strict=True):
+        lines = [draw_pooled(axes, curves, "steps", partial(read, n, name)) for n in layers]
         finish(axes, "steps", name.replace("_", " "), share=name in DIAGNOSTICS[:2])
         axes.locator_params(axis="x", nbins=3)
-    names = [f"layer {layer}" for layer in range(layers)]
-    figure.legend(lines, names, loc="outside lower center", ncols=layers, frameon=False)
-    return _image(figure, "Each layer's diagnostics")
+    names = [f"layer {layer}" for layer in layers]
+    figure.legend(lines, names, loc="outside lower center", ncols=len(layers), frameon=False)
+    return _image(figure, "Each layer's " + ", ".join(shown).replace("_", " "))
 
 
 def _paths(curves: Curves) -> str:

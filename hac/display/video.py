@@ -9,10 +9,11 @@ import mujoco
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
+from hac import storage
 from hac.arrays import Array
 from hac.display.markers import Aim, Stage, aims
-from hac.display.opengl import open_context
 from hac.errors import InputError, import_extra
+from hac.sim.opengl import open_context
 from hac.sim.task import Task
 from hac.sim.worlds import Step, Worlds
 
@@ -44,19 +45,45 @@ class Video:
         self.frames: list[Image.Image] = []
         self.writer: Any = None
         self.owed = 1.0  # frames
-        self.episode = 1
+        self.episode, self.counted = 1, 0
 
     def __enter__(self) -> Self:
         if self.suffix == ".mp4":
             self.writer = imageio.get_writer(self.partial, fps=FRAMES_PER_SECOND)
         return self
 
-    def __call__(self, worlds: Worlds, policy: Any, step: Step) -> None:
+    def might_be_too_long(self, episodes: int) -> bool:
+        """Refuses at once if it is sure to be."""
+        if self.suffix != ".gif":
+            return False
+        self._require_room(episodes * PAUSE_FRAMES)
+        return episodes * ((self.task.spec.max_steps or np.inf) + PAUSE_FRAMES) > MAX_GIF_FRAMES
+
+    def rehearse(self, worlds: Worlds, policy: Any, step: Step) -> None:
+        """A Watcher that only counts the frames."""
+        self.counted += self._frames_for(worlds, step)
+        self._require_room(self.counted)
+
+    def rewind(self) -> None:
+        self.owed = 1.0
+
+    def _frames_for(self, worlds: Worlds, step: Step) -> int:
         seconds = self.camera.stage.follow(worlds) if self.camera else 1.0
         self.owed = min(self.owed, 1) + max(seconds, 0) * FRAMES_PER_SECOND
         if self.owed < 1 and not step.ended[0]:
-            return
+            return 0
         self.owed -= 1
+        return PAUSE_FRAMES if step.ended[0] else 1
+
+    def _require_room(self, frames: int) -> None:
+        if frames > MAX_GIF_FRAMES:
+            raise InputError(
+                f"{self.path}: would pass {MAX_GIF_FRAMES} frames. Use an .mp4 or fewer --episodes."
+            )
+
+    def __call__(self, worlds: Worlds, policy: Any, step: Step) -> None:
+        if not (frames := self._frames_for(worlds, step)):
+            return
         targets, state = aims(self.task, policy, step), step.next_state[0]
         if self.camera:
             picture = Image.fromarray(self.camera.shoot(targets, state))
@@ -66,7 +93,7 @@ class Video:
                 Image.fromarray(pixels).convert("RGB").resize(self.size, Image.Resampling.NEAREST)
             )
         self._caption(picture, targets, "reached" if step.success[0] else "")
-        for _ in range(PAUSE_FRAMES if step.ended[0] else 1):
+        for _ in range(frames):
             self._append(picture)
         self.episode += int(step.ended[0])
 
@@ -82,12 +109,9 @@ class Video:
     def _append(self, picture: Image.Image) -> None:
         if self.writer:
             self.writer.append_data(np.asarray(picture))
-        elif len(self.frames) < MAX_GIF_FRAMES:
-            self.frames.append(picture.quantize(128, Image.Quantize.FASTOCTREE))
         else:
-            raise InputError(
-                f"{self.path}: would pass {MAX_GIF_FRAMES} frames. Use an .mp4 or fewer --episodes."
-            )
+            self._require_room(len(self.frames) + 1)
+            self.frames.append(picture.quantize(128, Image.Quantize.FASTOCTREE))
 
     def __exit__(self, error: type | None, *details: object) -> None:
         if self.camera:
@@ -99,7 +123,7 @@ class Video:
             timing = {"duration": 1000 // FRAMES_PER_SECOND, "loop": 0}
             first.save(self.partial, "GIF", save_all=True, append_images=rest, **timing)
         if error is None:
-            self.partial.replace(self.path)
+            storage.replace(self.partial, self.path)
         self.partial.unlink(missing_ok=True)
 
 

@@ -16,9 +16,10 @@ from typing import Any
 from hac import storage
 from hac.errors import InputError, RunError, import_extra
 from hac.launch.processes import Result, Work, failure
+from hac.runs.process import train_process
 from hac.runs.progress import Progress
 from hac.runs.stopping import catching_signals
-from hac.runs.trainer import train_process
+from hac.settings import whole
 
 log = logging.getLogger("hac")
 
@@ -33,9 +34,16 @@ class Slurm:
     minutes: int = 60
     cores: int = 1
 
-    def check(self) -> None:
-        if not (1 <= self.minutes <= 10**6 and 1 <= self.cores <= 1024):
-            raise InputError("--slurm-time must be at least 1 minute, and --slurm-cores 1 to 1024.")
+    def check(self, folders: list[Path]) -> None:
+        self.minutes = whole("--slurm-time", self.minutes, 1, 10**6)
+        self.cores = whole("--slurm-cores", self.cores, 1, 1024)
+        # The logs go in a run's folder, whose path is written into the job's script.
+        for path in map(str, folders):
+            if odd := [each for each in path if each in "%\\" or not each.isprintable()]:
+                raise InputError(
+                    f"--slurm: the path {path!r} has a {odd[0]!r}, which Slurm would not take as "
+                    "part of a name. Choose another --out."
+                )
         import_extra("submitit", "slurm")
         if not shutil.which("sbatch"):
             raise InputError(
@@ -45,12 +53,12 @@ class Slurm:
             known = _ask("sinfo", "--noheader", "--all", "--format=%R")
             if known is None:
                 raise InputError("--slurm: sinfo got no answer from the cluster's controller.")
-            if not set(self.partition.split(",")) <= set(known):
+            if not set(str(self.partition).split(",")) <= set(known):
                 raise InputError(
                     f"--slurm-partition: there is no {self.partition!r}, only {', '.join(known)}."
                 )
 
-    def run(self, work: list[Work]) -> list[Result]:
+    def run(self, work: list[Work], at_once: int | None = None) -> list[Result]:
         """Submit, and wait. Ctrl-C cancels the jobs, which save; if we die otherwise they go on."""
         submitit = import_extra("submitit", "slurm")
         logs = work[0][0].folder.path / "slurm"
@@ -62,6 +70,7 @@ class Slurm:
             cpus_per_task=self.cores,
             gres="gpu:1" if any("cuda" in job.config.run.device for job, _ in work) else None,
             signal_delay_s=min(120, 20 * self.minutes),
+            array_parallelism=at_once or 256,
             stderr_to_stdout=True,
             additional_parameters={"requeue": True},
         )
@@ -124,7 +133,7 @@ class ClusterTask:
                 # Slurm requeues a pre-empted job by itself, and a cancelled one must stay so.
                 if stop.signal == warning:
                     requeue(warning, None)
-                result = failure(self.work, "It was stopped by the cluster, and saved.")
+                result = failure(self.work, "It was stopped by the cluster.")
                 self._send(result)
                 raise SystemExit(130) from None
             except (InputError, RunError) as error:

@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import json
+import logging
 import math
 import re
 from pathlib import Path
@@ -16,9 +17,12 @@ from hac.launch.slurm import Slurm
 from hac.launch.start import launch
 from hac.runs.job import Request, prepare
 from hac.runs.settings import relative_to
-from hac.settings import Settings, Values, check, merge, read_file
+from hac.settings import Settings, Values, check, merge, read_file, whole
+
+log = logging.getLogger("hac")
 
 MAX_RUNS = 1000
+MAX_PROCESSES = 10_000  # over all its runs
 
 SOME = msgspec.Meta(min_length=1)
 
@@ -31,13 +35,19 @@ class SweepFile(Settings):
 
 
 def sweep(
-    file: Path, out: Path | None = None, retrain: bool = False, slurm: Slurm | None = None
+    file: Path,
+    out: Path | None = None,
+    retrain: bool = False,
+    slurm: Slurm | None = None,
+    jobs: int | None = None,
 ) -> dict[str, Any]:
-    """Check every run, then train those that are not finished."""
-    return {"runs": launch(expand(file, out or Path("models") / file.stem, retrain), slurm)}
+    """Check every run, then train those that are not finished, `jobs` processes at a time."""
+    at_once = None if jobs is None else whole("jobs", jobs, 1, MAX_PROCESSES)
+    requests = expand(file, out or Path("models") / file.stem, retrain, slurm is not None)
+    return {"runs": launch(requests, slurm, at_once=at_once)}
 
 
-def expand(file: Path, out: Path, retrain: bool) -> list[Request]:
+def expand(file: Path, out: Path, retrain: bool, elsewhere: bool = False) -> list[Request]:
     plan = check(read_file(file), SweepFile, str(file))
     axes = _axes(plan.grid, file)
     size = len(plan.tasks) * len(plan.seeds) * math.prod(map(len, axes.values()))
@@ -45,8 +55,15 @@ def expand(file: Path, out: Path, retrain: bool) -> list[Request]:
         raise InputError(f"{file}: makes {size:,} runs, past the limit of {MAX_RUNS:,}.")
     if clash := {"task", "seed"} & {*plan.settings, *axes}:
         raise InputError(f"{file}: list each `{min(clash)}` at the top, as `{min(clash)}s`.")
+    counts = axes.get("processes", [plan.settings.get("processes", 1)])
+    processes = max(whole("processes", count, 1, MAX_PROCESSES) for count in counts)
+    if size * processes > MAX_PROCESSES:
+        raise InputError(
+            f"{file}: makes {size * processes:,} processes, past the limit of {MAX_PROCESSES:,}."
+        )
     requests: dict[str, Request] = {}
-    for task, seed, *point in itertools.product(plan.tasks, plan.seeds, *axes.values()):
+    seeds = _apart(plan.seeds, processes)
+    for task, seed, *point in itertools.product(plan.tasks, seeds, *axes.values()):
         varied = dict(zip(axes, point, strict=True))
         given = merge(plan.settings, *map(_nested, varied, point), {"task": task, "seed": seed})
         given = relative_to(given, file.parent)
@@ -54,10 +71,22 @@ def expand(file: Path, out: Path, retrain: bool) -> list[Request]:
         if name in requests:
             raise InputError(f"{file}: makes the run {name} twice. Remove the repeated value.")
         try:
-            requests[name] = prepare(given.pop("task"), given, out / name, retrain)
+            requests[name] = prepare(
+                given.pop("task"), given, out / name, retrain, elsewhere=elsewhere
+            )
         except InputError as error:
             raise InputError(f"{file}: {name}: {error}") from error
     return list(requests.values())
+
+
+def _apart(seeds: list[int], processes: int) -> list[int]:
+    """A run's processes take its seed and the next ones, so two runs could repeat each other."""
+    moved: dict[int, int] = {}
+    for seed in sorted(set(seeds)):
+        moved[seed] = max([seed, *(taken + processes for taken in moved.values())])
+    if (apart := [moved[seed] for seed in seeds]) != seeds:
+        log.info("Each run takes %d seeds, so their first seeds become %s.", processes, apart)
+    return apart
 
 
 def _axes(grid: Values, file: Path, prefix: str = "") -> dict[str, list[Any]]:

@@ -1,19 +1,29 @@
-"""A child of `processes.py`: reads its job from stdin, and reports in JSON lines on stdout."""
+"""A child of `processes.py`: reads its job from stdin, and reports in JSON lines on stdout.
+
+After the job, stdin carries single letters: a request to stop, or the answer to a row of metrics.
+They stand in for signals, which on Windows can only kill.
+"""
 
 import json
 import logging
 import os
 import pickle
-import sys
+import queue
+import signal
 import threading
 import traceback
-from typing import Any
+from typing import Any, BinaryIO
 
 from hac.errors import InputError, RunError
 from hac.runs.stopping import catching_signals
 
+STOP, GO_ON, ENOUGH = b"s", b"g", b"e"
+
 
 def main() -> None:
+    # On Windows a thread that waits on descriptor 0 blocks whatever else so much as looks at it.
+    orders = os.fdopen(os.dup(0), "rb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     channel = os.fdopen(os.dup(1), "w", buffering=1)
     os.dup2(2, 1)  # whatever the task prints must not be taken for a report
 
@@ -28,28 +38,41 @@ def main() -> None:
     log.handlers, log.propagate = [Forward()], False
     log.setLevel(logging.INFO)
 
-    order = sys.stdin.buffer.read(int.from_bytes(sys.stdin.buffer.read(8)))
-    threading.Thread(target=_die_with_parent, daemon=True).start()
-    with catching_signals() as stop:
-        try:
-            from hac.runs.trainer import train_process
+    def listen(row: Any) -> bool:
+        send(row=row)
+        return answers.get() == ENOUGH
 
-            job, num, threads = pickle.loads(order)  # from our parent's memory, never from a file
-            send(result=train_process(job, num, threads, stop, lambda *now: send(progress=now)))
+    order = orders.read(int.from_bytes(orders.read(8)))
+    answers: queue.Queue[bytes] = queue.Queue()
+    done = threading.Event()
+    reader = threading.Thread(target=_obey, args=(orders, answers, done), daemon=True)
+    with catching_signals() as stop:
+        reader.start()
+        try:
+            from hac.runs.process import train_process
+
+            # From our parent's memory, never from a file.
+            job, num, threads, listening = pickle.loads(order)
+            hooks: Any = lambda *now: send(progress=now), None, listen if listening else None
+            outcome: dict[str, Any] = {"result": train_process(job, num, threads, stop, *hooks)}
         except KeyboardInterrupt:
-            send(error="It was told to stop, and saved.", bad_input=False)
+            outcome = {"error": "It was told to stop.", "bad_input": False}
         except (InputError, RunError) as error:
-            send(error=str(error), bad_input=isinstance(error, InputError))
+            outcome = {"error": str(error), "bad_input": isinstance(error, InputError)}
         except Exception as error:
             traceback.print_exc()
-            send(error=f"{type(error).__name__}: {error}", bad_input=False)
+            outcome = {"error": f"{type(error).__name__}: {error}", "bad_input": False}
+        done.set()
+        send(**outcome)
+        reader.join()  # the parent now closes the pipe
 
 
-def _die_with_parent() -> None:
+def _obey(orders: BinaryIO, answers: queue.Queue[bytes], done: threading.Event) -> None:
     """The pipe closes however the parent ends. The files on disk are whole at every moment."""
-    os.read(0, 1)
-    os._exit(1)
-
-
-if __name__ == "__main__":
-    main()
+    while letter := orders.read(1):
+        if letter == STOP:
+            signal.raise_signal(signal.SIGTERM)
+        else:
+            answers.put(letter)
+    if not done.is_set():
+        os._exit(1)

@@ -34,33 +34,47 @@ def play(
 
 
 class Score:
-    """Sums up the steps of `play`."""
+    """Sums up the steps of `play`.
+
+    Diverging must never pay. Such an episode is no success, and each step that it had left is
+    charged at the worst reward that any episode got, if that is below zero.
+    """
 
     def __init__(self, spec: Spec, worlds: int) -> None:
         self.spec = spec
         self.reached = np.zeros(worlds, bool)
         self.episodes = self.successes = self.ever_reached = self.steps = self.diverged = 0
         self.returns = np.zeros(max(len(spec.players), 1))
+        self.lengths = np.zeros(worlds, int)
+        self.worst_reward, self.steps_lost = np.zeros_like(self.returns), 0
 
     def add(self, step: Step, active: Array) -> Array:
         """Returns the mask (N,) of the episodes that have just ended in success."""
+        sound = active & ~step.diverged
         self.reached |= step.success & active
-        self.returns += step.reward[active].sum(axis=0)
+        self.lengths += sound
+        rewards = step.reward[sound]
+        self.returns += rewards.sum(axis=0)
+        self.worst_reward = np.minimum(self.worst_reward, rewards.min(axis=0, initial=0))
         self.steps += int(active.sum())
         ended = step.ended & active
         if not ended.any():
             return ended
-        succeeded = ended & (self.reached if self.spec.success == "ever" else step.success)
+        succeeded = ended & sound & (self.reached if self.spec.success == "ever" else step.success)
         self.episodes += int(ended.sum())
         self.successes += int(succeeded.sum())
-        self.ever_reached += int((ended & self.reached).sum())
-        self.diverged += int((ended & step.diverged).sum())
+        self.ever_reached += int((ended & sound & self.reached).sum())
+        self.diverged += int((ended & ~sound).sum())
+        if self.spec.max_steps:
+            self.steps_lost += int((self.spec.max_steps - self.lengths[ended & ~sound]).sum())
+        self.lengths[ended] = 0
         self.reached &= ~ended
         return succeeded
 
     def summary(self) -> dict[str, Any]:
         """On multi-agent tasks, `mean_return` is the mean of `player_returns`."""
-        has_goals, returns = self.spec.goal is not None, self.returns / self.episodes
+        has_goals = self.spec.goal is not None
+        returns = (self.returns + self.steps_lost * self.worst_reward) / self.episodes
         summary: dict[str, Any] = {
             "episodes": self.episodes,
             "success_rate": self.successes / self.episodes if has_goals else None,

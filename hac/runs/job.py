@@ -10,8 +10,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from hac import agents
 from hac.catalog import (
     NAMELESS,
@@ -23,16 +21,25 @@ from hac.catalog import (
     short_name,
     with_options,
 )
-from hac.errors import InputError, import_extra
+from hac.errors import InputError, allocating
 from hac.learn.demonstrations import Demonstrations
+from hac.runs.check import screen_task
 from hac.runs.demos import load_demonstrations
 from hac.runs.pickling import pack
+from hac.runs.requirements import (
+    require_device,
+    require_pupil,
+    require_same_order,
+    require_sense,
+    require_size,
+)
 from hac.runs.settings import CHANGEABLE, Config, RunSettings, only, read_config, require_known
 from hac.runs.target import met_target
 from hac.settings import Values, check, merge, plain
 from hac.sim.task import Task, TaskOptions
 from hac.store import config as config_file
 from hac.store.checkpoints import Checkpoint, find_checkpoint
+from hac.store.fingerprint import Fingerprint, difference, fingerprint, text_fingerprint
 from hac.store.folder import RunFolder
 
 log = logging.getLogger("hac")
@@ -47,6 +54,7 @@ class Job:
     source: TaskSource
     agent: Any  # the class
     parts: dict[str, Any] = field(default_factory=dict)  # Python objects for its constructor
+    fingerprint: Fingerprint = field(default_factory=dict)
 
     @cached_property
     def task(self) -> Task:
@@ -59,9 +67,10 @@ class Job:
     def __setstate__(self, packed: bytes) -> None:
         vars(self).update(pickle.loads(packed))
 
-    def build_agent(self, seed: int) -> Any:
-        config = self.config
-        return self.agent(self.task.spec, config.agent, seed, config.run.device, **self.parts)
+    def build_agent(self, seed: int, device: str) -> Any:
+        require_device(device)
+        with allocating(InputError):
+            return self.agent(self.task.spec, self.config.agent, seed, device, **self.parts)
 
 
 @dataclass
@@ -76,17 +85,17 @@ class Request:
     @contextmanager
     def claim(self) -> Iterator[None]:
         """Set the folder up, and keep other trainers out of it."""
-        folder = self.job.folder
+        job, folder = self.job, self.job.folder
         if self.retrain and folder.holds_work():
-            with folder.lock():
-                log.info("Moved the old run to %s", folder.move_aside())
+            log.info("Moved the old run to %s", folder.move_aside())
         with folder.lock():
             try:
                 if self.init:
                     dataclasses.replace(self.init, path=folder.init).write()
                 if self.demonstrations:
                     self.demonstrations.save(folder.demonstrations)
-                config_file.write(folder.config, self.job.config.values(), self.job.task.spec)
+                values = job.config.values()
+                config_file.write(folder.config, values, job.task.spec, job.fingerprint)
             except OSError as error:
                 raise InputError(f"{folder.path}: cannot be written: {error.strerror}.") from error
             yield
@@ -99,8 +108,12 @@ def prepare(
     retrain: bool = False,
     parts: dict[str, Any] | None = None,
     where: str = "Settings",
+    elsewhere: bool = False,
 ) -> Request:
-    """Check a request. `given` may hold an agent class and Demonstrations; the rest is plain."""
+    """Check a request. `given` may hold an agent class and Demonstrations; the rest is plain.
+
+    If it is to run `elsewhere`, this machine need not have its device.
+    """
     given, demos = dict(given), given.get("demos")
     folder = RunFolder(out) if out is not None else None
     stored = _stored_settings(folder, retrain)
@@ -128,25 +141,44 @@ def prepare(
     if stored:
         task, config = _continued(folder, task, agent, stored, given)
     else:
-        task = with_options(task, check(only(given, TaskOptions), TaskOptions, where))
-        agents.require_fit(agent, task, given)
-        config, init = _begun(task, agent, given, where)
-    job = Job(folder, config, source, agent, parts or {})
+        task, config, init = _begun(task, agent, given, where)
+    job = Job(folder, config, source, agent, parts or {}, fingerprint(task))
     job.task = task
     request = Request(job, retrain, init)
-    _try_out(request, None if stored else demos, fresh=not stored)
+    require_sense(config, task)
+    if not stored and task.spec.goal and task.name not in builtin_tasks():
+        log.info("Success is %s.", task.spec.describe_goal())
+    # Build the agent once, so that whatever is wrong shows before any work.
+    built = job.build_agent(config.run.seed, "cpu" if elsewhere else config.run.device)
+    if init:
+        init.load_into(built, config.run.init_layers)
+    if demos is not None and not stored:
+        require_pupil(agent)
+        request.demonstrations = load_demonstrations(demos, task)
     return request
 
 
-def _begun(task: Task, agent: Any, given: Values, where: str) -> tuple[Config, Checkpoint | None]:
-    """The settings of a new run, and the checkpoint that it starts from."""
+def _begun(
+    task: Task, agent: Any, given: Values, where: str
+) -> tuple[Task, Config, Checkpoint | None]:
+    """The task and settings of a new run, and the checkpoint that it starts from."""
     name = merge(task.recommended(agent.name), given).get("init")
     init = find_checkpoint(name) if name else None
     if init and init.facts.agent != agent.name:
         raise InputError(f"`init`: {name} is from the agent {init.facts.agent}.")
+    task = with_options(task, check(only(given, TaskOptions), TaskOptions, where))
+    if init and init.facts.spec.state_shape != task.spec.state_shape:
+        # Its weights may be for this very task, as an earlier release observed it.
+        given = {"conventions": init.facts.options.conventions} | given
+        task = with_options(task, check(only(given, TaskOptions), TaskOptions, where))
+    require_size(task)
+    agents.require_fit(agent, task, given)
+    screen_task(task)
+    if init:
+        require_same_order(init, task)
     if hasattr(agent, "start_from"):
         given = agent.start_from(task, given, init.facts.settings if init else None)
-    return Config.resolve(agent, task, given, where), init
+    return task, Config.resolve(agent, task, given, where), init
 
 
 def _stored_settings(folder: RunFolder | None, retrain: bool) -> Values:
@@ -181,6 +213,8 @@ def _continued(
     for name, copy in copies.items():
         if _same_file(given.get(name), stored.get(name), copy):
             given[name] = stored[name] = given[name] if name == "task" else stored[name]
+    if _same_text(folder, task):
+        stored["task"] = given["task"]
     require_same(given, ("task", "agent", *agents.LEADING, "parts"))
     before = Config.from_values(stored, agent, str(folder.config))
     stored, values = before.values(), merge(before.values(), given)
@@ -189,10 +223,34 @@ def _continued(
         if rows and met_target(rows[-1], before.run.until_success):
             log.info("This run stopped at its success target. Going on to the new --steps.")
             values["until_success"] = None
-    task = with_options(task, check(only(values, TaskOptions), TaskOptions))
+    options = check(only(values, TaskOptions), TaskOptions)
+    require_same(plain(options), given)
+    task = with_options(task, options)
+    _require_unedited(folder, task)
     config = Config.resolve(agent, task, values)
     require_same(config.values(), sorted(set(stored) - CHANGEABLE, key=lambda n: n not in given))
     return task, config
+
+
+def _require_unedited(folder: RunFolder, task: Task) -> None:
+    trained = config_file.read_task(folder.config)
+    if reason := trained.spec.mismatch(task.spec):
+        raise InputError(
+            f"{folder.path}: no longer fits {task.name}: {reason}. "
+            "Undo the edit to the task, or start afresh with --retrain."
+        )
+    if edit := trained.fingerprint and difference(trained.fingerprint, fingerprint(task)):
+        raise InputError(
+            f"{task.name} has been edited since {folder.path} was trained on it: {edit} changed. "
+            "Start afresh with --retrain, or from the run's weights with --init and another --out. "
+            f"If the task is really the same, delete the `fingerprint` line of {folder.config}."
+        )
+
+
+def _same_text(folder: RunFolder, task: Task) -> bool:
+    """Whether this is the run's task file, wherever it now lies and whatever it is called."""
+    text = text_fingerprint(task.name) if task.name.lower().endswith((".py", ".toml")) else {}
+    return bool(text) and text.items() <= config_file.read_task(folder.config).fingerprint.items()
 
 
 def _same_file(given: Any, stored: Any, copy: Path | None) -> bool:
@@ -201,41 +259,3 @@ def _same_file(given: Any, stored: Any, copy: Path | None) -> bool:
         return False
     new, old = Path(given).resolve(), Path(stored).resolve()
     return new in (old, copy) or (new.name == old.name and not old.exists())
-
-
-def _try_out(request: Request, demos: Any, fresh: bool) -> None:
-    """Build the agent once, so that whatever is wrong shows before any work."""
-    job = request.job
-    run, task = job.config.run, job.task
-    if not task.spec.goal and run.until_success:
-        raise InputError(f"`until_success`: {task.name} has no goals, so it has no success rate.")
-    if run.init_layers is not None and not run.init:
-        raise InputError("`init_layers` chooses among the layers of `init`, which is not given.")
-    if fresh and task.spec.goal and task.name not in builtin_tasks():
-        log.info("Success is %s.", task.spec.describe_goal())
-    if run.tensorboard:
-        import_extra("tensorboard", "tensorboard")
-    _require_device(run.device)
-    agent = job.build_agent(run.seed)
-    if request.init:
-        request.init.load_into(agent, run.init_layers)
-    if demos is not None:
-        if not hasattr(agent, "learn_from"):
-            able = [n for n in agents.AGENTS if hasattr(agents.find_agent(n), "learn_from")]
-            raise InputError(
-                f"`demos`: {job.agent.name} cannot use them; {' and '.join(able)} can."
-            )
-        request.demonstrations = load_demonstrations(demos, task)
-
-
-def _require_device(device: str) -> None:
-    kind = device.partition(":")[0]
-    if kind not in ("cpu", "cuda", "mps"):
-        raise InputError(f"`device`: {device!r} is none of cpu, cuda, cuda:N and mps.")
-    try:
-        torch.zeros(1, device=device)
-    except (AssertionError, RuntimeError) as error:
-        reason = str(error).splitlines()[0][:120]
-        raise InputError(
-            f"`device`: torch finds no {device} GPU here ({reason}). Pass --device cpu."
-        ) from error

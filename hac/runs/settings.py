@@ -33,6 +33,7 @@ class RunSettings(Settings):
     keep_checkpoints: Whole = 3  # the last so many, and the best. 0 keeps all
     save_every: Positive = 30.0  # seconds
     tensorboard: bool = False
+    wandb: str | None = None  # a Weights & Biases project
     init: str | None = None
     init_layers: list[int] | None = None  # by default, all
     demos: str | None = None
@@ -41,7 +42,7 @@ class RunSettings(Settings):
 
 # These may differ when a run is resumed, since nothing that is learned depends on them.
 CHANGEABLE = {
-    *("steps", "until_success", "processes", "threads", "device", "tensorboard"),
+    *("steps", "until_success", "processes", "threads", "device", "tensorboard", "wandb"),
     *("evaluate_every", "evaluation_episodes", "keep_checkpoints", "save_every"),
 }
 RECOMMENDABLE = set(RunSettings.__struct_fields__) - {"task", "agent", "parts"}

@@ -1,23 +1,33 @@
 """Test mode: a checkpoint's noise-free episodes, which learn nothing and change no run."""
 
 import logging
+import os
 import shlex
+import subprocess
 from collections.abc import Sequence
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
-from hac.catalog import OBJECT_PREFIX, TaskSource, load_task, reference, runs_code, short_name
+from hac.catalog import (
+    OBJECT_PREFIX,
+    TaskSource,
+    load_task,
+    reference,
+    runs_code,
+    short_name,
+    with_options,
+)
 from hac.errors import InputError
 from hac.runs.cores import available_cores, steady_libraries
 from hac.runs.evaluate import Score, play
 from hac.runs.settings import derive_seed
 from hac.runs.trainer import Watcher
-from hac.sim.task import Task
+from hac.sim.task import Task, TaskOptions
 from hac.store.checkpoints import Checkpoint
+from hac.store.fingerprint import difference, fingerprint, text_fingerprint
 
 log = logging.getLogger("hac")
-
-MAX_EPISODES = 1_000_000
 
 
 def task_for(checkpoint: Checkpoint, source: TaskSource | None, command: str = "test") -> Task:
@@ -29,24 +39,36 @@ def task_for(checkpoint: Checkpoint, source: TaskSource | None, command: str = "
             "Pass it again as `task=`, or name a task with --task."
         )
     if source is None and runs_code(facts.task):
-        words = ["hac", command, str(checkpoint.path), "--task", facts.task]
         raise InputError(
             "This run's task is Python code, which opening a run never imports. "
-            f"If you trust it, run: {shlex.join(words)}"
+            f"If you trust it, run: {_with_task(command, checkpoint)}"
         )
-    source = facts.task if source is None else source
+    if source is None and facts.task.lower().endswith(".toml") and not Path(facts.task).exists():
+        raise InputError(f"{facts.task}: this run's task has gone. Say where it is with --task.")
+    chosen, source = source is not None, facts.task if source is None else source
+    task = load_task(source)
+    text = text_fingerprint(task.name)
     same = short_name(reference(source)) == short_name(facts.task)
-    task = load_task(source, facts.options if same else None)
+    if same or (text and text.items() <= facts.fingerprint.items()):  # it may have been renamed
+        task = with_options(task, facts.options)
+    else:
+        task = with_options(task, TaskOptions(conventions=facts.options.conventions))
     if reason := facts.spec.mismatch(task.spec):
         raise InputError(f"{checkpoint.path}: does not fit {task.name}: {reason}.")
+    if same and facts.fingerprint and (edit := difference(facts.fingerprint, fingerprint(task))):
+        problem = f"{task.name} has been edited since this policy was trained: {edit} changed."
+        if not chosen:
+            raise InputError(
+                f"{problem} Undo the edit, or to play the task as it is now, run: "
+                + _with_task(command, checkpoint)
+            )
+        log.warning("%s It is played as it is now.", problem)
     return task
 
 
-def require_episodes(episodes: int, seed: int) -> None:
-    if not 1 <= episodes <= MAX_EPISODES:
-        raise InputError(f"`episodes` must be from 1 to {MAX_EPISODES:,}, not {episodes}.")
-    if seed < 0:
-        raise InputError(f"`seed` must be 0 or more, not {seed}.")
+def _with_task(command: str, checkpoint: Checkpoint) -> str:
+    words = ["hac", command, str(checkpoint.path), "--task", checkpoint.facts.task]
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)
 
 
 def run_test(
@@ -70,5 +92,9 @@ def run_test(
             for watch in watchers:
                 watch(worlds, policy, step)
     if score.diverged:
-        log.warning("The simulation diverged in %d episodes, which ended there.", score.diverged)
+        log.warning(
+            "The simulation diverged in %d episodes. They count as failures, and the steps that "
+            "they lost get the worst reward seen.",
+            score.diverged,
+        )
     return score.summary() | (meter.summary() if meter else {})

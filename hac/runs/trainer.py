@@ -1,77 +1,46 @@
-"""One process of a run: the loop that serves every agent."""
+"""The loop that serves every agent."""
 
+import copy
 import logging
 import time
 from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from hac import storage
 from hac.catalog import reference
 from hac.errors import InputError, RunError
 from hac.learn import snapshot
 from hac.learn.demonstrations import Demonstrations
 from hac.learn.tally import Tally
-from hac.runs.cores import steady_libraries
 from hac.runs.evaluate import Score, play
 from hac.runs.job import Job
 from hac.runs.settings import derive_seed
 from hac.runs.stopping import Stop
-from hac.runs.target import is_final, met_target, next_evaluation, next_round
+from hac.runs.target import is_final, next_evaluation, next_round
 from hac.runs.troubles import Troubles
 from hac.settings import plain
 from hac.sim.worlds import Step, Worlds
 from hac.store.checkpoints import Checkpoint, Facts, merit
 from hac.store.folder import Row
 from hac.store.resume import ResumeFile
-from hac.store.tensorboard import Board
+from hac.store.trackers import Board, Wandb
 
 log = logging.getLogger("hac")
 
 Report = Callable[[int, Row | None], None]  # the steps so far, and the last evaluation
 Watcher = Callable[[Worlds, Any, Step], None]  # the worlds, whatever acted in them, and the step
+Listener = Callable[[Row], Any]  # hears each evaluation, and returns True to stop the process
 
 SAVING_SHARE = 0.03  # of the time, at most
 
 
-def train_process(
-    job: Job, num: int, threads: int, stop: Stop, report: Report, watch: Watcher | None = None
-) -> dict[str, Any]:
-    """Train process `num` from wherever it got to. If stopped, save and raise KeyboardInterrupt."""
-    with job.folder.lock(num), steady_libraries(), closing(Trainer(job, num, threads)) as trainer:
-        try:
-            trainer.start()
-            trainer.run(stop, report, watch)
-        except OSError as error:
-            raise RunError(
-                f"Could not write {error.filename}: {error.strerror}. The last saved state is "
-                "whole: make room, then run the same command to carry on."
-            ) from error
-        except RunError as error:
-            raise RunError(
-                f"{error} Stopped at step {trainer.steps:,}; the last good checkpoint is kept."
-            ) from error
-        return _result(job, num, trainer.rows[-1])
-
-
-def finished_result(job: Job, num: int) -> dict[str, Any] | None:
-    """The result of a process that has nothing left to do, judging by its metrics."""
-    with suppress(InputError):  # the process itself writes them afresh
-        rows = job.folder.read_metrics(num)
-        if rows and is_final(rows[-1], job.config.run):
-            return _result(job, num, rows[-1])
-    return None
-
-
-def _result(job: Job, num: int, row: Row) -> dict[str, Any]:
-    names = ["steps", "episodes", "train_seconds", "divergences"]
-    names += ["success_rate", "mean_return", "evaluation_episodes"]
-    who = {"num": num, "seed": job.config.run.seed + num}
-    checkpoint = str(job.folder.path / row["checkpoint"])
-    target = job.config.run.until_success
-    goal = {"until_success": target, "target_met": met_target(row, target) if target else None}
-    return who | {name: row[name] for name in names} | goal | {"checkpoint": checkpoint}
+def is_yes(answer: Any) -> bool:
+    """Only True is. A listener that ends in `file.write(...)` does not mean to stop the run."""
+    return isinstance(answer, bool | np.bool_) and bool(answer)
 
 
 class Trainer:
@@ -84,7 +53,9 @@ class Trainer:
         self.job, self.num, self.settings = job, num, job.config.run
         self.seed = self.settings.seed + num
         self.task = task = job.task
-        self.agent = job.build_agent(derive_seed(self.seed, "agent"))
+        self.agent = job.build_agent(derive_seed(self.seed, "agent"), self.settings.device)
+        if hasattr(self.agent, "use_threads"):
+            self.agent.use_threads(threads)
         count = getattr(job.config.agent, "worlds", 1)
         judges = min(self.settings.evaluation_episodes, task.evaluation_worlds)
         self.resources = ExitStack()
@@ -96,7 +67,7 @@ class Trainer:
             )
         )
         self.resume = ResumeFile(job.folder.resume(num))
-        self.board: Board | None = None
+        self.trackers: list[Board | Wandb] = []
         self.tally = Tally("train_return", "train_episode_steps")
         self.troubles = Troubles(task.spec)
         self.rows: list[Row] = []
@@ -117,7 +88,8 @@ class Trainer:
                     self.task.name,
                 )
                 self._restart(self.worlds.restarted)
-        elif folder.checkpoints(self.num):
+            self._restore_checkpoint()
+        elif folder.checkpoints(self.num) or folder.read_metrics(self.num):
             raise InputError(
                 f"{self.resume.path}: is missing, so this process cannot carry on. Start a new run "
                 "from its weights with --init and another --out, or afresh with --retrain."
@@ -132,10 +104,26 @@ class Trainer:
             self._save()
         folder.write_metrics(self.num, self.rows)
         if self.settings.tensorboard:
-            board = Board(folder.path / "tensorboard" / str(self.num), self.rows)
-            self.board = self.resources.enter_context(closing(board))
+            self._track(Board(folder.path / "tensorboard" / str(self.num), self.rows))
+        if project := self.settings.wandb:
+            values = self.job.config.values() | {"seed": self.seed}
+            self._track(Wandb(project, folder.path, self.num, values, self.rows))
 
-    def run(self, stop: Stop, report: Report, watch: Watcher | None) -> None:
+    def _track(self, tracker: Board | Wandb) -> None:
+        self.trackers.append(self.resources.enter_context(closing(tracker)))
+
+    def _restore_checkpoint(self) -> None:
+        """If the last has been deleted, and the weights have not moved since, write it again."""
+        row = self.rows[-1] if self.rows else None
+        if row and row["steps"] == self.steps:
+            path = self.job.folder.path / Path(row["checkpoint"]).name
+            if not path.exists():
+                self._write_checkpoint(path, row, self._weights())
+                log.warning("%s was missing, and has been made again from the saved state.", path)
+
+    def run(
+        self, stop: Stop, report: Report, watch: Watcher | None, listen: Listener | None
+    ) -> None:
         settings, first_step, first_row = self.settings, self.steps, len(self.rows)
         while not stop.signal:
             last = self.rows[-1] if self.rows else None
@@ -144,7 +132,8 @@ class Trainer:
                 break
             until = next_evaluation(self.rows, settings)
             if self.steps >= until:
-                self._evaluate(stop)
+                if self._evaluate(stop) and listen and self._is_told_to_stop(listen):
+                    break
                 self._save_if_due(0.0)
                 continue
             started = now = time.perf_counter()
@@ -155,10 +144,19 @@ class Trainer:
                 now = time.perf_counter()
             self.seconds["train"] += now - started
             self._save_if_due(settings.save_every)
+        stop.heeded.set()
         if (self.steps, len(self.rows)) != (first_step, first_row):
             self._save()
         if stop.signal:
             raise KeyboardInterrupt
+
+    def _is_told_to_stop(self, listen: Listener) -> bool:
+        try:
+            answer = listen(copy.deepcopy(self.rows[-1]) | {"num": self.num, "seed": self.seed})
+        except Exception:  # such as a tuner's way of pruning
+            self._save()
+            raise
+        return is_yes(answer)
 
     def _step(self) -> Step:
         worlds, agent = self.worlds, self.agent
@@ -200,38 +198,43 @@ class Trainer:
                     return None
         return score.summary()
 
-    def _evaluate(self, stop: Stop) -> None:
+    def _evaluate(self, stop: Stop) -> bool:
+        """Add a row and a checkpoint, unless a signal comes first."""
         started, weights = time.perf_counter(), self._weights()
         summary = self._score(stop)
         self.seconds["evaluation"] += time.perf_counter() - started
         if summary is None:
-            return
+            return False
+        folder = self.job.folder
+        path = folder.checkpoint(self.job.agent.name, self.num, self.episodes)
+        row = {"steps": self.steps, "evaluation_episodes": summary["episodes"], **summary}
+        row |= {"episodes": self.episodes, "divergences": self.divergences, "checkpoint": path.name}
+        row |= {f"{name}_seconds": round(seconds, 3) for name, seconds in self.seconds.items()}
+        self._write_checkpoint(path, row, weights)
+        self.rows.append(plain(row | self.tally.means() | self.agent.metrics()))
+        folder.write_metrics(self.num, self.rows)
+        for tracker in self.trackers:
+            tracker.add(self.rows[-1])
+        self._prune()
+        self.troubles.review(self.agent, self.rows[-1])
+        return True
+
+    def _write_checkpoint(self, path: Path, row: Row, weights: snapshot.Snapshot) -> None:
         job = self.job
-        path = job.folder.checkpoint(job.agent.name, self.num, self.episodes)
+        scores = "success_rate", "mean_return", "evaluation_episodes", "diverged_episodes"
         facts = Facts(
             agent=job.agent.name,
             task=reference(job.source),
             options=job.config.options,
             spec=self.task.spec,
+            fingerprint=job.fingerprint,
             settings=plain(job.config.agent),
             parts=sorted(job.parts),
             num=self.num,
             seed=self.seed,
-            steps=self.steps,
-            episodes=self.episodes,
-            success_rate=summary["success_rate"],
-            mean_return=summary["mean_return"],
+            **{name: row[name] for name in ("steps", "episodes", *scores)},
         )
         Checkpoint(path, facts, weights).write()
-        row = {"steps": self.steps, "evaluation_episodes": summary["episodes"], **summary}
-        row |= {"episodes": self.episodes, "divergences": self.divergences, "checkpoint": path.name}
-        row |= {f"{name}_seconds": round(seconds, 3) for name, seconds in self.seconds.items()}
-        self.rows.append(plain(row | self.tally.means() | self.agent.metrics()))
-        job.folder.write_metrics(self.num, self.rows)
-        if self.board:
-            self.board.add(self.rows[-1])
-        self._prune()
-        self.troubles.review(self.agent, self.rows[-1])
 
     def _prune(self) -> None:
         if keep := self.settings.keep_checkpoints:
@@ -240,7 +243,7 @@ class Trainer:
             best = max(rows.values(), key=merit)["checkpoint"]
             for path in self.job.folder.checkpoints(self.num).values():
                 if path.name in list(rows)[:-keep] and path.name != best:
-                    path.unlink()
+                    storage.discard(path)
 
     def _weights(self) -> snapshot.Snapshot:
         weights = snapshot.capture(self.agent, snapshot.WEIGHTS)

@@ -3,9 +3,8 @@
 import logging
 from typing import Any
 
-import numpy as np
-
 from hac.arrays import Array
+from hac.environments.task import FALLBACK_STEP_LIMIT
 from hac.sim.spec import Spec
 from hac.sim.worlds import Step
 from hac.store.folder import Row
@@ -26,8 +25,8 @@ class Troubles:
 
     def count(self, step: Step, ended: Array, lengths: Array) -> None:
         """The training episodes in `ended` (N,) are over, after `lengths` (N,) steps."""
-        self.episodes += np.count_nonzero(ended)
-        self.brief += np.count_nonzero((step.failed | step.diverged) & (lengths <= FEW_STEPS))
+        self.episodes += int(ended.sum())
+        self.brief += int(((step.failed | step.diverged) & (lengths <= FEW_STEPS)).sum())
 
     def review(self, agent: Any, row: Row) -> None:
         """Called after each evaluation."""
@@ -43,9 +42,10 @@ class Troubles:
         if self.episodes < ENOUGH_EPISODES:
             return {}
         share, self.episodes, self.brief = self.brief / self.episodes, 0, 0
-        # Without goals an early end may be the noise's doing, so the policy must share in it.
-        meant = not self.spec.goal and row["mean_steps"] > FEW_STEPS
-        if share <= 0.5 or meant or (self.spec.max_steps or np.inf) <= 2 * FEW_STEPS:
+        # Without goals an early end may be the noise's doing, or the way of a game with no limit.
+        limit = self.spec.max_steps or FALLBACK_STEP_LIMIT
+        meant = row["mean_steps"] > FEW_STEPS or limit == FALLBACK_STEP_LIMIT
+        if share <= 0.5 or limit <= 2 * FEW_STEPS or (meant and not self.spec.goal):
             return {}
         return {
             "brief episodes": f"{share:.0%} of training episodes fail within their first "

@@ -1,5 +1,7 @@
 """Numbered checkpoints: the weights, and all that is needed to act with them."""
 
+import math
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -33,13 +35,24 @@ class Facts(Settings, kw_only=True):
     episodes: int
     success_rate: float | None
     mean_return: float
+    evaluation_episodes: int | None = None
+    diverged_episodes: int = 0
+    fingerprint: dict[str, str] = msgspec.field(default_factory=dict)  # of a user's task
     values: dict[str, Any] = msgspec.field(default_factory=dict)  # the weights that are no arrays
 
 
-def merit(scored: Values) -> tuple[float, int]:
-    """Orders checkpoints: by success, or by return on tasks without goals; then the later."""
-    success = scored["success_rate"]
-    return scored["mean_return"] if success is None else success, scored["steps"]
+def merit(scored: Values) -> tuple[bool, float, int]:
+    """Orders checkpoints by the success that they have proved, or by return; then the later.
+
+    What is proved is the lower end of the 95% Wilson interval, so 92 of 100 beats 10 of 10.
+    """
+    rate, count = scored["success_rate"], scored["evaluation_episodes"]
+    sound = scored.get("diverged_episodes") != count
+    if rate is None or not count:
+        return sound, scored["mean_return"] if rate is None else rate, scored["steps"]
+    pull = 1.96**2 / count
+    margin = math.sqrt(pull * rate * (1 - rate) + pull**2 / 4)
+    return sound, round((rate + pull / 2 - margin) / (1 + pull), 9), scored["steps"]
 
 
 @dataclass
@@ -124,8 +137,7 @@ def find_checkpoint(what: str | Path, process: int = 0, which: str | int = "best
     if not files:
         raise InputError(f"{what}: holds no checkpoint of process {process}.")
     if which == "best":
-        checkpoints = map(Checkpoint.read, files.values())
-        return max(checkpoints, key=lambda found: merit(msgspec.structs.asdict(found.facts)))
+        return _best(RunFolder(path), process)
     number = max(files) if which == "latest" else int(which) if str(which).isdecimal() else None
     if number not in files:
         raise InputError(
@@ -133,3 +145,16 @@ def find_checkpoint(what: str | Path, process: int = 0, which: str | int = "best
             f"Choose best, latest or one of {', '.join(map(str, files))}."
         )
     return Checkpoint.read(files[number])
+
+
+def _best(folder: RunFolder, process: int) -> Checkpoint:
+    counts = {}  # checkpoints of format 1 do not say how many episodes they played
+    with suppress(InputError):
+        rows = folder.read_metrics(process)
+        counts = {row["checkpoint"]: row["evaluation_episodes"] for row in rows}
+
+    def rank(found: Checkpoint) -> tuple[bool, float, int]:
+        count = found.facts.evaluation_episodes or counts.get(found.path.name)
+        return merit(msgspec.structs.asdict(found.facts) | {"evaluation_episodes": count})
+
+    return max(map(Checkpoint.read, folder.checkpoints(process).values()), key=rank)

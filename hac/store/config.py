@@ -8,14 +8,15 @@ from pathlib import Path
 
 from hac import storage
 from hac.errors import InputError
-from hac.settings import Values, plain, read_file
+from hac.settings import Settings, Values, check, plain, read_file
 from hac.sim.spec import Spec
+from hac.store.fingerprint import Fingerprint
 from hac.upgrades import upgrade
 
 LIBRARIES = ("hac-robotics", "mujoco", "gymnasium", "gymnasium-robotics", "torch", "numpy")
 
 
-def write(path: Path, values: Values, spec: Spec) -> None:
+def write(path: Path, values: Values, spec: Spec, fingerprint: Fingerprint) -> None:
     versions = {"python": platform.python_version()}
     for library in LIBRARIES:
         with suppress(importlib.metadata.PackageNotFoundError):
@@ -23,15 +24,34 @@ def write(path: Path, values: Values, spec: Spec) -> None:
     # One line for each setting, so that two runs can be compared with diff.
     settings = ",\n".join(f"    {json.dumps(k)}: {json.dumps(v)}" for k, v in values.items())
     head = f'"format": {storage.format_of("config")},\n  "versions": {json.dumps(versions)}'
+    if fingerprint:  # on a line of its own, which a user may delete
+        head += f',\n  "fingerprint": {json.dumps(fingerprint)}'
     head += f',\n  "spec": {json.dumps(plain(spec))}'
     text = f'{{\n  {head},\n  "settings": {{\n{settings}\n  }}\n}}\n'
     storage.write_atomically(path, text.encode())
 
 
+class Trained(Settings):
+    """The task as it was when the run was trained."""
+
+    spec: Spec
+    fingerprint: Fingerprint = {}
+
+
 def read(path: Path) -> Values:
     """Its settings, as this release means them."""
+    return dict(_table(path)["settings"])
+
+
+def read_task(path: Path) -> Trained:
+    table = _table(path)
+    names = set(Trained.__struct_fields__) & set(table)
+    return check({name: table[name] for name in names}, Trained, str(path))
+
+
+def _table(path: Path) -> Values:
     table = read_file(path)
     storage.check_format(path, table.get("format"))
     if not isinstance(table.get("settings"), dict):
         raise InputError(f"{path}: is damaged: it has no table of `settings`.")
-    return dict(upgrade("config", table["format"], {}, table)[1]["settings"])
+    return upgrade("config", table["format"], {}, table)[1]

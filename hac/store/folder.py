@@ -3,6 +3,7 @@
 import itertools
 import json
 import re
+import secrets
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -21,6 +22,7 @@ NUMBERS = (
     "evaluation_episodes",
     "train_seconds",
     "mean_return",
+    "mean_steps",
     "divergences",
 )
 
@@ -83,25 +85,65 @@ class RunFolder:
     def lock(self, num: int | None = None) -> Iterator[None]:
         """Hold the folder, or one process's part of it. The system frees a dead holder's lock."""
         with ExitStack() as stack:
-            try:
+            with _refusing(self.path):
                 self.path.mkdir(parents=True, exist_ok=True)
                 name = ".lock" if num is None else f".lock_{num}"
                 stack.enter_context(FileLock(self.path / name, timeout=2))
-                # Cluster jobs outlive whoever submitted them, and hold only their own parts.
-                for part in self.path.glob(".lock_*") if num is None else ():
-                    with FileLock(part, timeout=2):
-                        pass
-            except Timeout:
-                raise InputError(
-                    f"{self.path}: another trainer is writing here. Stop it, or change --out."
-                ) from None
-            except OSError as error:
-                raise InputError(f"{self.path}: cannot be written: {error.strerror}.") from error
+                if num is None:
+                    self._require_free()
             yield
+
+    def _require_free(self) -> None:
+        marks = list(self.path.glob(".held_*"))
+        claims = [self.path.parent / mark.name.replace(".held", ".claim") for mark in marks]
+        # Cluster jobs outlive whoever submitted them, and hold only their own parts.
+        for lock in (*self.path.glob(".lock_*"), *filter(Path.exists, claims)):
+            with FileLock(lock, timeout=2):
+                pass
+        for leftover in (*marks, *claims):
+            storage.discard(leftover)
+
+    def mark(self, token: str) -> None:
+        """Keep others out for as long as the `hold_together` that gave this token lasts."""
+        (self.path / f".held_{token}").touch()
 
     def move_aside(self) -> Path:
         """Rename the folder to the first free NAME.old-N."""
         if Path.cwd().is_relative_to(self.path):
             raise InputError(f"{self.path}: --retrain cannot move the folder that it is run from.")
+        with self.lock():  # and let go, since Windows cannot rename a folder with a file open
+            pass
         names = (self.path.with_name(f"{self.path.name}.old-{n}") for n in itertools.count(1))
-        return self.path.rename(next(name for name in names if not name.exists()))
+        try:
+            return self.path.rename(next(name for name in names if not name.exists()))
+        except OSError as error:
+            raise InputError(
+                f"{self.path}: cannot be moved aside: {error.strerror}. "
+                "Close whatever has its files open, or choose another --out."
+            ) from error
+
+
+@contextmanager
+def hold_together(folders: list[RunFolder]) -> Iterator[str]:
+    """One lock beside the folders of a sweep, since one in each would use up the open files."""
+    token = secrets.token_hex(8)
+    with ExitStack() as stack:
+        for parent in {folder.path.parent for folder in folders}:
+            stack.callback(storage.discard, parent / f".claim_{token}")
+            with _refusing(parent):
+                stack.enter_context(FileLock(parent / f".claim_{token}"))
+        for folder in folders:
+            stack.callback(storage.discard, folder.path / f".held_{token}")
+        yield token
+
+
+@contextmanager
+def _refusing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except Timeout:
+        raise InputError(
+            f"{path}: another trainer is writing here. Stop it, or change --out."
+        ) from None
+    except OSError as error:
+        raise InputError(f"{path}: cannot be written: {error.strerror}.") from error

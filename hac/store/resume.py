@@ -52,7 +52,7 @@ class ResumeFile:
         self.segments = segments
         for leftover in self.folder.glob("*"):
             if leftover.name not in segments:
-                leftover.unlink()
+                storage.discard(leftover)
 
     def load(self, owner: object) -> None:
         arrays, facts = storage.load(self.path, "resume")
