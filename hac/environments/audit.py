@@ -72,7 +72,7 @@ class Audit:
         space = self.spec.goal
         assert space
         reached = space.reached(space.project(step.next_state), step.goal)
-        for world in np.flatnonzero(reached | step.success | step.terminated).tolist():
+        for world in (reached | step.success | step.terminated).nonzero()[0].tolist():
             if world in lengths and not step.diverged[world]:
                 self.by_check[world] |= reached[world]
                 self.by_verdict[world] |= step.success[world]

@@ -1,6 +1,7 @@
 """One environment. Whatever it answers is made regular here, or refused with its true cause."""
 
 import logging
+import math
 import re
 import traceback
 from collections.abc import Callable, Mapping
@@ -112,10 +113,10 @@ class Instance:
             self.observation = next(finals, self.observation)
             self.info = info = info.get("final_info") or info
         (state, goal), reward = self._read("step"), self._reward(reward)
-        diverged = not (np.isfinite(state).all() and np.isfinite(reward).all()) or bool(
-            self.data and self.data.warning.number[DIVERGENCE].any()
-        )
-        if goal.size and not diverged and not np.isfinite(goal).all():
+        diverged = not math.isfinite(reward.sum() if self.spec.players else reward)
+        diverged |= state.dtype.kind == "f" and not np.isfinite(state).all()
+        diverged |= bool(self.data and np.count_nonzero(self.data.warning.number[DIVERGENCE]))
+        if not (diverged or all(map(math.isfinite, goal.tolist()))):
             raise InputError(
                 f"{self.name}: its step gave {self.spec.not_finite(state, goal)}. "
                 "A goal must be finite."
@@ -146,7 +147,7 @@ class Instance:
             raise RunError(
                 f"{self.name}: its {method} raised {words} ({path}, line {frame.lineno})."
             ) from error
-        if not isinstance(answer, tuple | list):
+        if not isinstance(answer, (tuple, list)):
             raise self._old_api(method, f"it gave one {type(answer).__name__}")
         if len(answer) != (5 if method == "step" else 2):
             raise self._old_api(method, f"it gave {len(answer)} values")
@@ -159,7 +160,7 @@ class Instance:
         )
 
     def _info(self, method: str, info: Any) -> Mapping[str, Any]:
-        if isinstance(info, dict | Mapping):
+        if isinstance(info, (dict, Mapping)):
             return info
         if info is None:
             return {}
@@ -184,9 +185,11 @@ class Instance:
             ) from None
 
     def _flag(self, name: str, value: Any) -> bool:
+        if value is True or value is False:
+            return value
         try:
-            return bool(value[0] if isinstance(value, list | tuple) and len(value) == 1 else value)
-        except (ValueError, RuntimeError):
+            return bool(np.asarray(value))
+        except ValueError:
             raise InputError(
                 f"{self.name}: its `{name}` must be one truth value, not {value!r:.80}."
             ) from None
