@@ -26,6 +26,9 @@ class Agent(BatchPolicy, Protocol):
       start_from(task, given, origin) -> dict, a static method: the user's settings for a new run,
         amended for an `init` that has the settings `origin`, or None.
       learn_from(demonstrations): called once, before the first step of a run.
+      troubles() -> dict: after each call of `metrics`, a message for each reason why it is not
+        learning. Each is shown once.
+      use_threads(threads): how many it may use. The result must not depend on that.
       copy_targets(): called when it has been given a checkpoint's weights.
     """
 

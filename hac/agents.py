@@ -75,4 +75,6 @@ def variant(agent: Any, task: Task, given: Values) -> list[str]:
         words.append(f"k{values['layers']}")
     if values.get("preset", "default") != "default":
         words.append(str(values["preset"]))
+    if given.get("planner"):
+        words.append("planner")
     return words

@@ -12,6 +12,8 @@ from hac.arrays import Columns
 
 Facts = dict[str, Any]
 
+OLD_READING = {"conventions": 1}  # of an environment's observations and endings
+
 
 def upgrade(kind: str, version: int, arrays: Columns, facts: Facts) -> tuple[Columns, Facts]:
     for step in (_from_format_1,)[version - 1 :]:
@@ -20,10 +22,16 @@ def upgrade(kind: str, version: int, arrays: Columns, facts: Facts) -> tuple[Col
 
 
 def _from_format_1(kind: str, arrays: Columns, facts: Facts) -> tuple[Columns, Facts]:
+    if kind == "config":
+        return arrays, facts | {"settings": OLD_READING | facts["settings"]}
+    if kind == "checkpoint":
+        return arrays, facts | {"options": OLD_READING | facts["options"]}
     if kind == "experience":
         return _with_new_columns(arrays), facts
     if kind == "rows":
         return _with_new_columns(_renamed(arrays, _layer_with_steps(facts))), _renamed(facts, None)
+    if kind == "resume":
+        facts = facts | {"values": _with_update_counts(facts["values"])}
     if kind == "resume" and "agent.control.quiet" in arrays:
         return _hac_resume(arrays, facts)
     if kind == "resume":
@@ -31,6 +39,14 @@ def _from_format_1(kind: str, arrays: Columns, facts: Facts) -> tuple[Columns, F
         values = {names.get(name, name): value for name, value in facts["values"].items()}
         return arrays, facts | {"values": values}
     return arrays, facts
+
+
+def _with_update_counts(values: Facts) -> Facts:
+    """Learners did not count their updates, and nothing in their runs depends on the count."""
+    learners = (
+        name.removesuffix(".critic_adam") for name in values if name.endswith(".critic_adam")
+    )
+    return {f"{learner}.updates": 0 for learner in learners} | values
 
 
 # In format 1 every learning layer of HAC held its own copy of the steps, as its `trail`.

@@ -40,31 +40,7 @@ task = hac.MujocoTask(
     points=[hac.Point(-3, -2, -1), hac.Point(0, 1, 2)],
     navigation=True,
     settings={
-        "hac": {
-            "steps": 500_000,
-            "evaluate_every": 25_000,
-            "evaluation_episodes": 10,
-            "horizon": 10,
-            "blind": [0, 1, -3, -2],
-            "discount": 0.95,
-            "floor": -20,
-            "random_rate": {"bottom": 0.1},
-            "action_cost": {"bottom": 0.2},
-            # So that the top layer learns where the walls are.
-            "octaves": {"above": 3},
-            "test_rate": 0.5,
-            "window_share": {"above": 0.35},
-            "hindsight_share": {"above": 0.5},
-        },
-        "hac-k1": {
-            "discount": 0.99,
-            "floor": -100,
-            "random_rate": 0.2,
-            "action_cost": 0.1,
-            "octaves": 3,
-            "hindsight_share": 0.6,
-            "updates_per_step": 0.3,
-        },
+        "hac": {"steps": 300_000, "evaluate_every": 10_000},
         "hac-paper": {
             "steps": 2_500_000,
             "evaluate_every": 50_000,

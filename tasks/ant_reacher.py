@@ -45,16 +45,7 @@ task = hac.MujocoTask(
     points=[hac.Point(-3, -2, -1), hac.Point(0, 1, 2)],
     navigation=True,
     settings={
-        "hac": {
-            "steps": 250_000,
-            "evaluate_every": 20_000,
-            "evaluation_episodes": 10,
-            "horizon": 10,
-            "blind": [0, 1, -3, -2],
-            "discount": 0.95,
-            "floor": -20,
-        },
-        "hac-k1": {"discount": 0.98, "floor": -50, "action_cost": 0.1, "updates_per_step": 0.3},
+        "hac": {"steps": 100_000},
         "hac-paper": {
             "steps": 1_500_000,
             "evaluate_every": 50_000,

@@ -3,7 +3,7 @@
 import numpy as np
 
 import hac
-from hac import Array, fetch
+from hac import Array
 
 
 def expert(state: Array, goal: Array) -> Array:
@@ -19,19 +19,9 @@ def expert(state: Array, goal: Array) -> Array:
 
 task = hac.GymnasiumTask(
     environment="FetchPickAndPlace-v4",
-    # The gripper, and how far one of its fingers is open.
-    subgoal=hac.GoalSpace(
-        entries=[0, 1, 2, 9],
-        low=[1.05, 0.45, 0.41, 0],
-        high=[1.6, 1.05, 0.9, 0.05],
-        threshold=[0.012, 0.012, 0.012, 0.006],
-    ),
-    speed=[0.027, 0.027, 0.027, 0.02],
-    points=fetch.OBJECT_POINTS,
+    hand=[0, 1, 2],
+    points=[hac.Point(-3, -2, -1), hac.Point(0, 1, 2)],
     camera=(1.3, 0.75, 0.5, 1.2, 150, -25),
     expert=expert,
-    settings={
-        "hac": fetch.OBJECT_SETTINGS | {"steps": 1_000_000},
-        "hac-k1": fetch.FLAT_OBJECT_SETTINGS,
-    },
+    settings={"hac": {"steps": 150_000, "evaluate_every": 10_000}},
 )

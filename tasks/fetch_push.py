@@ -3,7 +3,7 @@
 import numpy as np
 
 import hac
-from hac import Array, fetch
+from hac import Array
 
 
 def expert(state: Array, goal: Array) -> Array:
@@ -27,16 +27,9 @@ def expert(state: Array, goal: Array) -> Array:
 
 task = hac.GymnasiumTask(
     environment="FetchPush-v4",
-    # The gripper, kept low enough to touch the block.
-    subgoal=hac.GoalSpace(
-        entries=[0, 1, 2], low=[1.05, 0.45, 0.41], high=[1.6, 1.05, 0.44], threshold=0.015
-    ),
-    speed=[0.027, 0.027, 0.01],
-    points=fetch.OBJECT_POINTS,
+    hand=[0, 1, 2],
+    points=[hac.Point(-3, -2, -1), hac.Point(0, 1, 2)],
     camera=(1.3, 0.75, 0.5, 1.2, 150, -25),
     expert=expert,
-    settings={
-        "hac": fetch.OBJECT_SETTINGS | {"steps": 500_000, "worlds": 16},
-        "hac-k1": fetch.FLAT_OBJECT_SETTINGS,
-    },
+    settings={"hac": {"steps": 100_000}},
 )

@@ -18,16 +18,5 @@ task = hac.GymnasiumTask(
     points=[hac.Point(-3, -2, -1)],
     camera=(1.3, 0.75, 0.5, 1.2, 150, -25),
     expert=expert,
-    settings={
-        "hac": {
-            "steps": 5000,
-            "evaluate_every": 500,
-            "evaluation_episodes": 10,
-            "worlds": 2,
-            "horizon": 4,
-            "discount": 0.9,
-            "floor": -10,
-            "updates_per_step": 0.5,
-        },
-    },
+    settings={"hac": {"steps": 5000, "evaluate_every": 500}},
 )

@@ -46,21 +46,7 @@ task = hac.MujocoTask(
     camera=(0, 0, 0.6, 1.7, 90, 0),
     joints={-2: "hinge"},
     settings={
-        "hac": {"steps": 100_000, "horizon": 10},
-        "hac-k1": {
-            "updates_per_step": 0.4,
-            "discount": 0.99,
-            "floor": -100,
-            "noise": 0.4,
-            "noise_memory": 0.9,
-        },
-        "hac-k3": {
-            "horizon": 5,
-            "subgoal": {"threshold": [0.25, 1.0]},
-            "reach": [[0.7, 2], [2, 5]],
-            "miss_penalty": 0.3,
-            "updates_per_step": 0.2,
-        },
+        "hac": {"steps": 50_000, "evaluate_every": 2500},
         "hac-paper": {"subgoal": SPACE, "kept_episodes": 200, "steps": 500_000},
         "hac-paper-k2": {"horizon": 32},
         "hac-paper-k3": {"horizon": 10},

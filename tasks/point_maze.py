@@ -9,15 +9,5 @@ task = hac.GymnasiumTask(
     speed=[0.04, 0.04],
     points=[hac.Point(-2, -1, anchor="body.particle")],
     navigation=True,
-    settings={
-        "hac": {
-            "steps": 50_000,
-            "evaluate_every": 5000,
-            "horizon": 25,
-            "blind": [0, 1, -2, -1],
-            "floor": {"above": -20},
-            "updates_per_step": {"bottom": 0.05, "above": 0.1},
-        },
-        "hac-k1": {"discount": 0.99, "floor": -100, "noise_memory": 0.9, "updates_per_step": 0.15},
-    },
+    settings={"hac": {"steps": 50_000}},
 )

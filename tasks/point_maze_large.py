@@ -9,28 +9,5 @@ task = hac.GymnasiumTask(
     speed=[0.04, 0.04],
     points=[hac.Point(-2, -1, anchor="body.particle")],
     navigation=True,
-    settings={
-        "hac": {
-            "steps": 400_000,
-            "evaluate_every": 20_000,
-            "horizon": 25,
-            "octaves": 4,
-            "discount": 0.95,
-            "floor": {"above": -20},
-            # Much testing and few windows, so that the top layer learns where the walls are.
-            "test_rate": 0.7,
-            "miss_penalty": {"above": 2},
-            "window_share": {"above": 0.25},
-            "hindsight_share": {"above": 0.5},
-            "updates_per_step": 0.1,
-        },
-        "hac-k1": {
-            "discount": 0.99,
-            "floor": -100,
-            "noise": 0.4,
-            "noise_memory": 0.9,
-            "hindsight_share": 0.6,
-            "updates_per_step": 0.2,
-        },
-    },
+    settings={"hac": {"steps": 100_000}},
 )

@@ -49,16 +49,7 @@ task = hac.MujocoTask(
     camera=(0, 0, 0.15, 2.1, 130, -35),
     joints={-3: "pan", -2: "lift", -1: "elbow"},
     settings={
-        "hac": {
-            "layers": 3,
-            "steps": 50_000,
-            "evaluate_every": 2500,
-            "evaluation_episodes": 10,
-            "worlds": 64,  # its physics is so cheap that fewer would be mostly overhead
-            "horizon": 10,
-        },
-        "hac-k1": {"updates_per_step": 0.4, "worlds": 8, "noise": 0.3, "noise_memory": 0.8},
-        "hac-k3": {"reach": [0.5, 1.5]},
+        "hac": {"layers": 3, "steps": 25_000, "evaluate_every": 2500},
         "hac-paper": {
             "steps": 400_000,
             "subgoal": PAPER_SUBGOAL,

@@ -11,8 +11,8 @@ import hac
 from hac.agents import AGENTS, find_agent
 from hac.catalog import builtin_tasks
 from hac.cli.commands import COMMANDS
-from hac.display.opengl import find_backend
 from hac.runs.settings import RunSettings
+from hac.sim.opengl import find_backend
 from hac.sim.task import TaskOptions
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}

@@ -28,6 +28,9 @@ class Greedy:
     def reset(self, mask: Array) -> None:
         """There is nothing to forget."""
 
+    def watch(self, state: Array, end_goal: Array) -> None:
+        """It looks only when it must choose."""
+
 
 class Explorer:
     """See `Actor`. It adds noise, takes random actions, and tests some of its subgoals."""
@@ -60,4 +63,8 @@ class Explorer:
         return action, random.random(len(unit)) < settings.test_rate if index else under_test
 
     def reset(self, mask: Array) -> None:
-        """There is nothing to forget."""
+        if self.settings.fresh_noise and self.settings.noise_memory[self.index]:
+            self.last_noise[mask] = self.random.standard_normal(self.last_noise[mask].shape)
+
+    def watch(self, state: Array, end_goal: Array) -> None:
+        """It looks only when it must choose."""

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from hac.arrays import Array
-from hac.hierarchy import advice, recipes
+from hac.hierarchy import advice, inheriting, recipes, walking
 from hac.hierarchy.control import Attempts, Control
 from hac.hierarchy.imitation import add_demonstration
 from hac.hierarchy.layer import Layer, Networks
 from hac.hierarchy.layer_spec import LayerSpec, step_layout
+from hac.hierarchy.planner import Planner
 from hac.hierarchy.policy import HierarchyPolicy
 from hac.hierarchy.settings import HacSettings
 from hac.learn.demonstrations import MAX_DEMONSTRATION_STEPS, Demonstrations
@@ -27,7 +28,7 @@ class HAC:
     learned = ("layers",)
     saved = ("control", "steps", "taught_steps", "episodes")
     configure = staticmethod(recipes.configure)
-    start_from = staticmethod(recipes.start_from)
+    start_from = staticmethod(inheriting.start_from)
     warnings = staticmethod(advice.unreachable_goals)
 
     @staticmethod
@@ -37,8 +38,9 @@ class HAC:
         if not spec.goal:
             return (
                 "it needs goals, and this task's observation has none. Name the entries to bring "
-                "to a target, as in --set goal_entries=[0] --set goal_target=[0.5] "
-                "--set goal_threshold=0.05"
+                "to a target, as in --set goal_entries=0 --set goal_target=0.5 "
+                "--set goal_threshold=0.05. If it has a goal of its own, say where, with "
+                "`desired_entries` or `goal_info`"
             )
         return None
 
@@ -52,37 +54,44 @@ class HAC:
     ) -> None:
         self.spec, self.settings = spec, settings
         specs = [LayerSpec(spec, settings, index) for index in range(settings.layers)]
+        self.planner = Planner(settings, specs.pop()) if settings.planner else None
         unfrozen = [layer for layer in specs if layer.index not in settings.frozen]
         layout = step_layout(unfrozen or specs, spec.action_size)
         steps = (
             Steps(settings.capacity[0], settings.worlds, layout),
             Steps(MAX_DEMONSTRATION_STEPS, 1, layout),
         )
-        randoms = np.random.default_rng(seed).spawn(settings.layers)
-        self.layers = [
+        randoms = np.random.default_rng(seed).spawn(len(specs))
+        self.learned_layers = [
             Layer(spec, settings, layer, steps, random, device, networks)
             for layer, random in zip(specs, randoms, strict=True)
         ]
-        self.learning = [layer for layer in self.layers if not layer.frozen]
+        self.layers: list[Layer | Planner] = [*self.learned_layers, *filter(None, [self.planner])]
+        self.learning = [layer for layer in self.learned_layers if not layer.frozen]
         self.control = self._control(settings.worlds, training=True)
-        self.keeps_steps = any(settings.hindsight_share) or any(settings.window_share)
+        self.keeps_steps = (
+            any(settings.hindsight_share) or any(settings.window_share) or settings.n_step > 1
+        )
         self.episodes = 0
 
     @property
     def steps(self) -> Steps:
         """What the layers share. One whose experience was cleared or loaded has its own."""
-        return (self.learning or self.layers)[0].replay.steps
+        return (self.learning or self.learned_layers)[0].replay.steps
 
     @property
     def taught_steps(self) -> Steps:
-        return (self.learning or self.layers)[0].imitation.steps
+        return (self.learning or self.learned_layers)[0].imitation.steps
 
     def _control(self, worlds: int, training: bool) -> Control:
         actors = [layer.actor(worlds, training) for layer in self.layers]
         spaces = [layer.spec.space for layer in self.layers]
         sizes = worlds, self.spec.state_size, self.spec.action_size
         limited = training and self.settings.limit_top_layer
-        return Control(actors, spaces, self.settings.horizon, *sizes, limited)
+        horizons = [self.settings.horizon] * len(actors)
+        if self.planner:
+            horizons[-2] = 1  # its waypoint moves on with every attempt
+        return Control(actors, spaces, horizons, *sizes, limited)
 
     def policy(self, worlds: int, seed: int = 0) -> HierarchyPolicy:
         return HierarchyPolicy(self._control(worlds, training=False))
@@ -96,8 +105,10 @@ class HAC:
         return self.control.descend(state, goal)
 
     def observe(self, step: Step) -> Array:
-        closed, out_of_attempts = self.control.ascend(step.next_state, step.ended)
-        failed, diverged = step.failed, step.diverged if step.diverged.any() else None
+        fallen = walking.fallen(self.settings, step.next_state) & ~step.success
+        given_up = fallen | self.planner.navigator.given_up if self.planner else fallen
+        closed, out_of_attempts = self.control.ascend(step.next_state, step.ended | given_up)
+        failed, diverged = step.failed | fallen, step.diverged if step.diverged.any() else None
         places = self._store(step, failed, diverged)
         for layer in self.learning:
             if layer.index < len(closed):
@@ -108,7 +119,7 @@ class HAC:
                 worlds = attempts.worlds
                 layer.record(attempts, failed[worlds], places[layer.replay.steps][worlds])
             layer.schedule.earn(self.settings.updates_per_step[layer.index] * len(failed))
-        return out_of_attempts
+        return np.asarray(out_of_attempts | given_up)
 
     def _store(self, step: Step, failed: Array, diverged: Array | None) -> dict[Steps, Array]:
         """Record the step once, and say at which places (N,)."""
@@ -137,6 +148,10 @@ class HAC:
             warm = len(layer.replay) >= settings.warmup_rows[layer.index]
             if due and warm and self.episodes >= settings.warmup_episodes:
                 layer.learn(due)
+
+    def use_threads(self, threads: int) -> None:
+        for layer in self.learning:
+            layer.learner.use_threads(threads)
 
     def learn_from(self, demonstrations: Demonstrations) -> None:
         """Fill every layer's imitation buffer, and make the updates before the first step."""

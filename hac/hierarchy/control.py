@@ -24,6 +24,9 @@ class Actor(Protocol):
     def reset(self, mask: Array) -> None:
         """The worlds in `mask` (N,) are starting new episodes."""
 
+    def watch(self, state: Array, end_goal: Array) -> None:
+        """Every world's state (N, S) and end goal (N, G), on every step, before any choice."""
+
 
 class Attempts(NamedTuple):
     """The n attempts of one layer that have just ended."""
@@ -49,14 +52,17 @@ class Control:
         self,
         actors: list[Actor],
         spaces: list[GoalSpace],
-        horizon: int,
+        horizons: list[int],
         worlds: int,
         state_size: int,
         action_size: int,
         limit_top_layer: bool = False,
     ) -> None:
-        """`spaces` holds the space of each layer's goals: subgoals, then the end goal on top."""
-        self.spaces, self.horizon, self.limit_top_layer = spaces, horizon, limit_top_layer
+        """`spaces` holds the space of each layer's goals: subgoals, then the end goal on top.
+
+        `horizons` holds how many attempts each layer makes before it hands back.
+        """
+        self.spaces, self.horizons, self.limit_top_layer = spaces, horizons, limit_top_layer
         self.actors, self.top = actors, len(spaces) - 1
         action_sizes = [action_size] + [space.size for space in spaces[:-1]]
         self.goals = [np.zeros((worlds, space.size)) for space in spaces]
@@ -77,6 +83,8 @@ class Control:
     def descend(self, state: Array, end_goal: Array) -> Array:
         """Motor actions (N, A), after new subgoals wherever they are due."""
         self.goals[self.top] = end_goal
+        for actor in self.actors:
+            actor.watch(state, end_goal)
         for layer in range(self.top, 0, -1):
             worlds = self.due[layer].nonzero()[0]
             if not len(worlds):
@@ -126,7 +134,7 @@ class Control:
             self.counts[layer] += ending
             below_spent, spent = spent, self.never
             if layer < self.top or self.limit_top_layer:
-                spent = self.counts[layer] >= self.horizon
+                spent = self.counts[layer] >= self.horizons[layer]
             ending = ending & (released[layer] | spent)
             if layer:
                 subgoal_reached, tested = reached[layer - 1], self.under_test[layer - 1]

@@ -72,14 +72,15 @@ class Experience:
         parts = []
         for buffer, count in ((self.replay, size - taught), (self.imitation, taught)):
             if count:
-                parts.append(buffer.sample(self.random, batches * count))
+                rows = buffer.sample(self.random, batches * count)
+                rows["reward"], rows["discount"], rows["next_state"] = buffer.returns(rows)
+                parts.append(rows)
         rows = parts[0] if len(parts) == 1 else concatenate(parts)
-        rewards, discounts = self.layer.scoring(rows)
         columns = {
             "inputs": self.encoder.inputs(rows["state"], rows["goal"], learn_scale=True),
             "actions": self.encoder.to_unit(rows["state"], rows["action"]),
-            "rewards": rewards,
-            "discounts": discounts,
+            "rewards": rows["reward"],
+            "discounts": rows["discount"],
             "next_inputs": self.encoder.inputs(rows["next_state"], rows["goal"]),
         }
         self.gathered, self.cursor = {"demonstrations": np.full(batches, taught)}, 0

@@ -1,5 +1,6 @@
 """A learned layer: something that acts, its experience, and something that updates weights."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -47,7 +48,7 @@ class Layer:
         self.encoder = Encoder(task, settings, spec)
         with seeded(weights):
             self.learner = self._make_learner(networks or self._perceptrons, device)
-        self.greedy = Greedy(self.encoder, self.learner.act)
+        self.greedy = Greedy(self.encoder, self.learner.act_steadily)
         self.explorer = Explorer(self.encoder, self.learner.act, spec, settings, exploring)
         self.experience = Experience(spec, settings, self.encoder, steps, sampling)
         self.replay, self.imitation = self.experience.replay, self.experience.imitation
@@ -56,23 +57,31 @@ class Layer:
 
     def _perceptrons(self, index: int, inputs: int, actions: int) -> tuple[nn.Module, nn.Module]:
         shape = self.settings.width[index], self.settings.depth[index]
-        return perceptron(inputs, actions, *shape), perceptron(inputs + actions, 1, *shape)
+        actor, normalised = perceptron(inputs, actions, *shape), self.settings.layer_norm[index]
+        return actor, perceptron(inputs + actions, 1, *shape, normalised=normalised)
 
     def _make_learner(self, networks: Networks, device: str) -> ActorCritic:
         settings, index, encoder = self.settings, self.index, self.encoder
-        actor, critic = networks(index, encoder.size, self.spec.action_size)
+        actions, sparse = self.spec.action_size, not settings.progress[index]
+        actor, critic = networks(index, encoder.size, actions)
+        twin = networks(index, encoder.size, actions)[1] if settings.twin_critics[index] else None
+        if encoder.actor_size < encoder.size:
+            actor = networks(index, encoder.actor_size, actions)[0]
         constants = Hyperparameters(
             learning_rate=settings.learning_rate[index],
             target_rate=settings.target_rate[index],
-            floor=settings.floor[index],
-            ceiling=0.0,
+            floor=settings.floor[index] if sparse else -math.inf,
+            ceiling=0.0 if sparse else math.inf,
             bounded=settings.bounded_critic,
             action_cost=settings.action_cost[index],
             cloning_weight=settings.cloning_weight,
             cloning_only=settings.cloning_only,
+            actor_inputs=encoder.actor_size,
+            averaged=settings.averaged_actor[index],
+            skip=encoder.skip,
             action_frame=None if settings.scale_inputs else (encoder.centre, encoder.half_range),
         )
-        return make_learner(actor, critic, constants, device, settings.fast_update)
+        return make_learner(actor, critic, constants, device, settings.fast_update, twin)
 
     def actor(self, worlds: int, training: bool) -> Actor:
         return self.explorer if training and not self.frozen else self.greedy

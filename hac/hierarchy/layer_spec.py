@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from hac.hierarchy.settings import HacSettings
-from hac.hierarchy.transitions import Scoring
+from hac.hierarchy.transitions import ProgressScoring, Scoring, SparseScoring
+from hac.sim.goals import GoalSpace
 from hac.sim.spec import Spec
 
 
@@ -19,22 +20,35 @@ class LayerSpec:
         self.state_size = spec.state_size
         self.action_size = self.subgoals.size if self.subgoals else spec.action_size
         self.span = settings.horizon**index  # the most primitive steps in one attempt
+        self.n_step = 1 if index else settings.n_step
         self.lookahead = settings.lookahead[index]
         self.hindsight_share = settings.hindsight_share[index]
         self.window_share = settings.window_share[index] if index else 0.0
         self.still_weight = settings.still_weight[index]
-        self.scoring = Scoring(
-            self.space,
-            settings.discount[index],
-            settings.floor[index],
-            settings.miss_penalty[index],
-            settings.miss_is_final,
-            goes_on=self.is_top and not spec.ends_at_goal,
-        )
+        # The hand matters to a layer whose goals say where the object is to be.
+        wanted = shared_entries(spec.goal, self.space, spec.state_size)
+        self.hand = settings.hand if set(range(len(settings.hand))) <= set(wanted) else []
+        self.scoring = self._scoring(spec, settings)
         # float32 has seven digits: too few for a fine threshold a long way from the origin.
         distant = (np.abs(spec.goal.bounds) > 1e4 * spec.goal.tolerance).any()
         self.precision = np.float64 if distant else np.float32
         self.goal_column = f"goal_{index}"  # of the steps: what this layer was aiming at
+
+    def _scoring(self, spec: Spec, settings: HacSettings) -> Scoring:
+        index = self.index
+        common = settings.discount[index], settings.floor[index], settings.miss_penalty[index]
+        if gain := settings.progress[index]:
+            body = settings.walker, settings.upright
+            return ProgressScoring(self.space, *common, gain, self.end_space, self.hand, *body)
+        goes_on = self.is_top and not spec.ends_at_goal
+        return SparseScoring(self.space, *common, settings.miss_is_final, goes_on)
+
+
+def shared_entries(first: GoalSpace, second: GoalSpace, state_size: int) -> dict[int, int]:
+    """For each position in `first` whose quantity `second` has too, its position there."""
+    places = {entry % state_size: position for position, entry in enumerate(second.entries)}
+    entries = enumerate(entry % state_size for entry in first.entries)
+    return {position: places[entry] for position, entry in entries if entry in places}
 
 
 def step_layout(layers: list[LayerSpec], action_size: int) -> dict[str, Any]:

@@ -1,17 +1,16 @@
 """Settles HAC's settings for a task. Later sources win: defaults, preset, task, user."""
 
 import logging
-from functools import cache
 from typing import Any
 
 import msgspec
 import numpy as np
 
 from hac.errors import InputError
+from hac.hierarchy import subgoals
+from hac.hierarchy.facts import Facts
 from hac.hierarchy.settings import PER_LAYER, HacSettings
 from hac.settings import LAYER_PARTS, Values, check, merge, plain, require_room
-from hac.sim.goals import GoalSpace
-from hac.sim.survey import survey
 from hac.sim.task import Task
 
 log = logging.getLogger("hac")
@@ -41,53 +40,155 @@ PAPER: Values = {
 }
 
 
-def configure(task: Task, given: Values) -> Values:
+# The default: what differs from the sparse preset on every task. `_by_kind` has the rest.
+PROGRESS: Values = {
+    "corrections": True,
+    "twin_critics": False,
+    "layer_norm": True,
+    "averaged_actor": True,
+    "width": {"bottom": 128, "above": 64},
+    "depth": 2,
+    "batch_size": 128,
+    "updates_per_step": {"bottom": 0.5, "above": 0.05},
+    "action_cost": 0.03,
+    "random_rate": 0.1,
+    "hindsight_share": 0.5,
+    "miss_penalty": 0.0,
+    "floor": -10.0,
+}
+# Whoever names one of these has tuned for the sparse reward, as tasks of the first release were.
+OF_SPARSE_REWARD = {"floor", "bounded_critic", "miss_is_final"}
+
+
+def configure(task: Task, given: Values, report: bool = True) -> Values:
     """All the settings, and whatever else the task recommends, such as its `steps`."""
     choice = {name: given[name] for name in ("layers", "preset") if name in given}
-    recommended = task.recommended("hac")
-    head = check({"layers": recommended.get("layers", 2)} | choice, HacSettings)
+    head = check({"layers": task.recommended("hac").get("layers", 2)} | choice, HacSettings)
     layers, paper, steps = head.layers, head.preset == "paper", task.spec.max_steps or 1
     section = "hac-paper" if paper else "hac"
     chosen = [task.recommended(section), task.recommended(f"{section}-k{layers}"), given]
+    if layers == 1:
+        chosen[0].pop("planner", None)
+    asked = {name: value for source in chosen for name, value in source.items()}
+    sparse = head.preset != "default" or bool(OF_SPARSE_REWARD & set(asked))
 
-    natural = max(round(steps ** (1 / layers)), 2)
-    asked = [source["horizon"] for source in chosen if "horizon" in source]
-    horizon = asked[-1] if asked else natural if paper else min(natural, 20)
-    horizon = check({"horizon": horizon}, HacSettings).horizon
-    derived: Values = {
-        "layers": layers,
-        "horizon": horizon,
-        "lookahead": [min(3 * horizon**layer, steps) for layer in range(1, layers)] + [steps],
-    }
+    facts, natural = Facts(task), max(round(steps ** (1 / layers)), 2)
+    recipe: Values = {"horizon": natural if paper else min(natural, 20), "fresh_noise": not paper}
+    if not sparse:
+        recipe = merge(recipe, PROGRESS, _by_kind(facts, asked, layers))
+    horizon = check({"horizon": asked.get("horizon", recipe["horizon"])}, HacSettings).horizon
+    recipe["lookahead"] = [min(3 * horizon**layer, steps) for layer in range(1, layers)] + [steps]
+    if not sparse and not subgoals.travels(task, recipe | asked):
+        recipe["lookahead"] = steps
     if paper:
-        derived |= PAPER | {"floor": -horizon, "miss_penalty": horizon}
+        recipe |= PAPER | {"floor": -horizon, "miss_penalty": horizon}
     if task.subgoal:
-        derived["subgoal"] = plain(task.subgoal)
+        recipe["subgoal"] = plain(task.subgoal)
 
-    values: Values = {}
-    for source in (plain(HacSettings(layers=layers)), derived, *chosen):
-        values = _overlay(values, source, layers)
-    values |= {"layers": layers, "horizon": horizon}  # as checked: a user may have typed 2.0
-    _choose_subgoals(task, values)
+    def settle() -> Values:
+        values: Values = {}
+        for source in (plain(HacSettings(layers=layers)), recipe, *chosen):
+            before, values = values, _overlay(values, source, layers)
+            if sparse and not paper and before and "floor" not in source:
+                _let_floor_follow(before, values, steps)
+        values |= {"layers": layers, "horizon": horizon}  # as checked: a user may have typed 2.0
+        subgoals.choose(facts, values)
+        return values
+
+    values = settle()
+    if not sparse and values["reach"]:
+        recipe = merge(recipe, _by_reach(own_settings(values)))
+        values = settle()
+    if check({"planner": values["planner"]}, HacSettings).planner:
+        subgoals.lay_out_map(task, values)
     settings = own_settings(values)
     if settings.kept_episodes and "capacity" not in given:
         rows = (1 + settings.hindsight_copies) * settings.kept_episodes
         settings.capacity = [rows * horizon ** (layers - layer) for layer in range(layers)]
     _check_against_task(settings, task)
+    if report and "rollouts" in vars(facts):
+        _report(settings)
     return values | plain(settings)
+
+
+def _by_kind(facts: Facts, asked: Values, layers: int) -> Values:
+    """The settings that depend on whether the goal is an object, a walker or something else."""
+    task = facts.task
+    known = check({name: asked[name] for name in ("hand", "planner") if name in asked}, HacSettings)
+    hand = known.hand if "hand" in asked else facts.hand
+    if hand:
+        return {
+            "hand": hand,
+            "progress": 1.0,
+            "discount": 0.9,
+            "horizon": 5,
+            "hindsight_share": 0.7,
+            "still_weight": 0.3,
+            "noise": 0.4,
+            "noise_memory": {"bottom": 0.8},
+            "random_rate": 0.1,
+            "updates_per_step": {"above": 0.05},
+        }
+    pace = max(float(facts.moves.mean()), 1e-3)
+    values: Values = {
+        "progress": {"bottom": round(min(max(0.5 / pace, 1.0), 8.0), 1), "above": 1.0},
+        "discount": 0.95,
+        "horizon": 10,
+    }
+    if walker := facts.walker:
+        values |= {"walker": plain(walker), "upright": facts.upright(walker)}
+        values |= {"blind": walker.hidden}
+        values |= {
+            "body_frame": bool(task.walker) or known.planner,
+            "target_rate": 0.02,
+            "n_step": 3,
+        }
+        if "action_scale" not in asked and not asked.get("demos"):
+            values["action_scale"] = facts.gentle_scale(walker)
+    elif known.planner or task.navigation:
+        values["blind"] = facts.copies(facts.goal.entries)
+    return values
+
+
+def _by_reach(settings: HacSettings) -> Values:
+    """Noise and corrections are a few thresholds in size, however far a subgoal may reach."""
+    assert settings.subgoal
+    span = float(np.mean(settings.reach / settings.subgoal.tolerance))
+    return {
+        "noise": {"above": round(min(1.5 / span, 0.3), 3)},
+        "action_cost": {"above": round((span / 5) ** 2, 2)},
+        "random_rate": {"above": 0.1 if span < 10 else 0.0},
+    }
+
+
+def _let_floor_follow(before: Values, values: Values, steps: int) -> None:
+    """Where a discount has changed, the floor becomes the return of never reaching the goal."""
+    discounts = check({"discount": values["discount"]}, HacSettings).discount
+    for layer, discount in enumerate(discounts):
+        if discount != before["discount"][layer]:
+            lowest = -round(1 / max(1 - discount, 1 / steps), 6)
+            values["floor"] = [*values["floor"][:layer], lowest, *values["floor"][layer + 1 :]]
+
+
+def _report(settings: HacSettings) -> None:
+    lines: Values = {}
+    if settings.hand:
+        lines["hand"] = settings.hand
+    if settings.walker:
+        lines["action_scale"] = settings.action_scale
+    if settings.planner:
+        lines["cell"] = settings.cell
+    elif space := settings.subgoal:
+        names = "low", "high", "radius" if space.radius else "threshold"
+        lines |= {f"subgoal.{name}": getattr(space, name) for name in names}
+        lines |= {"reach": settings.reach, "horizon": settings.horizon}
+    if lines:
+        log.info("Chosen from random rollouts (--set NAME=VALUE overrides any of them):")
+        log.info("\n".join(f"  {name} = {_short(value)}" for name, value in lines.items()))
 
 
 def own_settings(values: Values) -> HacSettings:
     return check({name: values[name] for name in HacSettings.__struct_fields__}, HacSettings)
-
-
-def start_from(task: Task, given: Values, origin: Values | None) -> Values:
-    """The user's settings for a new run, whose `init` has the settings `origin`."""
-    chosen = check({"frozen": merge(task.recommended("hac"), given).get("frozen", [])}, HacSettings)
-    frozen = set(chosen.frozen)
-    if frozen and not (origin and frozen <= set(given.get("init_layers") or frozen)):
-        raise InputError("`frozen` layers would stay random. Load them with --init.")
-    return given
 
 
 def _overlay(values: Values, source: Values, layers: int) -> Values:
@@ -99,7 +200,7 @@ def _overlay(values: Values, source: Values, layers: int) -> Values:
     if isinstance(change, dict) and "entries" in change:
         merged["subgoal"] = change  # another space, which owes nothing to the last
     elif isinstance(change, dict):
-        merged["subgoal"] = _amend(values.get("subgoal") or {}, change)
+        merged["subgoal"] = subgoals.amend(values.get("subgoal") or {}, change)
     return merged
 
 
@@ -117,77 +218,23 @@ def _per_layer(name: str, value: Any, before: list[Any], layers: int) -> list[An
     return value if isinstance(value, list) else [value] * layers
 
 
-def _amend(space: Values, change: Values) -> Values:
-    rule = {"threshold": None, "radius": None} if {"threshold", "radius"} & set(change) else {}
-    return space | rule | change
-
-
-def _choose_subgoals(task: Task, values: Values) -> None:
-    """Fill in the subgoal space and the reach, from random rollouts where nobody gave them."""
-    layers, horizon, goal = values["layers"], values["horizon"], task.spec.goal
-    assert goal
-    if layers == 1:
-        values["subgoal"], values["reach"] = None, []
-        return
-    rollouts = cache(lambda: survey(task))
-    fields = values["subgoal"] or {}
-    if isinstance(fields, dict) and "entries" not in fields:
-        fields = _amend(plain(rollouts().subgoal_space(goal)), fields)
-    space = check({"subgoal": fields}, HacSettings).subgoal
-    assert space
-    _require_entries("subgoal.entries", space.entries, task)
-    values["subgoal"] = plain(space)
-
-    if not values["relative_subgoals"]:
-        values["reach"] = []
-    elif values["reach"] != []:
-        values["reach"] = _spread_reach(values["reach"], layers, space.size)
-    else:
-        durations = [horizon**layer for layer in range(1, layers)]
-        if task.speed is not None and task.subgoal and space.entries == task.subgoal.entries:
-            travel = [np.multiply(task.speed, duration) for duration in durations]
-        else:
-            travel = [rollouts().travel(space, duration) for duration in durations]
-        values["reach"] = [_bounded_reach(distances, space) for distances in travel]
-    if rollouts.cache_info().currsize:
-        log.info("Chosen from random rollouts (--set NAME=VALUE overrides any of them):")
-        rule = "radius" if space.radius else "threshold"
-        for name in ("low", "high", rule):
-            log.info("  subgoal.%s = %s", name, _short(getattr(space, name)))
-        log.info("  reach = %s\n  horizon = %d", _short(values["reach"]), horizon)
-
-
-def _bounded_reach(travel: Any, space: GoalSpace) -> list[float]:
-    """At least two thresholds, so that a subgoal can ask for something; at most half the range."""
-    low, high = space.bounds
-    return list(np.maximum(np.minimum(travel, (high - low) / 2), 2 * space.tolerance).tolist())
-
-
-def _spread_reach(reach: Any, layers: int, size: int) -> list[Any]:
-    rows = reach if isinstance(reach, list) else [reach] * (layers - 1)
-    rows = [row if isinstance(row, list) else [row] * size for row in rows]
-    if len(rows) != layers - 1 or any(len(row) != size for row in rows):
-        raise InputError(
-            f"`reach` takes one number, or one for each of the {layers - 1} layers above layer 0; "
-            f"in place of each number, a list of {size} gives one for each subgoal entry."
-        )
-    return rows
-
-
 def _check_against_task(settings: HacSettings, task: Task) -> None:
-    _require_entries("blind", settings.blind, task)
+    subgoals.require_entries("blind", settings.blind, task)
+    subgoals.require_entries("hand", settings.hand, task)
+    if len(settings.hand) > task.spec.goal_size:
+        raise InputError("`hand` has an entry for each of the object's, and the goal has fewer.")
+    if settings.body_frame and not settings.walker:
+        raise InputError(f"`body_frame` is for a robot on a free joint, and {task.name} has none.")
+    if settings.bounded_critic and any(settings.progress):
+        raise InputError("`bounded_critic` needs the sparse reward: `progress` must be 0.")
+    if settings.corrections and not (settings.scale_inputs and settings.goal_difference):
+        settings.corrections = False  # the step towards the goal is one of those inputs
     if not all(0 <= layer < settings.layers for layer in settings.frozen):
         raise InputError(f"`frozen` must list layers from 0 to {settings.layers - 1}.")
     for capacity, rows in zip(settings.capacity, settings.warmup_rows, strict=True):
         require_room(capacity, rows)
     if settings.capacity[0] < settings.worlds:
         raise InputError("`capacity` must be at least `worlds`, to hold one step of each.")
-
-
-def _require_entries(name: str, entries: list[int], task: Task) -> None:
-    size = task.spec.state_size
-    if not all(-size <= entry < size for entry in entries):
-        raise InputError(f"`{name}` must be among the {size} entries of the state of {task.name}.")
 
 
 def _short(values: Any) -> str:

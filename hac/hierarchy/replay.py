@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from hac import storage
-from hac.arrays import Columns
+from hac.arrays import Array, Columns
 from hac.errors import InputError
 from hac.hierarchy import transitions
 from hac.hierarchy.layer_spec import LayerSpec
@@ -59,17 +59,36 @@ class Replay:
             places, exist = self.steps.later(rows["place"], layer.lookahead, fractions)
             futures = self.steps.table.column("next_state", places)
             chosen = exist & (random.random(drawn) < layer.hindsight_share)
+            if layer.still_weight < 1:
+                space = layer.end_space
+                still = space.reached(space.project(rows["state"]), space.project(futures))
+                order[still] /= layer.still_weight
+                if layer.hand:  # such a goal is met from the start, and says nothing of the hand
+                    chosen &= ~still | (random.random(drawn) < 0.2)
             goals = transitions.hindsight_goals(rows, futures, layer.space)["goal"]
             rows["goal"] = np.where(chosen[:, None], goals, rows["goal"])
-            if layer.still_weight < 1:
-                start, end = (
-                    layer.end_space.project(rows["state"]),
-                    layer.end_space.project(futures),
-                )
-                order[layer.end_space.reached(start, end)] /= layer.still_weight
         if drawn > count:
             return select(rows, random.permutation(order.argpartition(count)[:count]))
         return select(rows, order.argsort()) if windows else rows
+
+    def returns(self, rows: Columns) -> tuple[Array, Array, Array]:
+        """Each row's return (n,) over `n_step` steps, the discount after them, and the last state.
+
+        A return is cut short where its episode ends, or its steps are no longer held.
+        """
+        layer, steps = self.layer, self.steps
+        (total, discount), state = layer.scoring(rows), rows["next_state"]
+        if layer.n_step == 1 or not len(steps.table):
+            return total, discount, state
+        left = steps.steps_left(rows["place"])
+        for ahead in range(1, layer.n_step):
+            goes_on, places = left >= ahead, rows["place"] + ahead * steps.worlds
+            later = {name: steps.table.column(name, places) for name in ("next_state", "failed")}
+            reward, further = layer.scoring(rows | later | {"state": state})
+            total = np.where(goes_on, total + discount * reward, total)
+            discount = np.where(goes_on, discount * further, discount)
+            state = np.where(goes_on[:, None], later["next_state"], state)
+        return total, discount, state
 
     def _windows(self, random: np.random.Generator, count: int) -> Columns:
         """Any steps that one attempt could have spanned make a true hindsight-action row."""

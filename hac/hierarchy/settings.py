@@ -1,4 +1,7 @@
-"""Every setting of HAC, with the default recipe's values."""
+"""Every setting of HAC. The values here are those of the sparse preset; recipes.py has the others.
+
+A run that stored no value for a setting reads the one here, so a new setting must start turned off.
+"""
 
 from typing import Annotated, Any, Literal
 
@@ -19,6 +22,7 @@ from hac.settings import (
     Worlds,
 )
 from hac.sim.goals import GoalSpace
+from hac.sim.task import Walker
 
 MAX_LAYERS = 5
 
@@ -34,7 +38,7 @@ class HacSettings(Settings, kw_only=True):
 
     # The hierarchy
     layers: Annotated[int, Meta(ge=1, le=MAX_LAYERS)] = 2
-    preset: Literal["default", "paper"] = "default"
+    preset: Literal["default", "sparse", "paper"] = "default"
     worlds: Worlds = 8
     horizon: Annotated[int, Meta(ge=1, le=10**6)] = 10  # H: attempts before a layer hands back
     limit_top_layer: bool = False  # the top layer's H attempts end a training episode
@@ -42,16 +46,28 @@ class HacSettings(Settings, kw_only=True):
     relative_subgoals: bool = True  # an offset from the present state, not a place
     reach: list[list[Positive]] = []  # the largest offset, for each layer above 0 and each entry
     frozen: list[int] = []  # layers that neither explore nor learn
+    corrections: bool = False  # a subgoal is the step towards the goal, amended by the actor
+    planner: bool = False  # the top layer plans on a map, in place of networks
+    cell: Positive | None = None  # the side of the map's cells, in the goal's units
+
+    # Facts about the task
+    hand: list[int] = []  # the entries of the state for what moves the goal's object
+    walker: Walker | None = None
+    upright: list[float] = []  # (3,) the world's z axis in a standing walker's own frame
 
     # Exploring
+    action_scale: Annotated[float, Meta(gt=0, le=1)] = 1.0  # the share of their range that is used
     random_rate: list[Share] = per_layer(0.2)  # ε
     noise: list[NonNegative] = per_layer(0.2)  # σ, in half-ranges
     noise_memory: list[Share] = per_layer(0.0)  # correlation of one attempt's noise with the next
+    fresh_noise: bool = False  # correlated noise starts anew in each episode
     test_rate: Share = 0.3  # λ
 
     # Transitions
+    progress: list[NonNegative] = per_layer(0.0)  # reward for each threshold gained. 0 is sparse
+    n_step: Annotated[int, Meta(ge=1, le=32)] = 1  # steps in a return of layer 0
     discount: list[Share] = per_layer(0.98, 0.95)  # γ
-    floor: list[Annotated[float, Meta(le=-1)]] = per_layer(-30.0, -15.0)  # the lowest target
+    floor: list[Annotated[float, Meta(le=-1)]] = per_layer(-30.0, -15.0)  # a failure's score
     miss_penalty: list[NonNegative] = per_layer(0.0, 1.0)  # for a tested subgoal that is missed
     miss_is_final: bool = False  # a miss has discount 0, rather than going on from where it led
     hindsight_share: list[Share] = per_layer(0.75)  # of each batch, given new goals when sampled
@@ -65,11 +81,15 @@ class HacSettings(Settings, kw_only=True):
     # Networks
     scale_inputs: bool = True
     goal_difference: bool = True  # the way from the achieved goal to the goal is an input
+    body_frame: bool = False  # layer 0 of a walker sees neither its place nor its heading
     octaves: list[Annotated[int, Meta(ge=0, le=12)]] = per_layer(0)  # of waves over the goals
     see_achieved_goal: bool = True  # networks see the whole state, not only the observation
     blind: list[int] = []  # entries of the state that layer 0 of a hierarchy does not see
     width: list[Width] = per_layer(64)
     depth: list[Depth] = per_layer(3)
+    twin_critics: list[bool] = per_layer(False)
+    layer_norm: list[bool] = per_layer(False)  # in the critics
+    averaged_actor: list[bool] = per_layer(False)  # tests use a slow average of the actor
     bounded_critic: bool = False  # a sigmoid keeps Q between `floor` and 0
 
     # Learning

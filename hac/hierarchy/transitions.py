@@ -1,7 +1,7 @@
 """The three kinds of transition, as pure functions on rows.
 
 A row is `state`, `action`, `next_state` and `goal`, with `missed` for a failed subgoal test and
-`failed` for an episode that ended badly. `Scoring` gives any row its reward and discount.
+`failed` for an episode that ended badly. A `Scoring` gives any row its reward and discount.
 """
 
 from dataclasses import dataclass
@@ -9,9 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from hac.arrays import Array, Columns
+from hac.hierarchy import walking
 from hac.hierarchy.control import Attempts
 from hac.learn.table import select
 from hac.sim.goals import GoalSpace
+from hac.sim.task import Walker
+
+TILT_COST = 0.5  # for lying on its side
 
 
 def hindsight_actions(attempts: Attempts, failed: Array, subgoals: GoalSpace | None) -> Columns:
@@ -44,8 +48,8 @@ def hindsight_goals(rows: Columns, states: Array, space: GoalSpace) -> Columns:
 
 
 @dataclass(frozen=True)
-class Scoring:
-    """One layer's rewards and discounts. Running out of time is no terminal, so it has no part."""
+class SparseScoring:
+    """The paper's: −1 until the goal is reached. Running out of time is no terminal."""
 
     space: GoalSpace
     discount: float
@@ -66,3 +70,49 @@ class Scoring:
         reward[missed] -= self.miss_penalty
         reward[failed] = self.floor  # so that ending early never looks better than going on
         return reward, np.float32(self.discount) * ~stops
+
+
+@dataclass(frozen=True)
+class ProgressScoring:
+    """`gain` for each threshold by which a row nears its goal, and 1 for ending there.
+
+    Reaching the goal stops nothing, so a layer learns to arrive and to stay. An object's rows also
+    score the hand's progress towards it, and a walker's lose a little for tilting.
+    """
+
+    space: GoalSpace
+    discount: float
+    floor: float
+    miss_penalty: float
+    gain: float
+    end_space: GoalSpace
+    hand: list[int]
+    walker: Walker | None
+    upright: list[float]
+
+    def __call__(self, rows: Columns) -> tuple[Array, Array]:
+        """The reward (n,) and discount (n,) of each row, for the goal that it has now."""
+        after, goal = rows["next_state"], rows["goal"]
+        reward = self.gain * (self._distance(rows["state"], goal) - self._distance(after, goal))
+        reward += self.space.reached(self.space.project(after), goal)
+        reward -= self.miss_penalty * rows["missed"]
+        if self.walker:
+            reward -= TILT_COST * (1 - walking.uprightness(self.walker, self.upright, after))
+        reward[rows["failed"]] = self.floor
+        return reward.astype(np.float32), np.float32(self.discount) * ~rows["failed"]
+
+    def _distance(self, state: Array, goal: Array) -> Array:
+        offset = self.space.difference(self.space.project(state), goal) / self.space.tolerance
+        distance: Array = np.linalg.norm(offset, axis=1)
+        if self.hand:
+            distance += np.linalg.norm(hand_offset(self.end_space, self.hand, state), axis=1)
+        return distance
+
+
+Scoring = SparseScoring | ProgressScoring
+
+
+def hand_offset(space: GoalSpace, hand: list[int], state: Array) -> Array:
+    """The way (n, len(hand)) from the hand to the object, in thresholds."""
+    size = len(hand)
+    return np.asarray((space.project(state)[:, :size] - state[:, hand]) / space.tolerance[:size])

@@ -1,10 +1,12 @@
 """The deterministic actor-critic update (Lillicrap et al., 2016), in plain autograd.
 
+With a twin critic it is that of TD3 (Fujimoto et al., 2018), less the noise on its targets.
 This is the version to read and to extend. `fast_actor_critic.py` is tested to give the same result.
 """
 
 import copy
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,6 +16,8 @@ from torch import Tensor, nn
 
 from hac.arrays import Array
 from hac.learn.networks import as_function, blend, descend
+
+AVERAGING_RATE = 0.004  # for each of the actor's updates
 
 
 class Batch(NamedTuple):
@@ -48,6 +52,8 @@ class Hyperparameters:
     cloning_weight: float = 0.0  # on the distance to a teacher's actions
     cloning_only: bool = False  # the actor copies the teacher and ignores the critic
     actor_inputs: int | None = None  # the actor sees only the first so many inputs
+    averaged: bool = False  # tests use a slow average of the actor, which flickers less
+    skip: tuple[list[int], list[int]] = ([], [])  # these outputs have those inputs added to them
     action_frame: tuple[Array, Array] | None = None  # the critic sees centre + half-range · action
 
     @property
@@ -56,39 +62,79 @@ class Hyperparameters:
 
 
 class ActorCritic:
-    """An actor, inputs (B, F) to outputs before tanh (B, A), and a critic, (B, F + A) to (B, 1)."""
+    """An actor, inputs (B, F) to outputs before tanh (B, A), and a critic, (B, F + A) to (B, 1).
 
-    learned = ("actor", "critic")
-    saved = ("target_actor", "target_critic", "actor_adam", "critic_adam")
+    Given a `twin` of the critic, the lower of the two makes the targets, and the actor and the
+    targets move on every second update.
+    """
+
+    learned = ("actor", "critic", "twin", "average")
+    saved = (
+        *("target_actor", "target_critic", "target_twin"),
+        *("actor_adam", "critic_adam", "twin_adam", "updates"),
+    )
     actor_adam: Any
     critic_adam: Any
+    twin_adam: Any
 
     def __init__(
-        self, actor: nn.Module, critic: nn.Module, constants: Hyperparameters, device: str
+        self,
+        actor: nn.Module,
+        critic: nn.Module,
+        constants: Hyperparameters,
+        device: str,
+        twin: nn.Module | None = None,
     ) -> None:
         self.actor, self.critic = actor.to(device), critic.to(device)
+        self.twin = None if twin is None else twin.to(device)
         self.target_actor, self.target_critic = copy.deepcopy(actor), copy.deepcopy(critic)
-        self.constants, self.device = constants, device
+        self.target_twin = copy.deepcopy(twin)
+        self.average = copy.deepcopy(actor) if constants.averaged else None
+        self.constants, self.device, self.updates = constants, device, 0
         self._prepare()
-        self._actor_function = as_function(self.actor)
+        self.act, self.act_steadily = self._acting(self.actor), self._acting(self.tested_actor)
+
+    @property
+    def tested_actor(self) -> nn.Module:
+        return self.actor if self.average is None else self.average
 
     def _prepare(self) -> None:
-        self.actor_adam, self.critic_adam = (
-            torch.optim.Adam(
-                network.parameters(),
-                self.constants.learning_rate,
-                weight_decay=self.constants.weight_decay,
-            )
-            for network in (self.actor, self.critic)
+        rate, decay = self.constants.learning_rate, self.constants.weight_decay
+        self.actor_adam, self.critic_adam, self.twin_adam = (
+            None if each is None else torch.optim.Adam(each.parameters(), rate, weight_decay=decay)
+            for each in (self.actor, self.critic, self.twin)
         )
 
-    def act(self, inputs: Array) -> Array:
-        """Actions (N, A) in [−1, 1] for the actor's inputs."""
-        return np.tanh(self._actor_function(inputs))
+    def _acting(self, actor: nn.Module) -> Callable[[Array], Array]:
+        """A function from inputs (N, F) to actions (N, A) in [−1, 1]."""
+        network, (outputs, inputs) = as_function(actor), self.constants.skip
+
+        def act(seen: Array) -> Array:
+            chosen = network(seen[:, : self.constants.actor_inputs])
+            if outputs:
+                chosen[:, outputs] += seen[:, inputs]
+            return np.tanh(chosen)
+
+        return act
+
+    def use_threads(self, threads: int) -> None:
+        """Autograd stays on one."""
 
     def copy_targets(self, share: float = 1.0) -> None:
         blend(self.target_actor, self.actor, share)
         blend(self.target_critic, self.critic, share)
+        if self.twin is not None and self.target_twin is not None:
+            blend(self.target_twin, self.twin, share)
+
+    def _count_update(self) -> bool:
+        """Whether the actor and the targets move in this one."""
+        self.updates += 1
+        return self.average is None or self.constants.cloning_only or self.updates % 2 == 0
+
+    @property
+    def _averaging_rate(self) -> float:
+        """Higher at first, so that a run of a few hundred updates is not held back."""
+        return max(AVERAGING_RATE, 20 / (20 + self.updates))
 
     def _tensor(self, array: Array) -> Tensor:
         return torch.tensor(array, dtype=torch.float32, device=self.device)
@@ -102,35 +148,51 @@ class ActorCritic:
             return self.constants.floor * torch.sigmoid(output - self.constants.sigmoid_shift)
         return output
 
+    def _actions(self, outputs: Tensor, inputs: Tensor) -> Tensor:
+        added_to, added = self.constants.skip
+        skipped = torch.zeros_like(outputs)
+        skipped[:, added_to] = inputs[:, added]
+        return (outputs + skipped).tanh()
+
     def update(self, batch: Batch) -> Report:
-        """One step of the critic, then one of the actor, then the targets."""
+        """One step of the critics, then one of the actor, then the targets."""
         constants, seen = self.constants, slice(self.constants.actor_inputs)
         inputs, actions, rewards, discounts, next_inputs = map(self._tensor, batch[:5])
+        weights = 1.0 if batch.weights is None else self._tensor(batch.weights)
 
         with torch.no_grad():
-            next_actions = self.target_actor(next_inputs[:, seen]).tanh()
+            next_actions = self._actions(self.target_actor(next_inputs[:, seen]), next_inputs)
             next_values = self._value(self.target_critic, next_inputs, next_actions)
+            if self.target_twin is not None:
+                others = self._value(self.target_twin, next_inputs, next_actions)
+                next_values = (next_values + others) / 2
             targets = (rewards + discounts * next_values).clamp(constants.floor, constants.ceiling)
         values = self._value(self.critic, inputs, actions)
         errors = values - targets
-        weights = 1.0 if batch.weights is None else self._tensor(batch.weights)
         critic_loss = (weights * errors.square()).mean()
         descend(self.critic_adam, critic_loss)
+        if self.twin is not None:
+            twin_errors = self._value(self.twin, inputs, actions) - targets
+            descend(self.twin_adam, (weights * twin_errors.square()).mean())
 
-        outputs = self.actor(inputs[:, seen])
-        chosen = outputs.tanh()
+        if self._count_update():
+            descend(self.actor_adam, self._actor_loss(inputs, actions, values, batch))
+            self.copy_targets(constants.target_rate)
+            if self.average is not None:
+                blend(self.average, self.actor, self._averaging_rate)
+        return Report(critic_loss.item(), values.mean().item(), errors.detach().cpu().numpy())
+
+    def _actor_loss(self, inputs: Tensor, actions: Tensor, values: Tensor, batch: Batch) -> Tensor:
+        constants = self.constants
+        outputs = self.actor(inputs[:, : constants.actor_inputs])
+        chosen = self._actions(outputs, inputs)
         chosen_values = self._value(self.critic, inputs, chosen)
-        actor_loss = constants.action_cost * outputs.square().mean()
+        loss: Tensor = constants.action_cost * outputs.square().mean()
         if not constants.cloning_only:
-            actor_loss = actor_loss - chosen_values.mean()
+            loss = loss - chosen_values.mean()
         if batch.demonstrations:
             # Copy the teacher only where the critic prefers it (Nair et al., 2018).
             copied = (values > chosen_values) | constants.cloning_only
             distances = copied * (chosen - actions).square().sum(dim=1)
-            actor_loss = (
-                actor_loss + constants.cloning_weight * distances[: batch.demonstrations].mean()
-            )
-        descend(self.actor_adam, actor_loss)
-
-        self.copy_targets(constants.target_rate)
-        return Report(critic_loss.item(), values.mean().item(), errors.detach().cpu().numpy())
+            loss = loss + constants.cloning_weight * distances[: batch.demonstrations].mean()
+        return loss

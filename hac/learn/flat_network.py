@@ -5,6 +5,7 @@ import torch
 from torch import nn
 
 from hac.arrays import Array, Columns
+from hac.learn.networks import NORM_EPSILON
 
 BETAS, EPSILON = (0.9, 0.999), 1e-8  # torch's defaults
 
@@ -18,6 +19,7 @@ class FlatNetwork:
 
     def __init__(self, module: nn.Module) -> None:
         linears = [layer for layer in module.children() if isinstance(layer, nn.Linear)]
+        self.normalised = any(isinstance(layer, nn.RMSNorm) for layer in module.children())
         self.shapes = [(layer.out_features, layer.in_features + 1) for layer in linears]
         self.parameters = np.zeros(sum(rows * columns for rows, columns in self.shapes), np.float32)
         self.gradient, self.first_moment, self.second_moment, self.scratch = (
@@ -42,6 +44,9 @@ class FlatNetwork:
             self.activations = [np.ones((size, batch_size), np.float32) for _, size in self.shapes]
             self.hidden = [activation[:-1] for activation in self.activations[1:]]
             self.deltas = [np.zeros_like(hidden) for hidden in self.hidden]
+            # Of normalised layers: their values before ReLU, and what they were multiplied by (B,).
+            self.units = [np.zeros_like(hidden) for hidden in self.hidden]
+            self.factors = [np.ones(batch_size, np.float32) for _ in self.hidden]
             # np.maximum is four times as fast against an array as against a number.
             self.zeros = [np.zeros_like(hidden) for hidden in self.hidden]
             pairs = zip(self.deltas, self.hidden, strict=True)
@@ -51,8 +56,13 @@ class FlatNetwork:
     def forward(self) -> Array:
         """The outputs (O, B)."""
         for index, hidden in enumerate(self.hidden):
-            np.dot(self.matrices[index], self.activations[index], out=hidden)
-            np.maximum(hidden, self.zeros[index], out=hidden)
+            units = self.units[index] if self.normalised else hidden
+            np.matmul(self.matrices[index], self.activations[index], out=units)
+            if self.normalised:
+                squares = np.einsum("ij,ij->j", units, units)
+                self.factors[index] = 1 / np.sqrt(squares / len(units) + NORM_EPSILON)
+                units *= self.factors[index]
+            np.maximum(units, self.zeros[index], out=hidden)
         return np.asarray(np.dot(self.matrices[-1], self.activations[-1]))
 
     def outputs(self, inputs: Array) -> Array:
@@ -63,17 +73,27 @@ class FlatNetwork:
     def backward(self, delta: Array, learn: bool = True) -> Array:
         """Carry the loss's gradient (O, B) by the last outputs back to the first layer's outputs.
 
-        With `learn`, the gradient by the parameters is worked out on the way.
+        With `learn`, the gradient by the parameters is worked out on the way. It may be called
+        once after each `forward`.
         """
         for index in range(len(self.matrices) - 1, -1, -1):
             if learn:
-                np.dot(delta, self.activations[index].T, out=self.gradients[index])
+                np.matmul(delta, self.activations[index].T, out=self.gradients[index])
             if index:
                 product = np.multiply if len(delta) == 1 else np.matmul
                 delta = product(self.matrices[index][:, :-1].T, delta, out=self.deltas[index - 1])
                 gradient, hidden = self.tensors[index - 1]
                 _rectifier_gradient(gradient, hidden, 0, grad_input=gradient)
+                if self.normalised:
+                    self._through_norm(index - 1, delta)
         return delta
+
+    def _through_norm(self, index: int, delta: Array) -> None:
+        """Scaling a layer's units together changes nothing, so that part of `delta` drops out."""
+        units = self.units[index]
+        units *= np.einsum("ij,ij->j", delta, units) / len(units)
+        delta -= units
+        delta *= self.factors[index]
 
     def descend(self, learning_rate: float, weight_decay: float) -> None:
         """One step of Adam along the gradient that `backward` left."""

@@ -11,6 +11,8 @@ from torch import nn
 
 from hac.arrays import Array
 
+NORM_EPSILON = 1e-5
+
 
 @contextmanager
 def seeded(random: np.random.Generator) -> Iterator[None]:
@@ -27,11 +29,17 @@ def perceptron(
     depth: int,
     activation: type[nn.Module] = nn.ReLU,
     output_bound: float | None = 0.003,
+    normalised: bool = False,
 ) -> nn.Sequential:
-    """`depth` hidden layers that start in ±1/√fan-in, and an output that starts in ±bound."""
+    """`depth` hidden layers that start in ±1/√fan-in, and an output that starts in ±bound.
+
+    If `normalised`, each hidden layer is divided by its root mean square before its activation:
+    layer normalisation without centring or gains (Zhang and Sennrich, 2019).
+    """
     modules: list[nn.Module] = []
     for fan_in, fan_out in pairwise([inputs, *[width] * depth]):
-        modules += [nn.Linear(fan_in, fan_out), activation()]
+        norm = [nn.RMSNorm(fan_out, NORM_EPSILON, elementwise_affine=False)] if normalised else []
+        modules += [nn.Linear(fan_in, fan_out), *norm, activation()]
     output = nn.Linear(width, outputs)
     for parameter in output.parameters():
         bound = output_bound or 1 / math.sqrt(width)
@@ -52,6 +60,19 @@ def is_perceptron(network: nn.Module, activation: type[nn.Module] = nn.ReLU) -> 
             for parameter in network.parameters()
         )
     )
+
+
+def is_normalised_perceptron(network: nn.Module) -> bool:
+    """Whether `network` is a ReLU perceptron whose hidden layers are all `normalised`."""
+    if type(network) is not nn.Sequential or len(network) % 3 != 1:
+        return False
+    modules = list(network)
+    plain = all(
+        type(norm) is nn.RMSNorm and norm.eps == NORM_EPSILON and not norm.elementwise_affine
+        for norm in modules[1::3]
+    )
+    del modules[1::3]
+    return plain and is_perceptron(nn.Sequential(*modules))
 
 
 def as_function(network: nn.Module) -> Callable[[Array], Array]:
@@ -121,5 +142,5 @@ def descend(optimiser: torch.optim.Optimizer, loss: torch.Tensor, max_norm: floa
         parameter.grad = None
     loss.backward(inputs=parameters)
     if max_norm:
-        nn.utils.clip_grad_norm_(parameters, max_norm, foreach=True)
+        nn.utils.clip_grad_norm_(parameters, max_norm, foreach=parameters[0].is_cpu or None)
     optimiser.step()

@@ -2,6 +2,7 @@
 
 from contextlib import closing
 from dataclasses import dataclass
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -18,6 +19,8 @@ class Survey:
     """T random steps in each of N worlds."""
 
     steps: list[Step]
+    joints: list[tuple[Array, Array]]  # qpos and qvel of world 0 after each step, if it has them
+    model: Any  # its MjModel, or None
 
     def column(self, name: str) -> Array:
         """One field of every step: (T, N, ...)."""
@@ -47,23 +50,32 @@ class Survey:
         return travel
 
 
-def random_actions(spec: Spec, random: np.random.Generator, count: int) -> Array:
+def random_actions(
+    spec: Spec, random: np.random.Generator, count: int, scale: float = 1.0
+) -> Array:
     """Uniform actions for `count` worlds."""
     if spec.choices:
         return random.integers(spec.choices, size=count)
-    return spec.from_unit(random.uniform(-1, 1, (count, spec.action_size)))
+    return spec.from_unit(random.uniform(-scale, scale, (count, spec.action_size)))
 
 
-def survey(task: Task, seed: int = 0, steps: int = 200, count: int = 4, hold: int = 10) -> Survey:
-    """Act at random. Each action is held for about `hold` steps, since jitter goes nowhere."""
-    random, record = np.random.default_rng(seed), []
-    actions = random_actions(task.spec, random, count)
+def survey(
+    task: Task, seed: int = 0, steps: int = 200, count: int = 4, hold: int = 10, scale: float = 1.0
+) -> Survey:
+    """Act at random. Each action is held for about `hold` steps, since jitter goes nowhere.
+
+    Continuous actions use the share `scale` of their range.
+    """
+    random, record, joints = np.random.default_rng(seed), [], []
+    actions = random_actions(task.spec, random, count, scale)
     with closing(task.worlds(count, seed)) as worlds:
         for _ in range(steps):
             record.append(worlds.step(actions))
+            if scene := worlds.scene():
+                joints.append((scene[1].qpos.copy(), scene[1].qvel.copy()))
             if record[-1].ended.any():
                 worlds.reset(record[-1].ended)
             change = random.random(count) < 1 / hold
             actions = actions.copy()
-            actions[change] = random_actions(task.spec, random, count)[change]
-    return Survey(record)
+            actions[change] = random_actions(task.spec, random, count, scale)[change]
+    return Survey(record, joints, scene[0] if scene else None)

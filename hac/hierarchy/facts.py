@@ -1,0 +1,130 @@
+"""What kind of task this is: from what it states, or else from short random rollouts."""
+
+from functools import cached_property
+
+import mujoco
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from hac.arrays import Array
+from hac.errors import InputError
+from hac.hierarchy import walking
+from hac.sim.survey import Survey, survey
+from hac.sim.task import Task, Walker
+
+
+class Facts:
+    """Each is worked out when first asked for."""
+
+    def __init__(self, task: Task) -> None:
+        assert task.spec.goal
+        self.task, self.goal, self.size = task, task.spec.goal, task.spec.state_size
+
+    @cached_property
+    def rollouts(self) -> Survey:
+        return survey(self.task)
+
+    @cached_property
+    def _states(self) -> Array:
+        return self.rollouts.column("next_state").reshape(-1, self.size)
+
+    @cached_property
+    def moves(self) -> Array:
+        """How far (T · N,) each step moved the achieved goal, in thresholds."""
+        before = self.goal.project(self.rollouts.column("state")).reshape(-1, self.goal.size)
+        difference = self.goal.difference(before, self.goal.project(self._states))
+        return np.asarray(np.linalg.norm(difference / self.goal.tolerance, axis=1))
+
+    def copies(self, entries: list[int]) -> list[int]:
+        """These entries of the state, and all that repeat one of them."""
+        same = np.isclose(self._states[:, :, None], self._states[:, None, entries], atol=1e-5)
+        return np.flatnonzero(np.any(same.all(axis=0), axis=1)).tolist()
+
+    @cached_property
+    def hand(self) -> list[int]:
+        """Where the goal lies still on most steps: the entries that are near it when it moves."""
+        if self.task.hand is not None:
+            return [int(entry) for entry in self.task.hand]
+        size, moved = self.goal.size, self.moves > 0.02
+        if size not in (2, 3) or self.goal.angles or moved.mean() > 0.5 or self.walker:
+            return []
+        candidates = sliding_window_view(self._states, size, axis=1)  # (T · N, S − G + 1, G)
+        before = self.rollouts.column("state").reshape(-1, self.size)
+        steps = np.linalg.norm(candidates - sliding_window_view(before, size, axis=1), axis=2)
+        offsets = candidates - self.goal.project(self._states)[:, None]
+        distances = np.linalg.norm(offsets, axis=2)
+        # A hand moves on most steps, and by little, unlike a velocity or the object itself.
+        spread = np.linalg.norm(candidates.std(axis=0), axis=1)
+        likely = (np.median(steps, axis=0) > 0.02 * self.goal.tolerance.min()) & (
+            steps.mean(axis=0) < 0.5 * spread
+        )
+        # Random actions may never touch the object, and then the nearest approach must serve.
+        nearest = np.where(likely, np.quantile(distances, 0.02, axis=0), np.inf)
+        first = int(nearest.argmin())
+        touches = nearest[first] < 5 * self.goal.tolerance.max()
+        return list(range(first, first + size)) if touches else []
+
+    @cached_property
+    def walker(self) -> Walker | None:
+        stated = self.task.walker
+        if isinstance(stated, Walker):
+            return stated
+        found = None if stated is False else self._find_walker()
+        if stated and not found:
+            raise InputError(
+                f"{self.task.name}: `walker`: the goal must begin with the x and y of a body on a "
+                "free joint, and the observation must hold that joint's quaternion."
+            )
+        return found
+
+    def _find_walker(self) -> Walker | None:
+        """Compares the state of world 0 with its simulator's joints."""
+        rollouts, model = self.rollouts, self.rollouts.model
+        if model is None or self.goal.size < 2:
+            return None
+        sound = ~rollouts.column("diverged")[:, 0]
+        states = rollouts.column("next_state")[sound, 0]
+        positions, velocities = (
+            np.array(part)[sound] for part in zip(*rollouts.joints, strict=True)
+        )
+
+        def find(values: Array) -> int | None:
+            """The first of the consecutive entries that hold these values (T, n)."""
+            windows = sliding_window_view(states, min(values.shape[1], self.size), axis=1)
+            if windows.shape[2] < values.shape[1]:
+                return None
+            errors = np.abs(windows - values[:, None]).mean(axis=(0, 2))
+            return int(errors.argmin()) if errors.min() < 0.02 * np.abs(values).mean() else None
+
+        place = self.goal.project(states)[:, :2]
+        for joint in np.flatnonzero(model.jnt_type == int(mujoco.mjtJoint.mjJNT_FREE)):
+            at, speed = model.jnt_qposadr[joint], model.jnt_dofadr[joint]
+            carried = np.abs(positions[:, at : at + 2] - place).max() < self.goal.tolerance[0]
+            has_legs = (model.body_rootid[model.jnt_bodyid] == model.jnt_bodyid[joint]).sum() > 1
+            orientation = find(positions[:, at + 3 : at + 7])
+            if not (carried and has_legs and orientation is not None):
+                continue
+            # Contact forces are many, mostly zero, and in the world's frame: noise, to a gait.
+            idle = np.flatnonzero((self._states == 0).mean(axis=0) > 0.5).tolist()
+            hidden = {*self.copies(self.goal.entries[:2]), *idle}
+            velocity = find(velocities[:, speed : speed + 2])
+            return Walker(orientation=orientation, velocity=velocity, hidden=sorted(hidden))
+        return None
+
+    def upright(self, walker: Walker) -> list[float]:
+        mean = walking.vertical(walker, self.rollouts.steps[0].state).mean(axis=0)
+        return list((mean / np.linalg.norm(mean)).round(2).tolist())
+
+    def gentle_scale(self, walker: Walker) -> float:
+        """The share of its action range that a walker should use: all, unless that topples it.
+
+        Else half of the most at which random actions do not, since a gait is wilder than they are.
+        """
+        upright = self.upright(walker)
+        for scale in (1.0, 0.5, 0.25):
+            rollouts = survey(self.task, steps=100, count=6, hold=1, scale=scale)
+            states = rollouts.column("next_state").reshape(-1, self.size)
+            down = walking.uprightness(walker, upright, states) < walking.FALLEN
+            if (down.reshape(100, -1) | rollouts.column("failed")).any(axis=0).mean() <= 0.5:
+                break
+        return scale if scale == 1 else scale / 2

@@ -1,0 +1,65 @@
+"""What a new run takes from the checkpoint that it starts from, besides the weights."""
+
+from hac.errors import InputError
+from hac.hierarchy import recipes
+from hac.hierarchy.settings import HacSettings
+from hac.settings import Values, check, merge, plain
+from hac.sim.task import Task
+
+# Weights mean nothing without these: the networks' shapes, inputs, outputs and rewards.
+OF_EACH_LAYER = (
+    *("width", "depth", "twin_critics", "layer_norm", "averaged_actor", "octaves"),
+    *("progress", "discount", "floor", "action_cost"),
+)
+OF_ANY_LAYER = ("scale_inputs", "goal_difference", "see_achieved_goal", "bounded_critic")
+OF_THE_BOTTOM = ("blind", "body_frame", "action_scale", "n_step", "hand")
+OF_THOSE_ABOVE = ("corrections", "relative_subgoals")
+
+
+def start_from(task: Task, given: Values, origin: Values | None) -> Values:
+    """The user's settings, on top of what the checkpoint with the settings `origin` needs."""
+    asked = merge(task.recommended("hac"), given)
+    if origin is None:
+        if asked.get("frozen"):
+            raise InputError("`frozen` layers would stay random. Load them with --init.")
+        return given
+    new = recipes.own_settings(recipes.configure(task, given, report=False))
+    old = check(origin, HacSettings)
+    taken: Values = {}
+    layers = asked.get("init_layers")
+    if layers is None and (old.planner or new.planner):
+        # A walker is reused in another place: the learned layers carry over, and the map does not.
+        same_map = old.planner and new.planner and new.layers - 1 in new.frozen
+        if not same_map:
+            layers = list(range(min(old.layers - old.planner, new.layers - new.planner)))
+            taken["init_layers"] = layers
+    layers = range(new.layers) if layers is None else layers
+    if not set(new.frozen) <= set(layers):
+        raise InputError("`frozen` layers would stay random. Load them with --init.")
+
+    loaded = [layer for layer in layers if 0 <= layer < min(old.layers, new.layers)]
+    names = [*OF_ANY_LAYER, *OF_THE_BOTTOM * (0 in loaded), *OF_THOSE_ABOVE * any(loaded)]
+    if old.layers == 1:
+        names = [name for name in names if name != "blind"]
+        taken["blind"] = []  # it saw everything
+    taken |= {name: getattr(old, name) for name in names}
+    for name in OF_EACH_LAYER:
+        taken[name] = [getattr(old if n in loaded else new, name)[n] for n in range(new.layers)]
+    if old.body_frame and 0 in loaded:
+        taken |= {"walker": old.walker, "upright": old.upright}
+    if old.planner and new.planner and new.layers - 1 in loaded:
+        taken["cell"] = old.cell
+    taken |= _subgoals(old, new, loaded)
+    return merge(plain(taken), given)
+
+
+def _subgoals(old: HacSettings, new: HacSettings, loaded: list[int]) -> Values:
+    """The old space where it was of other quantities, or else its thresholds in the new bounds."""
+    if not (old.subgoal and new.subgoal):
+        return {}
+    taken: Values = {"subgoal": plain(old.subgoal)}
+    if old.subgoal.entries == new.subgoal.entries:
+        taken["subgoal"] |= {"low": new.subgoal.low, "high": new.subgoal.high}
+    if any(loaded) and old.layers == new.layers:
+        taken |= {"reach": old.reach, "horizon": old.horizon}
+    return taken

@@ -1,0 +1,124 @@
+"""Settles the space in which layers set subgoals, and how far each may reach."""
+
+from typing import Any
+
+import numpy as np
+
+from hac.errors import InputError
+from hac.hierarchy.facts import Facts
+from hac.hierarchy.grid import MAX_CELLS, require_room
+from hac.hierarchy.layer_spec import shared_entries
+from hac.hierarchy.settings import HacSettings
+from hac.settings import Values, check, plain
+from hac.sim.goals import GoalSpace
+from hac.sim.task import Task
+
+
+def amend(space: Values, change: Values) -> Values:
+    rule = {"threshold": None, "radius": None} if {"threshold", "radius"} & set(change) else {}
+    return space | rule | change
+
+
+def choose(facts: Facts, values: Values) -> None:
+    """Fill in `subgoal` and `reach`, from random rollouts where nobody gave them."""
+    task, layers, horizon = facts.task, values["layers"], values["horizon"]
+    if layers == 1:
+        values["subgoal"], values["reach"] = None, []
+        return
+    fields = values["subgoal"] or {}
+    if isinstance(fields, dict) and "entries" not in fields:
+        found = facts.rollouts.subgoal_space(facts.goal)
+        fields = amend(plain(_floor_plan(found) if values["walker"] else found), fields)
+    space = check({"subgoal": fields}, HacSettings).subgoal
+    assert space
+    require_entries("subgoal.entries", space.entries, task)
+    values["subgoal"] = plain(space)
+
+    if not values["relative_subgoals"]:
+        values["reach"] = []
+    elif values["reach"] != []:
+        values["reach"] = _spread_reach(values["reach"], layers, space.size)
+    else:
+        durations = [horizon**layer for layer in range(1, layers)]
+        if task.speed is not None and task.subgoal and space.entries == task.subgoal.entries:
+            travel = [np.multiply(task.speed, duration) for duration in durations]
+        else:
+            travel = [facts.rollouts.travel(space, duration) for duration in durations]
+        values["reach"] = [
+            _reach(distances, space, values["corrections"], travels(task, values))
+            for distances in travel
+        ]
+
+
+def travels(task: Task, values: Values) -> bool:
+    """Whether the goal is a place to which the whole robot goes."""
+    return bool(task.navigation or values.get("walker") or values.get("planner"))
+
+
+def _floor_plan(space: GoalSpace) -> GoalSpace:
+    """A walker's x and y, unless it must also face a given way."""
+    if space.angles:
+        return space
+    rule: Any = {"radius": space.radius} if space.radius else {"threshold": space.tolerance[:2]}
+    return GoalSpace(low=space.low[:2], high=space.high[:2], entries=space.entries[:2], **rule)
+
+
+def _reach(travel: Any, space: GoalSpace, corrections: bool, travels: bool) -> list[float]:
+    """At least a few thresholds, so that a subgoal asks for something; at most half the range."""
+    half_range = np.ptp(space.bounds, axis=0) / 2
+    if not corrections:
+        return list(np.maximum(np.minimum(travel, half_range), 2 * space.tolerance).tolist())
+    # Part of a journey is a task of its own. Part of a swing or a throw is not.
+    travel = np.minimum(travel, half_range) if travels else 2 * half_range
+    return list(np.maximum(travel, 5 * space.tolerance).tolist())
+
+
+def _spread_reach(reach: Any, layers: int, size: int) -> list[Any]:
+    rows = reach if isinstance(reach, list) else [reach] * (layers - 1)
+    rows = [row if isinstance(row, list) else [row] * size for row in rows]
+    if len(rows) != layers - 1 or any(len(row) != size for row in rows):
+        raise InputError(
+            f"`reach` takes one number, or one for each of the {layers - 1} layers above layer 0; "
+            f"in place of each number, a list of {size} gives one for each subgoal entry."
+        )
+    return rows
+
+
+def lay_out_map(task: Task, values: Values) -> None:
+    """Refuse a goal that is no place; else fill in `cell`, and let waypoints lie anywhere."""
+    goal = task.spec.goal
+    if values["layers"] == 1:
+        raise InputError("The planner is the top layer, so it needs --layers 2 or more.")
+    space = check({"subgoal": values["subgoal"]}, HacSettings).subgoal
+    assert goal and space
+    if reason := _why_no_place(task, goal, space):
+        raise InputError(
+            f"The planner needs a goal that is a place in two or three dimensions, and in "
+            f"{task.name} {reason}. Train without it: leave out --planner, or --set planner=false."
+        )
+    if values["cell"] is None:
+        # A body is wider than its goal, so it never meets a wall that is thin.
+        values["cell"] = float(space.tolerance.min()) * (2 if values["walker"] else 1)
+    side = check({"cell": values["cell"]}, HacSettings).cell or 0
+    places = list(shared_entries(space, goal, task.spec.state_size).values())
+    require_room(np.ceil(np.ptp(goal.bounds, axis=0)[places] / side))
+    # The way round a wall may lead far from every start and goal.
+    far = float(np.abs(goal.bounds).max()) + MAX_CELLS * side
+    values["subgoal"] |= {"low": [-far] * space.size, "high": [far] * space.size, "clipped": []}
+
+
+def _why_no_place(task: Task, goal: GoalSpace, subgoals: GoalSpace) -> str | None:
+    if goal.size not in (2, 3):
+        return f"it has {goal.size} entries"
+    if goal.angles or subgoals.angles or (task.joints and not task.points):
+        return "it is made of joints' positions or angles"
+    shared = shared_entries(subgoals, goal, task.spec.state_size)
+    if subgoals.size < 2 or len(shared) < subgoals.size:
+        return "the subgoals are not among its entries"
+    return None
+
+
+def require_entries(name: str, entries: list[int], task: Task) -> None:
+    size = task.spec.state_size
+    if not all(-size <= entry < size for entry in entries):
+        raise InputError(f"`{name}` must be among the {size} entries of the state of {task.name}.")
