@@ -90,7 +90,7 @@ def _of_goal_environment(instance: Instance, spec: Spec, options: TaskOptions, r
     elif rule.rough:
         warnings.append(
             "its goals are not reached within a ball or a box, so hac learns with a rough rule. "
-            f"Success is still the environment's own. {NAME_THE_RULE}"
+            "Success is still the environment's own."
         )
     elif judge and _given_rule(options):
         _hold_against(judge, space, sample, rule)
