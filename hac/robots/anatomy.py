@@ -97,7 +97,8 @@ def outline(model: mujoco.MjModel, data: mujoco.MjData, bodies: Array) -> Array:
     """Points (n, 3) that span the bodies of a mask (nbody,)."""
     geoms = np.flatnonzero(bodies[model.geom_bodyid] & (model.geom_type != PLANE))
     parts = corners(model, data, geoms).reshape(-1, 3), data.site_xpos[bodies[model.site_bodyid]]
-    return np.vstack([*parts, data.xpos[bodies], data.xipos[bodies]])
+    massive = bodies & (model.body_mass > 1e-3)  # the others' centres of mass mean nothing
+    return np.vstack([*parts, data.xpos[bodies], data.xipos[massive]])
 
 
 def span(model: mujoco.MjModel, data: mujoco.MjData, bodies: Array) -> float:

@@ -13,7 +13,7 @@ from hac.errors import InputError, suggest
 from hac.robots.anatomy import names, solid_geoms
 from hac.robots.contacts import Collider
 from hac.robots.parts import read_range
-from hac.robots.quantities import read_section
+from hac.robots.quantities import Quantity, read_section
 
 
 class Failures:
@@ -32,14 +32,18 @@ class Failures:
             self.tender[_geoms(model, name, f"{where} `contacts`")] = True
         self.has_contacts = bool(listed)
 
+    def outside(self, quantity: Quantity, batch: Batch) -> Array:
+        """In which worlds (N,) it has left its range."""
+        values, (low, high) = quantity.read(batch), self.ranges[quantity]
+        if quantity.part == "yaw" and high - low < np.inf:
+            values = (values - low) % (2 * np.pi) + low
+        return (values < low) | (values > high)
+
     def find(self, batch: Batch, collider: Collider, worlds: Array) -> Array:
         """Which worlds have failed (N,). Contacts are looked for only in `worlds`."""
         failed = np.zeros(batch.nsim, bool)
-        for quantity, (low, high) in self.ranges.items():
-            values = quantity.read(batch)
-            if quantity.part == "yaw" and high - low < np.inf:
-                values = (values - low) % (2 * np.pi) + low
-            failed |= (values < low) | (values > high)
+        for quantity in self.ranges:
+            failed |= self.outside(quantity, batch)
         for world in worlds if self.has_contacts else ():
             failed[world] = failed[world] or self.tender[collider.touching(world)].any()
         return failed

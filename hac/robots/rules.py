@@ -36,6 +36,7 @@ class Rules:
     derived: bool
     hold: int
     min_distance: float
+    warned: bool = False  # of a full buffer, which is told of once
 
     @property
     def max_steps(self) -> int:

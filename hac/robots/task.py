@@ -242,7 +242,7 @@ class MujocoTask(Task):
         return MujocoWorlds(self.rules, count, seed, test, threads)
 
     def diagnose(self) -> Findings:
-        return diagnose(self.rules)
+        return diagnose(self.rules, self.subgoal)
 
     def meter(self, worlds: Worlds) -> Motion:
         assert isinstance(worlds, MujocoWorlds)

@@ -7,8 +7,9 @@ import msgspec
 import mujoco
 import numpy as np
 
+from hac.arrays import Array
 from hac.errors import InputError
-from hac.robots.anatomy import find, free_joint, hand_sites, robot_bodies
+from hac.robots.anatomy import find, free_joint, hand_sites, posed, robot_bodies
 from hac.robots.maze import FloorPlan
 from hac.robots.model import locate
 from hac.robots.parts import Maze, read_part, require_order
@@ -122,6 +123,8 @@ def read_toml_task(path: Path) -> MujocoTask:
         points=_points({quantity: entries[quantity] for quantity in [*goals, *subgoals]}),
         joints={entry: q.name for q, entry in entries.items() if q.part == "pos"},
     )
+    if is_object and body is not None:
+        task.camera = _facing_the_robot(model, task.goal, robot, body)
     if is_object and hand:
         placed = [q for q in goals if (q.kind, q.owner) == ("body", body) and q.part in AXES]
         task.hand = [entries[quantity] for quantity in hand[: len(placed)]]
@@ -185,13 +188,23 @@ def _rank(quantity: Quantity, body: int | None) -> int:
     return AXES.index(quantity.part) if own else 3
 
 
-def _hand(model: mujoco.MjModel, file: TaskFile, robot: Any, name: str) -> list[Quantity]:
+def _hand(model: mujoco.MjModel, file: TaskFile, robot: Array, name: str) -> list[Quantity]:
     """The x, y and z of the hand, if it is known."""
     where, site = f"{name}: [action] `site`", (file.action or {}).get("site")
     sites = hand_sites(model, robot) if site is None else [find(model, "site", str(site), where)]
     if len(sites) != 1:
         return []
     return [parse_quantity(model, f"site.{model.site(sites[0]).name}.{a}", where) for a in AXES]
+
+
+def _facing_the_robot(
+    model: mujoco.MjModel, goal: GoalSpace, robot: Array, body: int
+) -> tuple[float, float, float, float, float, float]:
+    """A camera on the far side of an object's goals, where the arm does not hide them."""
+    data, (x, y) = posed(model), np.mean(goal.bounds, axis=0)[:2]
+    east, north, _ = data.xpos[robot.argmax()] - [x, y, 0]
+    distance = 1.5 * np.hypot(east, north) + 2 * np.ptp(goal.bounds, axis=0).max()
+    return x, y, data.xpos[body, 2], distance, np.degrees(np.arctan2(north, east)) + 30, -35
 
 
 def _walker(model: mujoco.MjModel, joint: int, entries: dict[Quantity, int]) -> Walker:

@@ -10,7 +10,7 @@ from mujoco.batch import MODEL_FIELDS, Batch
 
 from hac.arrays import Array
 from hac.errors import InputError
-from hac.robots.actuators import Gain, actuator_name
+from hac.robots.actuators import Gain, actuator_name, servo_gains
 from hac.robots.parts import Randomise
 
 StartHook = Callable[[Batch, Array, np.random.Generator], None]
@@ -119,6 +119,9 @@ class Variation:
                     batch.expand(field)[worlds] *= (
                         factors if len(shape) == 1 else factors[..., None]
                     )
+            if name == "damping":  # a position servo's is among its actuator's parameters
+                servos = [n for n in range(batch.model.nactuator) if servo_gains(batch.model, n)]
+                batch.expand("actuator_biasprm")[worlds[:, None], servos, 2] *= factors[:, servos]
 
 
 def require_scalable(model: mujoco.MjModel, factors: Randomise, where: str) -> None:

@@ -47,7 +47,7 @@ class MujocoWorlds:
         self.everyone = self.stepping = np.arange(count)
         self.nobody = np.zeros(count, bool)
         self.diverged = self.restarted = self.nobody
-        self.overflowed = self.reported = False
+        self.overflowed, self.warns = False, True
         self.trace: Columns = {}
         self.steps, self.held = np.zeros((2, count), int)
         self.goal = np.zeros((count, self.space.size))
@@ -57,12 +57,13 @@ class MujocoWorlds:
             self.sides = geom_mask(rules.model, robot) + 2 * geom_mask(rules.model, loose)
         # A computed field is zero until the call after its first use, so use them all once.
         with np.errstate(all="ignore"):
-            self.state = self.truth = self._observe()
+            self.state = self.truth = self.observe()
             if rules.failures:
                 rules.failures.find(self.batch, self.collider, self.everyone[:0])
         self.reset(~self.nobody)
 
-    def _observe(self) -> Array:
+    def observe(self) -> Array:
+        """The true state (N, S) of the batch as it now is."""
         rules, batch = self.task, self.batch
         activations = [batch.act] if rules.sees_activations else []
         parts = [rules.observe(batch), *activations, *self.driver.observe(), rules.achieve(batch)]
@@ -82,7 +83,7 @@ class MujocoWorlds:
             raise InputError(f"{self.task.name}: MuJoCo cannot start: {reason}.{advice}") from error
         self.driver.begin(worlds, self.random)
         self.steps[worlds] = self.held[worlds] = 0
-        truth = self._observe()
+        truth = self.observe()
         self.truth = np.where(mask[:, None], truth, self.truth)
         self.state = np.where(mask[:, None], self._blur(truth), self.state)
         self.goal = self.goal.copy()
@@ -146,11 +147,11 @@ class MujocoWorlds:
         if rules.derived:
             with suppress(SimulationError):  # the next step meets it again, and ends the episode
                 self.batch.forward(worlds)
-        if self.overflowed and not self.reported:
-            self.reported = True
+        if self.overflowed and self.warns and not rules.warned:
+            rules.warned = True
             log.warning("%s: %s", rules.name, OVERFLOW_ADVICE)
         self.steps[worlds] += 1
-        state, truth = self.state, self._observe()
+        state, truth = self.state, self.observe()
         if not np.isfinite(truth).all():
             diverged |= ~np.isfinite(truth).all(axis=1)
         sound = ~diverged

@@ -113,6 +113,9 @@ class Kinematics:
         if model.jnt_type[chain[0]] == SLIDE:
             self.shoulder = self.places.mean(axis=0)
         self.reach = float(np.linalg.norm(self.places - self.shoulder, axis=1).max())
+        # One that is mounted at about z = 0 stands on a table, whether or not the model has it.
+        standing = 0 <= self.shoulder[2] < 0.3 * self.reach < 0.6 * self.places[:, 2].max()
+        self.table = 0.0 if standing else -np.inf
         self.axes = np.flatnonzero(np.ptp(self.places, axis=0) > 0.05 * self.reach + 1e-6)
 
     def place(self, pose: Array) -> Array:
@@ -137,6 +140,8 @@ class Kinematics:
         loose = (~self.robot & (model.body_treeid >= 0))[bodies].any(axis=1)
         fingers = subtree(model, model.body_weldid[self.body])[bodies].all(axis=1)
         if (self.robot[bodies].any(axis=1) & ~loose & ~fingers).any():
+            return False
+        if data.site_xpos[self.site, 2] < self.table - 0.01 * self.reach:
             return False
         weight = np.abs(data.qfrc_bias - data.qfrc_gravcomp)[self.dofs]
         return bool((weight <= 0.9 * self.efforts).all())

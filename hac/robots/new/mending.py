@@ -94,13 +94,14 @@ def fit_servos(draft: Draft, joints: list[int], stiffness: Array, inertia: Array
         servo.gear[:] = [1, 0, 0, 0, 0, 0]
         servo.set_to_position(kp=rounded(kp, 3), kv=rounded(kv, 3))
         servo.ctrlrange = model.jnt_range[joint] if model.jnt_limited[joint] else 2 * ends
+        servo.actrange, servo.actlimited = [0, 0], mujoco.mjtLimited.mjLIMITED_AUTO
         servo.ctrllimited = mujoco.mjtLimited.mjLIMITED_TRUE
         servo.forcelimited = mujoco.mjtLimited.mjLIMITED_AUTO
         servo.forcerange = [-most, most] if np.isfinite(most) else [0, 0]
         for spare in driving[1:]:
             spec.delete(old[spare])
     for key in spec.keys:  # its controls were forces. Without any, servos hold its pose
-        key.ctrl = []
+        key.ctrl, key.act = [], []
     draft.recompile()
 
 

@@ -9,7 +9,16 @@ import numpy as np
 
 from hac.arrays import Array
 from hac.errors import InputError
-from hac.robots.anatomy import PLANE, corners, free_joint, outline, posed, solid_geoms, subtree
+from hac.robots.anatomy import (
+    PLANE,
+    SLIDE,
+    corners,
+    free_joint,
+    outline,
+    posed,
+    solid_geoms,
+    subtree,
+)
 from hac.robots.model import solid
 from hac.robots.new import limbs, mending
 from hac.robots.new.arm import Kinematics, find_hand, give_servos
@@ -29,6 +38,7 @@ class Area(NamedTuple):
     hand: Array  # (3,) where the hand then is
     surface: float
     unit: float
+    height: float  # of the block's middle, above the surface
 
 
 def draft_push(draft: Draft, asked_site: str | None) -> None:
@@ -70,7 +80,7 @@ def draft_push(draft: Draft, asked_site: str | None) -> None:
     draft.write("site", hand)
     stride = rounded(STRIDE * unit)
     draft.write("scale", stride, f"metres, so {stride / period:.2g} m/s at most")
-    heights = (area.hand[2] + np.array([0, BLOCK[2] * unit / 2])).round(3)
+    heights = (area.hand[2] + np.array([0, area.height / 2])).round(3)
     reason = "x, y and z: low and near the block, or exploring would seldom touch it"
     draft.write("workspace", [*around(WORKSPACE), heights], reason)
     if block is None:
@@ -80,7 +90,7 @@ def draft_push(draft: Draft, asked_site: str | None) -> None:
         draft.write("size", size, "half sizes: low, so that it slides and does not tumble")
         draft.write("pos", [*around(STARTS)[:, 1], area.surface + size[2]])
         draft.write("mass", max(rounded(8 * size.prod() * 500), 0.001), "as of wood")
-    write_start(draft, arm, key, area.pose, 0)
+    write_start(draft, arm, key, area.pose, 0, always=True)
     draft.remark("Anywhere around the hand. A start in which they overlap is drawn again.")
     for axis, ends in zip("xy", around(STARTS), strict=True):
         draft.write(f"body.{name}.{axis}", ends)
@@ -170,14 +180,29 @@ def _areas(arm: Kinematics, key: int, block: int | None) -> Iterator[Area]:
         places = middle.round(2) + WORKSPACE * unit * square
         heights = [_surface(arm, place) for place in places]
         if np.ptp([*heights, heights[0] if floor is None else floor]) < 1e-3:
+            height = BLOCK[2] * unit if floor is None else given.xipos[block, 2] - floor
             for seed in seeds:
-                if area := _sweep(arm, seed, places, heights[0], unit):
+                if area := _sweep(arm, _closed(arm, seed), places, heights[0], unit, height):
                     yield area
 
 
-def _sweep(arm: Kinematics, seed: Array, places: Array, surface: float, unit: float) -> Area | None:
+def _closed(arm: Kinematics, pose: Array) -> Array:
+    """The pose with any sliding fingers shut, so that the block cannot slip between them."""
+    model, pose = arm.model, pose.copy()
+    below = subtree(model, model.body_weldid[arm.body])
+    for joint in set(limbs.simple_joints(model, below)) - set(arm.joints):
+        if model.jnt_type[joint] == SLIDE and model.jnt_limited[joint]:
+            inward = arm.place(pose) - arm.data.xipos[model.jnt_bodyid[joint]]
+            end = int(inward @ arm.data.xaxis[joint] > 0)
+            pose[model.jnt_qposadr[joint]] = model.jnt_range[joint, end]
+    return limbs.follow(model, pose)
+
+
+def _sweep(
+    arm: Kinematics, seed: Array, places: Array, surface: float, unit: float, height: float
+) -> Area | None:
     """The area, if the hand can be low at each of `places` (n, 2), whose last is their middle."""
-    model, geoms = arm.model, _hand_geoms(arm)
+    model, geoms, arm.table = arm.model, _hand_geoms(arm), -np.inf
     tool = arm.place(seed) - arm.data.xanchor[arm.joints[-1]]
     if np.linalg.norm(tool) < 0.01 * arm.reach:
         tool = limbs.far_end(model, arm.data, arm.body) - arm.data.xanchor[arm.joints[-1]]
@@ -186,14 +211,14 @@ def _sweep(arm: Kinematics, seed: Array, places: Array, surface: float, unit: fl
     tool = arm.data.site_xmat[arm.site].reshape(3, 3).T @ tool / np.linalg.norm(tool)
     aim = (tool, DOWN) if 2 in arm.axes else None
     pose: Array | None = seed
-    hand, clearance = np.array([*places[-1], surface + 0.1 * unit]), 0.5 * BLOCK[2] * unit
+    hand, clearance = np.array([*places[-1], surface + 0.1 * unit]), 0.5 * height
     for _ in range(3):  # lower it until its lowest point is just clear
         if pose is None or (pose := arm.solve(pose, hand, aim)) is None:
             return None
         hand = arm.place(pose)
         gap = _lowest(arm, geoms) - surface
         hand[2] -= gap - clearance
-    if pose is None or not 0 < gap < 1.5 * BLOCK[2] * unit or arm.ease(pose) < 0.002:
+    if pose is None or not 0 < gap < 1.5 * height or arm.ease(pose) < 0.002:
         return None
     hand = arm.place(pose)
     aim = (tool, arm.data.site_xmat[arm.site].reshape(3, 3) @ tool) if aim else None
@@ -203,7 +228,7 @@ def _sweep(arm: Kinematics, seed: Array, places: Array, surface: float, unit: fl
             return None
         if arm.data.site_xmat[arm.site].reshape(3, 3)[2] @ tool > 0.1 and aim:
             return None  # pointing up, with its wrist lower than its hand
-    return Area(pose, hand, surface, unit)
+    return Area(pose, hand, surface, unit, height)
 
 
 def _lowest(arm: Kinematics, geoms: Array) -> float:

@@ -7,7 +7,7 @@ from mujoco.batch import Batch
 
 from hac.arrays import Array
 from hac.errors import InputError
-from hac.robots.actuators import Controls, driven_joint, is_motor
+from hac.robots.actuators import Controls, Gain, driven_joint, is_motor
 from hac.robots.anatomy import HINGE, label, posed
 from hac.robots.new import limbs, mending
 from hac.robots.new.arm import Kinematics, find_hand, give_servos
@@ -34,7 +34,7 @@ def draft_reach(draft: Draft, asked_site: str | None) -> None:
     draft.write("substeps", substeps, f"{1 / period:.3g} actions a second")
     draft.write("max_steps", round(SECONDS / period), f"{SECONDS:g} seconds")
     controls = Controls(draft.model, key, draft.name)
-    _write_action(draft, arm, controls, period)
+    scales = _write_action(draft, arm, controls, period)
     write_start(draft, arm, key, pose, 0.1 if arm.plain else 0)
 
     draft.section("[goal]")
@@ -42,7 +42,7 @@ def draft_reach(draft: Draft, asked_site: str | None) -> None:
         _write_joint_goals(draft, arm, pose)
     else:
         if box is None:
-            axes, box = _box_by_trial(draft, arm, controls, key, pose)
+            axes, box = _box_by_trial(draft, arm, controls, scales, pose)
             draft.remark("The middle of where the hand went under random controls.")
         else:
             axes = arm.axes
@@ -108,14 +108,15 @@ def _largest_box(arm: Kinematics, pose: Array) -> Array | None:
 
 
 def _box_by_trial(
-    draft: Draft, arm: Kinematics, controls: Controls, key: int, pose: Array
+    draft: Draft, arm: Kinematics, controls: Controls, scales: Array, pose: Array
 ) -> tuple[Array, Array]:
     """For tendons, linkages and passive joints: the axes that the hand can choose, and a box."""
     batch, random = Batch(draft.model, 100, 1), np.random.default_rng(0)
     places = batch.site_xpos[:, arm.site]
-    batch.reset(None, key)
     batch.qpos[:] = pose
-    batch.ctrl[:] = random.uniform(controls.low, controls.high, batch.ctrl.shape)
+    swing = np.where(controls.servo, scales * SECONDS / PERIOD / 3, scales)
+    ends = np.clip([controls.start - swing, controls.start + swing], controls.low, controls.high)
+    batch.ctrl[:] = random.uniform(*ends, batch.ctrl.shape)
     batch.step(None, draft.substeps(SECONDS / 2))
     spreads = np.ptp(np.quantile(places, [0.25, 0.75], axis=0), axis=0)
     arm.reach = max(arm.reach, np.linalg.norm(places - arm.shoulder, axis=1).max())
@@ -137,7 +138,8 @@ def _speed(draft: Draft, joint: int) -> float:
     return float(min(gentle, 0.7 * draft.speed_limits.get(model.joint(joint).name, np.inf)))
 
 
-def _write_action(draft: Draft, arm: Kinematics, controls: Controls, period: float) -> None:
+def _write_action(draft: Draft, arm: Kinematics, controls: Controls, period: float) -> Array:
+    """Returns the scales (nu,)."""
     model, scales, idle = draft.model, [], []
     for control, actuator in enumerate(controls.actuator):
         joint, width = driven_joint(model, actuator), controls.high[control] - controls.low[control]
@@ -154,19 +156,24 @@ def _write_action(draft: Draft, arm: Kinematics, controls: Controls, period: flo
             scale = max(controls.high[control] - start, start - controls.low[control])
             if joint >= 0 and not is_motor(model, actuator):  # it takes a speed
                 scale = min(scale, _speed(draft, joint) * gear)
+            elif model.actuator_gaintype[actuator] == int(Gain.mjGAIN_SO3):
+                scale = min(scale, 0.6)  # radians, or part of a quaternion
         scales.append(rounded(scale))
     draft.section("[action]")
     if controls.servo[np.flatnonzero(scales)].any():
         draft.write("mode", "delta", "an action moves the servos' targets a little")
         reason = f"so no target moves faster than {SPEED:g} rad/s"
     else:
-        draft.write("mode", "offset", "the arm has no position servos")
+        draft.write("mode", "offset", "from the starting controls: it has no position servos")
         reason = "in the controls' own units"
     reason += f". The hand is not moved by {', '.join(idle)}" * bool(idle)
     draft.write("scale", scales[0] if len(set(scales)) == 1 else scales, reason)
+    return np.array(scales)
 
 
-def write_start(draft: Draft, arm: Kinematics, key: int, pose: Array, scatter: float) -> None:
+def write_start(
+    draft: Draft, arm: Kinematics, key: int, pose: Array, scatter: float, always: bool = False
+) -> None:
     """[start], for the joints that begin away from the keyframe. `scatter` is in radians."""
     model, given = draft.model, posed(draft.model, key).qpos.copy()
     room = np.zeros(model.nq)
@@ -182,7 +189,8 @@ def write_start(draft: Draft, arm: Kinematics, key: int, pose: Array, scatter: f
     joints = limbs.simple_joints(model, np.ones(model.nbody, bool))
     own = np.allclose(pose, given, atol=1e-3)
     where = "the keyframe" if own and key >= 0 else "a pose that is clear of contacts and limits"
-    draft.section("[start]", f"{'around' if room.any() else 'in'} {where}")
+    if room.any() or not own or always:
+        draft.section("[start]", f"{'around' if room.any() else 'in'} {where}")
     for joint, low, high in zip(joints, *limbs.limits(model, joints), strict=True):
         at = model.jnt_qposadr[joint]
         if room[at] or abs(pose[at] - given[at]) > 1e-3:

@@ -96,16 +96,17 @@ def draft_walk(draft: Draft) -> None:
             draft.write(f"body.{name}.{AXES[axis]}", ends)
     draft.write("radius", rounded(0.15 * far), "metres")
     draft.write("min_distance", far / 2, "so that it must always walk")
-    if swims:
+    if swims or not legs.joints:
         return
     draft.section("[fail]", "a fall ends the episode")
     draft.write(f"body.{name}.tilt", np.round([max(stance.tilt - LEAN, 0), stance.tilt + LEAN], 1))
     if not stance.on_belly:
         reason = f"it stands at {stance.height:.2f} m"
         draft.write(f"body.{name}.z", [round(lowest, 2), np.inf], reason)
-        own = solid_geoms(model, np.arange(model.nbody) == trunk)
-        if len(own) and not _legs_reach(model, trunk, key, np.array(scales)):
-            draft.write("contacts", [name])
+        own = model.geom_bodyid[solid_geoms(model, model.body_weldid == trunk)]
+        own = [model.body(body).name for body in np.unique(own) if model.body(body).name]
+        if own and not _legs_reach(model, trunk, key, np.array(scales)):
+            draft.write("contacts", own)
 
 
 def _trunk(draft: Draft) -> int:
@@ -221,7 +222,7 @@ def _legs_reach(model: mujoco.MjModel, trunk: int, key: int, scales: Array) -> b
         data.qpos = limbs.within_limits(model, pose)
         mujoco.mj_fwdKinematics(model, data)
         mujoco.mj_collision(model, data)
-        bodies = model.geom_bodyid[data.contact.geom]
+        bodies = model.body_weldid[model.geom_bodyid[data.contact.geom]]
         if ((bodies == trunk).any(axis=1) & (model.body_treeid[bodies] >= 0).all(axis=1)).any():
             return True
     return False

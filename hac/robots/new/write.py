@@ -9,7 +9,7 @@ from xml.etree import ElementTree
 import mujoco
 
 from hac.errors import InputError
-from hac.robots.anatomy import names
+from hac.robots.anatomy import hand_sites, names, subtree
 from hac.robots.model import LIBRARIES, load, locate
 from hac.robots.new import limbs
 from hac.robots.new.draft import Draft
@@ -78,9 +78,11 @@ def _choose_kind(draft: Draft, site: str | None) -> str:
     known = " ".join(names(model, "body") + names(model, "joint")).lower()
     if any(word in known for word in LEG_WORDS):
         return "walk"
+    tips = [site for body in first for site in hand_sites(model, subtree(model, body))]
+    choices = ", ".join(model.site(site).name for site in tips) or "a site or a body"
     raise InputError(
         f"{draft.name} has {len(first)} limbs on a fixed base, which may be legs or arms. Give "
-        "--kind walk, or --kind reach with the hand as --site NAME."
+        f"--kind walk, or else name the hand with --site: {choices}."
     )
 
 
