@@ -212,7 +212,7 @@ class MujocoWorlds:
                 self.overflowed = True
         if (counts := batch.warning[:, :, 1]).any():
             self.diverged[worlds] |= counts[worlds, DIVERGENCE].any(axis=1)
-            if counts[worlds, OVERFLOW].any():
+            if counts[worlds][:, OVERFLOW].any():
                 self.overflowed = True
 
     def scene(self) -> tuple[mujoco.MjModel, mujoco.MjData]:
