@@ -13,14 +13,14 @@ from hac.learn.reactive import Reactive
 from hac.registration import make_env
 from hac.robots.task import MujocoTask
 from hac.settings import Settings
-from hac.sim import ant, fetch
+from hac.sim import ant
 from hac.sim.goals import GoalSpace
 from hac.sim.spec import Spec
 from hac.sim.task import Point
 from hac.sim.worlds import Step
 
 if TYPE_CHECKING:
-    from hac.api import load, make_agent, record, test, train
+    from hac.api import export, load, make_agent, record, test, train
     from hac.launch.slurm import Slurm
     from hac.learn.demonstrations import Demonstrations, Episode
     from hac.runs.loop import Loop
@@ -47,7 +47,7 @@ __all__ = [
     "Spec",
     "Step",
     "ant",
-    "fetch",
+    "export",
     "load",
     "make_agent",
     "make_env",
@@ -58,7 +58,7 @@ __all__ = [
 
 # Imported on first use, since most of them bring in torch.
 _LATER = {
-    **dict.fromkeys(("load", "make_agent", "record", "test", "train"), "hac.api"),
+    **dict.fromkeys(("export", "load", "make_agent", "record", "test", "train"), "hac.api"),
     **dict.fromkeys(("Demonstrations", "Episode"), "hac.learn.demonstrations"),
     "Loop": "hac.runs.loop",
     "Policy": "hac.runs.policy",

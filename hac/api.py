@@ -191,6 +191,15 @@ def test(
 test.__test__ = False  # type: ignore[attr-defined]  # so that pytest does not collect it
 
 
+def export(
+    what: Trained, out: PathLike, *, process: int = 0, checkpoint: str | int = "best", **parts: Any
+) -> Path:
+    """Write a policy as .npz or .onnx, by the suffix of `out`. `what` is as for `load`."""
+    from hac.deploy.export import export as write
+
+    return write(_find(what, process, checkpoint).path, _path(out, "out"), **parts)
+
+
 def record(
     what: TaskSource | Trained,
     *,

@@ -208,9 +208,7 @@ class Export(OnCheckpoint):
     out: Path  # .npz or .onnx
 
     def run(self) -> Outcome:
-        from hac.deploy.export import export
-
-        return summaries.of_file(export(**_flags(self)))
+        return summaries.of_file(hac.export(**_flags(self)))
 
 
 def _given(values: Values) -> Values:
