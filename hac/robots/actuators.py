@@ -5,7 +5,7 @@ import numpy as np
 
 from hac.arrays import Array
 from hac.errors import InputError
-from hac.robots.anatomy import HINGE, SLIDE, label, posed
+from hac.robots.anatomy import FREE, HINGE, SLIDE, label, posed
 from hac.robots.quantities import numbered
 
 Gain, Bias, Dynamics = mujoco.mjtGain, mujoco.mjtBias, mujoco.mjtDyn
@@ -25,6 +25,19 @@ def driven_joint(model: mujoco.MjModel, actuator: int) -> int:
     joint = int(model.actuator_trnid[actuator, 0])
     direct = model.actuator_trntype[actuator] in ON_JOINT
     return joint if direct and model.jnt_type[joint] in (HINGE, SLIDE) else -1
+
+
+def find_trunks(model: mujoco.MjModel, robot: Array) -> list[int]:
+    """The robot's bodies that can travel: on a free joint, or on slides that stand for one."""
+    driven = [driven_joint(model, actuator) for actuator in range(model.nactuator)]
+    trunks = []
+    for body in np.flatnonzero(robot & ~robot[model.body_parentid]):
+        joint = model.body_jntadr[body]
+        # A rail or a lift is driven and has ends. Without actuators, any slide is taken for one.
+        is_rail = not model.nu or (joint in driven and model.jnt_limited[joint])
+        if model.jnt_type[joint] == FREE or (model.jnt_type[joint] == SLIDE and not is_rail):
+            trunks.append(int(body))
+    return trunks
 
 
 def servo_gains(model: mujoco.MjModel, actuator: int) -> tuple[float, float, float] | None:

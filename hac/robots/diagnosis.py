@@ -10,7 +10,7 @@ from hac.arrays import Array
 from hac.robots.actuators import driven_joint
 from hac.robots.anatomy import FREE, HINGE, SLIDE, label, names, posed, robot_bodies, span
 from hac.robots.contacts import describe_geom
-from hac.robots.limits import spell, unmet_goals, unmet_ranges
+from hac.robots.limits import OTHER_UNITS, spell, unmet_goals, unmet_ranges
 from hac.robots.reachability import unreachable_goals
 from hac.robots.rules import Rules
 from hac.robots.worlds import MujocoWorlds
@@ -22,20 +22,21 @@ STARTS = 64
 Constraint = mujoco.mjtConstraint
 
 
-def diagnose(rules: Rules, subgoal: GoalSpace | None) -> Findings:
+def diagnose(rules: Rules, subgoal: GoalSpace | None, lenient: bool = False) -> Findings:
+    """With `lenient`, only a range in the wrong units is a problem, and the rest are warnings."""
     problems, warnings = list(unmet_ranges(rules, subgoal)), list(_unused(rules))
     with quiet_mujoco(), closing(MujocoWorlds(rules, STARTS, 0, False, 1)) as worlds:
-        if not (np.isfinite(worlds.truth).all() and np.isfinite(worlds.batch.qpos).all()):
-            return Findings(problems, warnings)  # the rest of the check tells of it
-        problems += unmet_goals(worlds)
-        # One slip shows in many ways, so only the first is told of.
-        for look in (_past_limits, _buried, _failing, _too_near):
-            problems = problems or list(look(worlds))
-        warnings += [] if problems else [*_at_goal(worlds), *_strained(worlds)]
-        found = Findings([], []) if problems else unreachable_goals(worlds)
-        problems, warnings = problems + found.problems, warnings + found.warnings
-        found = Findings([], []) if problems else _play(rules)
-    return Findings(problems + found.problems, warnings + found.warnings)
+        if np.isfinite(worlds.truth).all() and np.isfinite(worlds.batch.qpos).all():
+            problems += unmet_goals(worlds)
+            # One slip shows in many ways, so only the first is told of.
+            for look in (_past_limits, _buried, _failing, _too_near):
+                problems = problems or list(look(worlds))
+            warnings += [] if problems else [*_at_goal(worlds), *_strained(worlds)]
+            for search in (unreachable_goals, _play):
+                found = Findings([], []) if problems else search(worlds)
+                problems, warnings = problems + found.problems, warnings + found.warnings
+    excused = [problem for problem in problems if lenient and OTHER_UNITS not in problem]
+    return Findings([each for each in problems if each not in excused], excused + warnings)
 
 
 def _share(mask: Array) -> str:
@@ -182,9 +183,10 @@ def _unused(rules: Rules) -> Iterator[str]:
         )
 
 
-def _play(rules: Rules) -> Findings:
+def _play(spent: MujocoWorlds) -> Findings:
     """Half of the worlds stay idle for about a second, and the others act at random."""
-    model, spec, random = rules.model, rules.spec, np.random.default_rng(0)
+    rules, random = spent.task, np.random.default_rng(0)
+    model, spec = rules.model, rules.spec
     assert spec.drive
     idle = np.arange(8) < 4
     with closing(MujocoWorlds(rules, len(idle), 1, False, 1)) as worlds:

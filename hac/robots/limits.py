@@ -17,6 +17,7 @@ from hac.sim.goals import GoalSpace
 
 Ends = Sequence[float] | Array
 
+OTHER_UNITS = "if you meant"
 TURN = 2 * np.pi + 0.02
 TOP_SPEED = 10  # of anything that travels, in metres or in its own lengths a second
 
@@ -36,7 +37,7 @@ def mend(ends: Ends, limits: Ends, is_angle: bool) -> str:
     for name, factor in units.items() if np.abs(ends).max() > 3 * largest else ():
         if is_angle or not _exceeds(np.multiply(ends, factor), limits, 0.2 * largest):
             return (
-                f"It is in {ours}: if you meant {name}, write {spell(np.multiply(ends, factor))}."
+                f"It is in {ours}: {OTHER_UNITS} {name}, write {spell(np.multiply(ends, factor))}."
             )
     return f"Narrow it. It is in {ours}."
 

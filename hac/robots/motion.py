@@ -2,11 +2,12 @@
 
 from typing import Any
 
+import mujoco
 import numpy as np
 
 from hac.arrays import Array
-from hac.robots.actuators import driven_joint
-from hac.robots.anatomy import FREE, HEIGHTS, HINGE, SLIDE, posed, robot_bodies
+from hac.robots.actuators import driven_joint, find_trunks
+from hac.robots.anatomy import FREE, HEIGHTS, posed, robot_bodies, span, subtree
 from hac.robots.contacts import geom_mask
 from hac.robots.worlds import MujocoWorlds
 from hac.sim.worlds import Step
@@ -17,6 +18,17 @@ NEAR = 0.001  # a share of a range: so near its end is at the limit
 def _at_limit(values: Array, low: Array, high: Array) -> Array:
     margin = NEAR * (high - low)
     return np.asarray((high > low) & ((values <= low + margin) | (values >= high - margin)))
+
+
+def _grippers(model: mujoco.MjModel, robot: Array) -> Array:
+    """For each body (nbody,), the palm that it is on or below, or 0: a small part that branches."""
+    data, palms = posed(model), np.zeros(model.nbody, int)
+    for body in np.flatnonzero(robot)[::-1]:
+        below = subtree(model, body)
+        fingers = below & (model.body_jntnum > 0) & (model.body_weldid[model.body_parentid] == body)
+        if fingers.sum() > 1 and span(model, data, below) < 0.5 * span(model, data, robot):
+            palms[below] = body
+    return palms
 
 
 class Motion:
@@ -42,28 +54,25 @@ class Motion:
         self.driven = model.jnt_dofadr[joints]
         self.joint_range = (model.jnt_actfrcrange[joints] * limited[:, None]).T
 
-        # One that travels has a free joint, or slides and hinges at its root that nothing drives.
-        roots = np.flatnonzero(
-            robot[model.jnt_bodyid] & ~robot[model.body_parentid][model.jnt_bodyid]
-        )
-        self.travels = any(model.jnt_type[j] != HINGE and j not in joints for j in roots)
-        self.travels |= bool((model.jnt_type[roots] == SLIDE).sum() > 1 and robot.sum() == 1)
+        self.travels = bool(find_trunks(model, robot))
         self.robot, self.fixed = geom_mask(model, robot), geom_mask(model, model.body_treeid < 0)
         self.terrain = np.append(model.geom_type == HEIGHTS, False)
-        resting = worlds.collider.touching(0, posed(model, rules.key).qpos)
-        self.resting = {(a, b) for a, b in resting.tolist() if self._built_so(a, b, roots)}
+        self.grippers = np.append(_grippers(model, robot)[model.geom_bodyid], 0) * (
+            not self.travels
+        )
+        # What touches at rest is of the design, if it is the robot itself or its base on a table.
+        base = geom_mask(model, robot & ~robot[model.body_parentid] & (robot.sum() > 1))
+        self.resting = {
+            (first, second)
+            for first, second in worlds.collider.touching(0, posed(model, rules.key).qpos).tolist()
+            if self.robot[[first, second]].all()
+            or (base[[first, second]].any() and not self.travels)
+        }
 
         self.previous = np.full((count, rules.spec.action_size), np.nan)
         self.hit = np.zeros(count, bool)
         self.episodes = self.failures = self.hits = self.steps = self.changes = 0
         self.peak = self.saturated = self.change = 0.0
-
-    def _built_so(self, first: int, second: int, roots: Array) -> bool:
-        """Whether a contact at rest is of the design: closed fingers, or a base on its table."""
-        model = self.worlds.task.model
-        bodies = model.geom_bodyid[[first, second]]
-        on_table = np.isin(bodies, model.jnt_bodyid[roots]).any() and self.robot.sum() > 1
-        return bool(self.robot[[first, second]].all() or (on_table and not self.travels))
 
     def add(self, step: Step, active: Array) -> None:
         trace, controls = self.worlds.trace, self.controls
@@ -100,7 +109,9 @@ class Motion:
             against = (ours == 1) & self.fixed[pairs].any(axis=1)
             if self.travels:  # what bears its weight is the floor
                 against &= (np.abs(contacts.frame[:, 2]) < 0.5) & ~self.terrain[pairs].any(axis=1)
-            found = pairs[((ours == 2) | against) & (contacts.exclude == 0)]
+            first, second = self.grippers[pairs].T
+            itself = (ours == 2) & ~((first == second) & (first > 0))  # fingers are meant to meet
+            found = pairs[(itself | against) & (contacts.exclude == 0)]
             if any(tuple(pair) not in self.resting for pair in found.tolist()):
                 return True
         return False

@@ -112,9 +112,7 @@ class MujocoTask(Task):
         if self.maze is not None:
             where = f"{name}: [maze]"
             maze = MazeStart(model, key, read_part(self.maze, Maze, where), where)
-        # Older runs did not observe `act`, and their tasks have none of these parts.
-        parts = self.keyframe, self.hold, self.min_distance, self.action, self.fail, self.randomise
-        sees_activations = bool(model.na and (self.boxes or maze or parts != (None,) * len(parts)))
+        sees_activations = bool(model.na) and self._has_later_parts  # older runs did not
         observed, direct = self._try_hooks(start, key)
         own = activation_entries(model) if sees_activations else []
         return Rules(
@@ -243,6 +241,15 @@ class MujocoTask(Task):
 
     def diagnose(self) -> Findings:
         return diagnose(self.rules, self.subgoal)
+
+    def screen(self) -> Findings:
+        """A task with none of the later parts was once trained whatever its starts were."""
+        return diagnose(self.rules, self.subgoal, lenient=not self._has_later_parts)
+
+    @property
+    def _has_later_parts(self) -> bool:
+        parts = self.keyframe, self.hold, self.min_distance, self.action, self.fail, self.randomise
+        return bool(self.boxes) or any(part is not None for part in (*parts, self.maze))
 
     def meter(self, worlds: Worlds) -> Motion:
         assert isinstance(worlds, MujocoWorlds)

@@ -168,21 +168,24 @@ def _areas(arm: Kinematics, key: int, block: int | None) -> Iterator[Area]:
     middles = [
         arm.shoulder[:2] + distance * arm.reach * np.array([np.cos(turn), np.sin(turn)])
         for turn in bearing + np.pi / 2 * np.array([0, 1, -1, 2])
-        for distance in (0.55, 0.45, 0.65, 0.35, 0)
+        for distance in (0.55, 0.48, 0.62, 0.41, 0.7, 0.34, 0)
     ]
     floor = None
     if block is not None:  # it stays on whatever it lies on
         middles.insert(0, given.xpos[block, :2])
         floor = _surface(arm, middles[0])
     square = np.array(list(itertools.product((-1, 1, 0), repeat=2)))
-    for share, middle in itertools.product((1, 0.8, 0.6, 0.45, 0.3), middles):
-        unit = rounded(share * arm.reach, 1 if share == 1 else 2)
+    shares = 1, 0.85, 0.7, 0.55, 0.4, 0.3
+    for strict, share, middle in itertools.product((True, False), shares, middles):
+        unit = rounded(share * arm.reach)
         places = middle.round(2) + WORKSPACE * unit * square
         heights = [_surface(arm, place) for place in places]
         if np.ptp([*heights, heights[0] if floor is None else floor]) < 1e-3:
             height = BLOCK[2] * unit if floor is None else given.xipos[block, 2] - floor
             for seed in seeds:
-                if area := _sweep(arm, _closed(arm, seed), places, heights[0], unit, height):
+                if area := _sweep(
+                    arm, _closed(arm, seed), places, heights[0], unit, height, strict
+                ):
                     yield area
 
 
@@ -199,9 +202,18 @@ def _closed(arm: Kinematics, pose: Array) -> Array:
 
 
 def _sweep(
-    arm: Kinematics, seed: Array, places: Array, surface: float, unit: float, height: float
+    arm: Kinematics,
+    seed: Array,
+    places: Array,
+    surface: float,
+    unit: float,
+    height: float,
+    strict: bool,
 ) -> Area | None:
-    """The area, if the hand can be low at each of `places` (n, 2), whose last is their middle."""
+    """The area, if the hand can be low at each of `places` (n, 2), whose last is their middle.
+
+    With `strict`, it must point straight down all the while.
+    """
     model, geoms, arm.table = arm.model, _hand_geoms(arm), -np.inf
     tool = arm.place(seed) - arm.data.xanchor[arm.joints[-1]]
     if np.linalg.norm(tool) < 0.01 * arm.reach:
@@ -221,13 +233,16 @@ def _sweep(
     if pose is None or not 0 < gap < 1.5 * height or arm.ease(pose) < 0.002:
         return None
     hand = arm.place(pose)
-    aim = (tool, arm.data.site_xmat[arm.site].reshape(3, 3) @ tool) if aim else None
-    for place in places:
-        found = arm.solve(pose, np.array([*place, hand[2]]), aim)
+    facing = arm.data.site_xmat[arm.site].reshape(3, 3) @ tool
+    if aim and facing @ DOWN < (0.99 if strict else -0.1):
+        return None
+    # A little beyond each, since at the edge of its reach an arm moves fast for no gain.
+    for place in places[-1] + 1.15 * (places - places[-1]):
+        found = arm.solve(pose, np.array([*place, hand[2]]), aim and (tool, facing))
         if found is None or not arm.is_sound(found):
             return None
-        if arm.data.site_xmat[arm.site].reshape(3, 3)[2] @ tool > 0.1 and aim:
-            return None  # pointing up, with its wrist lower than its hand
+        if strict and aim and arm.data.site_xmat[arm.site].reshape(3, 3) @ tool @ facing < 0.999:
+            return None
     return Area(pose, hand, surface, unit, height)
 
 

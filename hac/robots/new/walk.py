@@ -9,8 +9,8 @@ from mujoco.batch import Batch
 from hac.arrays import Array
 from hac.errors import InputError
 from hac.robots import anatomy
-from hac.robots.actuators import Controls, driven_joint
-from hac.robots.anatomy import FREE, HINGE, SLIDE, joints_above, posed, solid_geoms, subtree
+from hac.robots.actuators import Controls, driven_joint, find_trunks
+from hac.robots.anatomy import HINGE, SLIDE, joints_above, posed, solid_geoms, subtree
 from hac.robots.new import limbs, mending
 from hac.robots.new.draft import Draft, rounded
 from hac.robots.new.stance import Legs, ground
@@ -28,23 +28,6 @@ class Stance(NamedTuple):
     tilt: float
     stands: bool
     on_belly: bool
-
-
-def find_trunks(draft: Draft) -> list[int]:
-    """The robot's bodies that can travel: on a free joint, or on slides that stand for one."""
-    model, robot = draft.model, draft.robot
-    driven = [driven_joint(model, actuator) for actuator in range(model.nactuator)]
-    # A rail or a lift is driven and has ends. Without actuators, every slide is taken for one.
-    held = (
-        [joint for joint in driven if model.jnt_limited[joint]] if model.nu else range(model.njnt)
-    )
-    roots = [body for body in limbs.branches(model, 0) if robot[body]]
-    return [
-        body
-        for body in roots
-        for joint in joints_above(model, body)[:1]
-        if model.jnt_type[joint] == FREE or (model.jnt_type[joint] == SLIDE and joint not in held)
-    ]
 
 
 def draft_walk(draft: Draft) -> None:
@@ -110,7 +93,7 @@ def draft_walk(draft: Draft) -> None:
 
 
 def _trunk(draft: Draft) -> int:
-    model, trunks = draft.model, find_trunks(draft)
+    model, trunks = draft.model, find_trunks(draft.model, draft.robot)
     if len(trunks) > 1:
         listed = ", ".join(anatomy.label(model, "body", trunk) for trunk in trunks)
         raise InputError(f"{draft.name} has several robots ({listed}). Give a model with one.")

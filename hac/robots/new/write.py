@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 import mujoco
 
 from hac.errors import InputError
+from hac.robots.actuators import find_trunks
 from hac.robots.anatomy import hand_sites, names, subtree
 from hac.robots.model import LIBRARIES, load, locate
 from hac.robots.new import limbs
@@ -16,7 +17,7 @@ from hac.robots.new.draft import Draft
 from hac.robots.new.push import draft_push
 from hac.robots.new.reach import draft_reach
 from hac.robots.new.urdf import is_urdf, read_urdf
-from hac.robots.new.walk import draft_walk, find_trunks
+from hac.robots.new.walk import draft_walk
 from hac.robots.toml_task import read_toml_task
 from hac.sim.physics import quiet_mujoco
 
@@ -68,7 +69,7 @@ def write_task(model: str, out: Path, kind: str | None, site: str | None) -> dic
 
 def _choose_kind(draft: Draft, site: str | None) -> str:
     model = draft.model
-    if find_trunks(draft):
+    if find_trunks(model, draft.robot):
         return "walk"
     robot = draft.robot
     first = [body for body in limbs.branches(model, 0) if robot[body]]
@@ -91,7 +92,7 @@ def _draft_task(draft: Draft, kind: str, site: str | None) -> None:
         if site is not None:
             raise InputError("--site names an arm's hand, and is for --kind reach or --kind push.")
         draft_walk(draft)
-    elif find_trunks(draft):
+    elif find_trunks(draft.model, draft.robot):
         raise InputError(
             f"{draft.name} is free to travel, and --kind {kind} is for an arm on a fixed base. "
             "Use --kind walk, or take its free joint away."
