@@ -88,6 +88,11 @@ def test_other_spellings_give_the_same_steps(change):
         np.testing.assert_array_equal(found.column(column), expected.column(column))
 
 
+def test_clipped_actions_keep_their_bounds():
+    task = load_task(lambda: gymnasium.wrappers.ClipAction(gymnasium.make("Pendulum-v1")))
+    assert (task.spec.action_low, task.spec.action_high) == ([-2], [2])
+
+
 def test_further_keys_are_observed_and_those_left_out_are_named(caplog):
     picture = spaces.Box(0, 255, (4, 4, 3), np.uint8)
     sensors = spaces.Dict(wind=PLANE, gear=spaces.Discrete(3, start=1), camera=picture)

@@ -88,7 +88,8 @@ class Audit:
         self.by_check[world] = self.by_verdict[world] = False
         if doubt := disagreement(self.outcomes, self.rule.rough):
             self._doubt("rule", f"{doubt} Success is still the environment's own. {NAME_THE_RULE}")
-        if len(self.failures) == 1 and self.failures[self.longest] >= ENOUGH:
+        alike = len(self.failures) == 1 and self.failures[self.longest] >= ENOUGH
+        if alike and self.longest != self.spec.max_steps:
             self._doubt(
                 "limit",
                 f"its episodes terminate on step {self.longest}, and so count as failures. If that "

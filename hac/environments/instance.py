@@ -122,7 +122,8 @@ class Instance:
                 "A goal must be finite."
             )
         success = info.get("is_success", info.get("success"))
-        success = None if success is None else self._flag("success", success)
+        if success is not None:
+            success = self._flag("success", success) if goal.size else bool(np.all(success))
         return Seen(state, goal, self._lives(), reward, terminated, truncated, success, diverged)
 
     def close(self) -> None:

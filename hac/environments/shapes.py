@@ -29,6 +29,10 @@ def action_fields(name: str, environment: Any) -> dict[str, Any]:
         return {"choices": int(space.n), "first_choice": int(space.start)}
     if not isinstance(space, spaces.Box) or len(space.shape) != 1:
         raise InputError(f"{name}: its actions must be a flat Box or a Discrete: {space}.")
+    if not space.is_bounded() and (
+        clip := find_wrapper(environment, gymnasium.wrappers.ClipAction)
+    ):
+        space = clip.env.action_space  # it declares that it takes anything
     if not space.is_bounded():
         raise InputError(
             f"{name}: its actions are unbounded, so there is no range to explore. "
