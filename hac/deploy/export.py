@@ -1,70 +1,82 @@
-"""A HAC policy as plain arrays. docs/export.md gives the layout."""
+"""A HAC policy as a file that runs without hac. docs/export.md gives both kinds."""
 
-import io
+import json
+import logging
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from hac import storage
-from hac.errors import InputError
-from hac.hierarchy.layer import Layer
-from hac.learn.normaliser import LIMIT
-from hac.sim.goals import GoalSpace
-from hac.store.checkpoints import find_checkpoint
+from hac.deploy import archive
+from hac.errors import InputError, import_extra
+from hac.settings import Values, plain
+from hac.store.checkpoints import Checkpoint, find_checkpoint
+
+log = logging.getLogger("hac")
 
 
-def export(what: str | Path, out: str | Path, process: int = 0, checkpoint: str = "best") -> Path:
+def export(
+    what: str | Path,
+    out: str | Path,
+    process: int = 0,
+    checkpoint: str | int = "best",
+    **parts: Any,
+) -> Path:
+    suffix = Path(out).suffix.lower()
+    if suffix not in (".npz", ".onnx"):
+        raise InputError(f"{out}: an export's name must end in .npz, for NumPy, or in .onnx.")
     found = find_checkpoint(what, process, checkpoint)
-    if found.facts.agent != "hac" or found.facts.parts:
-        raise InputError(
-            f"{found.path}: only HAC policies with the built-in networks can be exported. "
-            "Use hac.load for the others."
-        )
-    agent = found.build_agent()
-    arrays: dict[str, Any] = {
-        "format": storage.format_of("export"),
-        "layers": len(agent.layers),
-        "horizon": agent.settings.horizon,
-        "fixed_goal": agent.spec.fixed_goal,
-    }
-    for index, layer in enumerate(agent.layers):
-        arrays |= {f"{index}/{name}": value for name, value in _layer_arrays(layer).items()}
-    content, path = io.BytesIO(), storage.writable(out)
-    np.savez_compressed(content, **arrays)
-    storage.write_atomically(path, content.getvalue())
+    if found.facts.agent != "hac":
+        raise InputError(f"{found.path}: only HAC policies can be exported. Use hac.load.")
+    agent, path = found.build_agent(**parts), storage.writable(out)
+    description = describe(found)
+    if suffix == ".npz":
+        content = archive.pack(agent, json.dumps(description))
+    else:
+        import_extra("onnxscript", "onnx")
+        from hac.deploy import graph
+
+        if agent.planner:
+            _ask_for_waypoints(agent, description)
+        content = graph.pack(agent, json.dumps(description))
+    storage.write_atomically(path, content)
     return path
 
 
-def _layer_arrays(layer: Layer) -> dict[str, Any]:
-    encoder = layer.encoder
-    arrays = _space_arrays(layer.spec.space) | {
-        "seen_state": encoder.state_entries,
-        "seen_goal": encoder.goal_entries,
-        "differences": encoder.differences,
-        "frequencies": encoder.frequencies,
-        "near": encoder.near,
-        "mean": encoder.normaliser.mean,
-        "scale": encoder.normaliser.scale,
-        "limit": LIMIT if encoder.scales else np.inf,
-        "relative": encoder.relative,
-        "centre": encoder.centre,
-        "half_range": encoder.half_range,
-    }
-    parameters = [parameter.detach().numpy() for parameter in layer.learner.actor.parameters()]
-    for index, (weight, bias) in enumerate(zip(parameters[::2], parameters[1::2], strict=True)):
-        arrays |= {f"weight{index}": weight, f"bias{index}": bias}
-    return arrays | {"linear_layers": len(parameters) // 2}
-
-
-def _space_arrays(space: GoalSpace) -> dict[str, Any]:
-    positions = np.arange(space.size)
+def describe(checkpoint: Checkpoint) -> Values:
+    """What each entry of a policy's inputs and outputs is, and how it drives its robot."""
+    spec = checkpoint.facts.spec
+    assert spec.goal
+    achieved = spec.goal_size if spec.observations == "goal" else 0
+    numbered = _numbered("observation", spec.state_size - achieved)
+    drive = plain(spec.drive) or {}
     return {
-        "entries": space.entries,
-        "low": space.low,
-        "high": space.high,
-        "threshold": space.tolerance,
-        "round": space.radius is not None,
-        "clipped": np.isin(positions, space.clipped),
-        "angles": np.isin(positions, space.angles),
+        "task": Path(checkpoint.facts.task).name,
+        "state": spec.state_names or numbered + _numbered("achieved_goal", achieved),
+        "goal": spec.goal_names or _numbered("desired_goal", spec.goal_size),
+        "action": spec.action_names or _numbered("action", spec.action_size),
+        "action_low": spec.action_low,
+        "action_high": spec.action_high,
+        "control_period": drive.get("period"),
+        "action_mode": drive.get("mode", "direct"),
+        "action_scale": drive.get("scale", []),
+        "starting_controls": drive.get("starting_controls", []),
+        **drive.get("details", {}),
+        "fixed_goal": spec.fixed_goal,
+        "goal_source": plain(spec.goal_source),
+        "observation_parts": plain(spec.parts),
     }
+
+
+def _numbered(name: str, count: int) -> list[str]:
+    return [f"{name}.{index}" for index in range(count)]
+
+
+def _ask_for_waypoints(agent: Any, description: Values) -> None:
+    entries = agent.settings.subgoal.entries
+    description["goal"] = [f"waypoint.{description['state'][entry]}" for entry in entries]
+    description["waypoint_distance"] = agent.planner.waypoint_distance
+    log.warning(
+        "The planner stays outside the graph, which holds the layers below it. Give it as `goal` a "
+        "waypoint about %.3g ahead on your own route. An .npz export holds the planner too.",
+        description["waypoint_distance"],
+    )
