@@ -13,8 +13,10 @@ AGENTS = {
     "hac": "hac.hierarchy.agent:HAC",
     "ddpgfd": "hac.baselines.ddpgfd:DDPGfD",
     "dqn": "hac.baselines.dqn:DQN",
+    "hiro": "hac.baselines.hiro:HIRO",
     "maddpg": "hac.baselines.maddpg:MADDPG",
     "ppo": "hac.baselines.ppo:PPO",
+    "sac": "hac.baselines.sac:SAC",
 }
 DEFAULT = "hac"
 LEADING = ("layers", "preset")  # settings on which an agent's others depend, where it has them

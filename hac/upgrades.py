@@ -23,7 +23,8 @@ def upgrade(kind: str, version: int, arrays: Columns, facts: Facts) -> tuple[Col
 
 def _from_format_1(kind: str, arrays: Columns, facts: Facts) -> tuple[Columns, Facts]:
     if kind == "config":
-        return arrays, facts | {"settings": OLD_READING | facts["settings"]}
+        kept = {"early_scaling": True} if facts["settings"].get("agent") == "ppo" else {}
+        return arrays, facts | {"settings": OLD_READING | kept | facts["settings"]}
     if kind == "checkpoint":
         return arrays, facts | {"options": OLD_READING | facts["options"]}
     if kind == "experience":

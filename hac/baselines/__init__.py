@@ -1,1 +1,1 @@
-"""DDPGfD, DQN, MADDPG and PPO: one file each, made from `hac.learn`."""
+"""The other agents: one file each, made from `hac.learn`, with what each alone needs."""

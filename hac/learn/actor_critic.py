@@ -1,6 +1,6 @@
 """The deterministic actor-critic update (Lillicrap et al., 2016), in plain autograd.
 
-With a twin critic it is that of TD3 (Fujimoto et al., 2018), less the noise on its targets.
+With a twin critic, `actor_every` and `next_noise`, it is that of TD3 (Fujimoto et al., 2018).
 This is the version to read and to extend. `fast_actor_critic.py` is tested to give the same result.
 """
 
@@ -30,6 +30,7 @@ class Batch(NamedTuple):
     next_inputs: Array  # (B, F)
     weights: Array | None = None  # (B,) of each row in the critic's loss
     demonstrations: int = 0  # the first so many rows are a teacher's
+    next_noise: Array | None = None  # (B, A) added to the actions that the targets are made with
 
 
 class Report(NamedTuple):
@@ -52,6 +53,7 @@ class Hyperparameters:
     cloning_weight: float = 0.0  # on the distance to a teacher's actions
     cloning_only: bool = False  # the actor copies the teacher and ignores the critic
     actor_inputs: int | None = None  # the actor sees only the first so many inputs
+    actor_every: int = 1  # the actor and the targets move once in so many updates
     averaged: bool = False  # tests use a slow average of the actor, which flickers less
     skip: tuple[list[int], list[int]] = ([], [])  # these outputs have those inputs added to them
     action_frame: tuple[Array, Array] | None = None  # the critic sees centre + half-range · action
@@ -64,8 +66,7 @@ class Hyperparameters:
 class ActorCritic:
     """An actor, inputs (B, F) to outputs before tanh (B, A), and a critic, (B, F + A) to (B, 1).
 
-    Given a `twin` of the critic, the lower of the two makes the targets, and the actor and the
-    targets move on every second update.
+    Given a `twin` of the critic, the lower of the two makes the targets.
     """
 
     learned = ("actor", "critic", "twin", "average")
@@ -129,7 +130,7 @@ class ActorCritic:
     def _count_update(self) -> bool:
         """Whether the actor and the targets move in this one."""
         self.updates += 1
-        return self.average is None or self.constants.cloning_only or self.updates % 2 == 0
+        return self.constants.cloning_only or self.updates % self.constants.actor_every == 0
 
     @property
     def _averaging_rate(self) -> float:
@@ -162,10 +163,12 @@ class ActorCritic:
 
         with torch.no_grad():
             next_actions = self._actions(self.target_actor(next_inputs[:, seen]), next_inputs)
+            if batch.next_noise is not None:
+                next_actions = (next_actions + self._tensor(batch.next_noise)).clamp(-1, 1)
             next_values = self._value(self.target_critic, next_inputs, next_actions)
             if self.target_twin is not None:
                 others = self._value(self.target_twin, next_inputs, next_actions)
-                next_values = (next_values + others) / 2
+                next_values = torch.minimum(next_values, others)
             targets = (rewards + discounts * next_values).clamp(constants.floor, constants.ceiling)
         values = self._value(self.critic, inputs, actions)
         errors = values - targets

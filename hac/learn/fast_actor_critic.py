@@ -48,7 +48,7 @@ class FastActorCritic(ActorCritic):
         self.second_thread = SecondThread()
 
     def use_threads(self, threads: int) -> None:
-        self.second_thread = SecondThread(threads > 1 and self.twin is not None)
+        self.second_thread = SecondThread(threads > 1)
 
     def _values(self, critic: FlatNetwork, inputs: Array | None, actions: Array) -> Valued:
         """Without `inputs`, those that the critic still holds serve."""
@@ -73,8 +73,10 @@ class FastActorCritic(ActorCritic):
     def _targets(self, batch: Batch) -> Array:
         inputs = np.ascontiguousarray(batch.next_inputs.T)
         _, actions = self._choose(self.flat_target_actor, inputs)
+        if batch.next_noise is not None:
+            actions = (actions + batch.next_noise.T).clip(-1, 1)
         values = [self._values(target, inputs, actions)[0] for target in self.targets]
-        targets = batch.rewards + batch.discounts * (sum(values) / len(values))
+        targets = batch.rewards + batch.discounts * np.minimum(values[0], values[-1])
         return np.asarray(targets.clip(self.constants.floor, self.constants.ceiling))
 
     def update(self, batch: Batch) -> Report:
