@@ -6,6 +6,7 @@ import mujoco
 import numpy as np
 
 from hac.arrays import Array
+from hac.display.chart import FAILED_COLOUR, ROUTE_COLOUR, VISITED_COLOUR, Chart
 from hac.errors import InputError
 from hac.sim.goals import GoalSpace
 from hac.sim.task import Point, Task
@@ -127,6 +128,25 @@ class Stage:
             for point in self.points:
                 if any(entry is not None and entry % len(state) in wanted for entry in point[:3]):
                     self._draw_point(scene, self._place(point, wanted, state), radius, aim.colour)
+
+    def draw_chart(self, scene: mujoco.MjvScene, chart: Chart | None) -> None:
+        """Tiles on the floor. A map in three dimensions would hide the robot, so it shows less."""
+        if chart is None:
+            return
+        flat, half = chart.route.shape[1] == 2, chart.side / 2
+        planes = self.data.geom_xpos[self.model.geom_type == int(mujoco.mjtGeom.mjGEOM_PLANE)]
+        floor = planes[0, 2] if len(planes) else 0.0
+        for cells, colour, size, height in (
+            (chart.route, ROUTE_COLOUR, 0.35 * half, 0.1 * half),
+            (chart.failed, FAILED_COLOUR, 0.9 * half, 0.05 * half),
+            (chart.visited if flat else [], VISITED_COLOUR, 0.9 * half, 0.05 * half),
+        ):
+            for centre in cells[: scene.maxgeom - scene.ngeom]:
+                place = np.append(centre, floor + height) if flat else centre
+                sizes = np.array([size, size, height if flat else size])
+                shape = mujoco.mjtGeom.mjGEOM_BOX, sizes, place, np.eye(3).ravel()
+                mujoco.mjv_initGeom(scene.geoms[scene.ngeom], *shape, np.array([*colour, 0.7], "f"))
+                scene.ngeom += 1
 
     def _place(self, point: Point, wanted: dict[int, float], state: Array) -> Array:
         if isinstance(point.anchor, str):

@@ -6,9 +6,11 @@ from typing import Any
 import mujoco
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
+from hac.display.chart import FAILED_COLOUR, VISITED_COLOUR, Chart, chart_of
 from hac.display.markers import Aim, Stage, aims
 from hac.runs.cores import steady_libraries
 from hac.runs.evaluate import play
@@ -24,14 +26,17 @@ def paths_from_above(task: Task, agent: Any) -> Figure:
     with steady_libraries(), closing(task.worlds(1, 0, test=True)) as worlds:
         for seed, axes in enumerate(figure.subplots(1, EPISODES)):
             _draw_walls(axes, stage)
-            path = []
+            path, chart = [], None
             marks: dict[Any, dict[Any, None]] = {}
             for step, _ in play(policy, worlds, 1, seed):
                 path.append(step.state[0, floor])
-                for aim in aims(task, policy, step):
+                chart = chart or chart_of(policy)  # as it was at the start
+                for aim in aims(task, policy, step)[: 1 if chart else None]:
                     if (place := _place(aim, stage, len(step.state[0]))) is not None:
                         marks.setdefault((aim.label, aim.colour), {})[place] = None
             path.append(step.next_state[0, floor])
+            if chart:
+                _draw_chart(axes, chart)
             axes.plot(*np.transpose(path), color="black", linewidth=1, label="path")
             axes.plot(*path[0], "ks", markersize=5, label="start")
             for (label, colour), places in marks.items():
@@ -58,6 +63,17 @@ def _place(aim: Aim, stage: Stage, size: int) -> tuple[float, float] | None:
         ):
             return wanted[point.x % size], wanted[point.y % size]
     return None
+
+
+def _draw_chart(axes: Axes, chart: Chart) -> None:
+    corners = chart.side * np.array([[-1, -1], [1, -1], [1, 1], [-1, 1]]) / 2
+    for cells, colour, label in (
+        (chart.visited, VISITED_COLOUR, "cells visited"),
+        (chart.failed, FAILED_COLOUR, "cells that failed"),
+    ):
+        tiles: Any = np.unique(cells[:, :2], axis=0)[:, None] + corners
+        axes.add_collection(PolyCollection(tiles, color=colour, alpha=0.35, lw=0, label=label))
+    axes.plot(*chart.route[:, :2].T, ":", color="C0", label="first route")
 
 
 def _draw_walls(axes: Axes, stage: Stage) -> None:

@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw, ImageFont
 
 from hac import storage
 from hac.arrays import Array
+from hac.display.chart import Chart, chart_of
 from hac.display.markers import Aim, Stage, aims
 from hac.errors import InputError, import_extra
 from hac.sim.opengl import open_context
@@ -86,7 +87,7 @@ class Video:
             return
         targets, state = aims(self.task, policy, step), step.next_state[0]
         if self.camera:
-            picture = Image.fromarray(self.camera.shoot(targets, state))
+            picture = Image.fromarray(self.camera.shoot(targets, state, chart_of(policy)))
         else:
             pixels = state[-1] if self.task.spec.stacked_frames else state.squeeze()
             picture = (
@@ -141,13 +142,14 @@ class Camera:
         self.viewport = mujoco.MjrRect(0, 0, *size)
         self.stage.aim_camera(self.view)
 
-    def shoot(self, targets: list[Aim], state: Array) -> Array:
+    def shoot(self, targets: list[Aim], state: Array, chart: Chart | None = None) -> Array:
         """A picture (height, width, 3) in uint8."""
         stage, everything = self.stage, mujoco.mjtCatBit.mjCAT_ALL
         mujoco.mjv_updateScene(
             stage.model, stage.data, stage.options, None, self.view, everything, self.scene
         )
         stage.draw(self.scene, targets, state)
+        stage.draw_chart(self.scene, chart)
         pixels = np.empty((self.viewport.height, self.viewport.width, 3), np.uint8)
         self.opengl.make_current()
         mujoco.mjr_render(self.viewport, self.scene, self.context)

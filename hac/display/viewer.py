@@ -7,6 +7,7 @@ import threading
 import time
 from typing import Any
 
+from hac.display.chart import chart_of
 from hac.display.markers import Stage, aims
 from hac.errors import InputError
 from hac.sim.task import Task
@@ -46,6 +47,7 @@ class Viewer:
             seconds = self.stage.follow(worlds)
             self.window.user_scn.ngeom = 0
             self.stage.draw(self.window.user_scn, aims(self.task, actor, step), step.next_state[0])
+            self.stage.draw_chart(self.window.user_scn, chart_of(actor))
         self.window.sync()
         self.due = max(self.due + max(seconds, 0), time.monotonic())
         time.sleep(max(self.due - time.monotonic(), 0))

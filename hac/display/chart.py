@@ -1,0 +1,33 @@
+"""A planner's map and route, as shapes for the video, the viewer and the report to draw."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from hac.arrays import Array
+from hac.hierarchy.planner import Navigator
+
+VISITED_COLOUR, FAILED_COLOUR, ROUTE_COLOUR = (0.0, 0.62, 0.45), (0.84, 0.37, 0.0), (1.0, 1.0, 1.0)
+
+
+class Chart(NamedTuple):
+    """Centres (n, D) of cells, in the goal's units."""
+
+    visited: Array
+    failed: Array
+    route: Array
+    side: float
+
+
+def chart_of(actor: Any) -> Chart | None:
+    """World 0's, if the policy or agent has a planner."""
+    navigator = actor.control.actors[-1] if hasattr(actor, "control") else None
+    if not isinstance(navigator, Navigator):
+        return None
+    journey = navigator.journeys[0]
+    grid = journey.grid if journey else navigator.grid
+    visited, failed = (
+        (np.argwhere(marks) + grid.origin + 0.5) * navigator.side
+        for marks in (grid.visited, grid.failures)
+    )
+    return Chart(visited, failed, navigator.route(0), navigator.side)
