@@ -41,6 +41,7 @@ task = hac.MujocoTask(
     navigation=True,
     settings={
         "hac": {"steps": 300_000, "evaluate_every": 10_000},
+        "hiro": {"blind": [0, 1, -3, -2]},  # as in its paper, the lower agent has no x and y
         "hac-paper": {
             "steps": 2_500_000,
             "evaluate_every": 50_000,

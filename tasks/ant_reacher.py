@@ -46,6 +46,7 @@ task = hac.MujocoTask(
     navigation=True,
     settings={
         "hac": {"steps": 100_000},
+        "hiro": {"blind": [0, 1, -3, -2]},  # as in its paper, the lower agent has no x and y
         "hac-paper": {
             "steps": 1_500_000,
             "evaluate_every": 50_000,

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from hac.arrays import Array
-from hac.hierarchy import advice, inheriting, recipes, walking
+from hac.hierarchy import advice, inheriting, recipes, troubles, walking
 from hac.hierarchy.control import Attempts, Control
 from hac.hierarchy.imitation import add_demonstration
 from hac.hierarchy.layer import Layer, Networks
@@ -73,6 +73,7 @@ class HAC:
             any(settings.hindsight_share) or any(settings.window_share) or settings.n_step > 1
         )
         self.episodes = 0
+        self.last_metrics: list[dict[str, Any]] = []
 
     @property
     def steps(self) -> Steps:
@@ -164,7 +165,8 @@ class HAC:
             layer.pretrain(self.settings.pretraining_updates)
 
     def metrics(self) -> dict[str, Any]:
-        return {
-            "exploration_rate": self.settings.random_rate[0],
-            "layers": [layer.metrics() for layer in self.layers],
-        }
+        self.last_metrics = [layer.metrics() for layer in self.layers]
+        return {"exploration_rate": self.settings.random_rate[0], "layers": self.last_metrics}
+
+    def troubles(self) -> dict[str, str]:
+        return troubles.find(self.learning, self.last_metrics)

@@ -122,12 +122,15 @@ class Grid:
         """Every cost is finite, so there always is one, if need be through what has failed."""
         self.include(start)
         target, shape = self.include(goal), self.visited.shape
-        walls = ndimage.uniform_filter((self.failures > 0).astype(float), 3, mode="constant")
-        entering = np.where(self.visited, 1.0, unknown_cost * FAILURE_FACTOR**self.failures)
+        around = np.ones((3,) * len(shape))
+        walls = ndimage.correlate(1.0 * (self.failures > 0), around, mode="constant") / around.size
+        entering = np.where(
+            self.visited, 1.0, unknown_cost * FAILURE_FACTOR ** self.failures.astype(float)
+        )
         neighbours, lengths = _neighbours(shape)
         costs: Array = (entering + CLEARANCE * walls).ravel()[neighbours] * lengths
         blocked = self.blocked.reshape(costs.shape)
-        costs[blocked > 0] *= FAILURE_FACTOR ** blocked[blocked > 0]
+        costs[blocked > 0] *= FAILURE_FACTOR ** blocked[blocked > 0].astype(float)
         # Whole numbers add up exactly, so that an exported policy breaks ties in the same way.
         costs = np.rint(100 * costs)
         starts = np.arange(0, costs.size + 1, costs.shape[1])

@@ -77,6 +77,7 @@ class Layer:
             cloning_weight=settings.cloning_weight,
             cloning_only=settings.cloning_only,
             actor_inputs=encoder.actor_size,
+            actor_every=1 if sparse else 2,
             averaged=settings.averaged_actor[index],
             skip=encoder.skip,
             action_frame=None if settings.scale_inputs else (encoder.centre, encoder.half_range),

@@ -37,6 +37,10 @@ class Planner:
         self.grid = Grid(spec.subgoals.size)
         self.navigator = Navigator(self.grid, spec, settings, settings.worlds, not self.frozen)
 
+    @property
+    def waypoint_distance(self) -> float:
+        return AHEAD * self.navigator.side
+
     def actor(self, worlds: int, training: bool) -> "Navigator":
         if training:
             return self.navigator

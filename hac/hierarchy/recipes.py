@@ -97,7 +97,7 @@ def configure(task: Task, given: Values, report: bool = True) -> Values:
 
     values = settle()
     if not sparse and values["reach"]:
-        recipe = merge(recipe, _by_reach(own_settings(values)))
+        recipe = merge(recipe, _by_reach(own_settings(values), subgoals.travels(task, values)))
         values = settle()
     if check({"planner": values["planner"]}, HacSettings).planner:
         subgoals.lay_out_map(task, values)
@@ -132,7 +132,7 @@ def _by_kind(facts: Facts, asked: Values, layers: int) -> Values:
     pace = max(float(facts.moves.mean()), 1e-3)
     values: Values = {
         "progress": {"bottom": round(min(max(0.5 / pace, 1.0), 8.0), 1), "above": 1.0},
-        "discount": 0.95,
+        "discount": round(1 - 1 / min(max((task.spec.max_steps or 1) / 10, 5), 20), 3),
         "horizon": 10,
     }
     if walker := facts.walker:
@@ -142,6 +142,7 @@ def _by_kind(facts: Facts, asked: Values, layers: int) -> Values:
             "body_frame": bool(task.walker) or known.planner,
             "target_rate": 0.02,
             "n_step": 3,
+            "discount": 0.95,
         }
         if "action_scale" not in asked and not asked.get("demos"):
             values["action_scale"] = facts.gentle_scale(walker)
@@ -150,14 +151,14 @@ def _by_kind(facts: Facts, asked: Values, layers: int) -> Values:
     return values
 
 
-def _by_reach(settings: HacSettings) -> Values:
+def _by_reach(settings: HacSettings, travels: bool) -> Values:
     """Noise and corrections are a few thresholds in size, however far a subgoal may reach."""
     assert settings.subgoal
-    span = float(np.mean(settings.reach / settings.subgoal.tolerance))
+    size, span = settings.subgoal.size, float(np.mean(settings.reach / settings.subgoal.tolerance))
     return {
-        "noise": {"above": round(min(1.5 / span, 0.3), 3)},
-        "action_cost": {"above": round((span / 5) ** 2, 2)},
-        "random_rate": {"above": 0.1 if span < 10 else 0.0},
+        "noise": {"above": round(min(2 / span / size**0.5, 0.3), 3)},
+        "action_cost": {"above": round((span / 5 if travels else span) ** 2 * size / 2, 2)},
+        "random_rate": {"above": 0.1 if travels else 0.0},
     }
 
 
@@ -225,6 +226,8 @@ def _check_against_task(settings: HacSettings, task: Task) -> None:
         raise InputError("`hand` has an entry for each of the object's, and the goal has fewer.")
     if settings.body_frame and not settings.walker:
         raise InputError(f"`body_frame` is for a robot on a free joint, and {task.name} has none.")
+    if settings.body_frame:
+        settings.octaves[0] = 0  # they are waves over the place that it does not see
     if settings.bounded_critic and any(settings.progress):
         raise InputError("`bounded_critic` needs the sparse reward: `progress` must be 0.")
     if settings.corrections and not (settings.scale_inputs and settings.goal_difference):

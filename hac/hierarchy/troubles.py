@@ -1,0 +1,77 @@
+"""Why a hierarchy is not learning, with a mend for each reason."""
+
+from typing import Any
+
+import numpy as np
+
+from hac.hierarchy.layer import Layer
+from hac.hierarchy.settings import HacSettings
+
+ENOUGH_STEPS = 10_000  # before which little is expected
+ALMOST_NONE = 0.02
+
+
+def find(layers: list[Layer], metrics: list[dict[str, Any]]) -> dict[str, str]:
+    """`layers` are those that learn, and `metrics` every layer's since the last evaluation."""
+    found = {}
+    for layer in layers:
+        settings, index, figures = layer.settings, layer.index, metrics[layer.index]
+        if abs(figures["mean_q"] or 0) > 3 * _largest_return(layer):
+            found["values"] = (
+                f"Layer {index}'s values have diverged, to {figures['mean_q']:,.0f} on average, "
+                "which no episode could earn. Lower `learning_rate`, `discount` or "
+                "`updates_per_step`; with your own `networks`, normalise the critic's layers."
+            )
+        if layer.replay.steps.table.added < ENOUGH_STEPS:
+            continue
+        if index == 0 and _moved_share(layer) < ALMOST_NONE / 20:
+            found["still"] = (
+                "The object, or whatever the goal is about, almost never moves, so there is "
+                "nothing to learn from. Start the hand nearer to it, or make the actions larger. "
+                + (
+                    f"hac takes entries {settings.hand} of the state for the hand"
+                    if settings.hand
+                    else "hac knows of no hand"
+                )
+                + ": if that is wrong, name its x, y and z, as in --set hand=0,1,2."
+            )
+        elif _out_of_reach(settings, metrics, index):
+            found["subgoals"] = (
+                f"Layer {index} reaches almost none of its subgoals, and few episodes succeed. Try "
+                "--layers 1 to see whether the robot can learn at all. If it can, raise "
+                "`subgoal.threshold` or `horizon`, or lower `reach`."
+            )
+    return found
+
+
+def _out_of_reach(settings: HacSettings, metrics: list[dict[str, Any]], index: int) -> bool:
+    if index == settings.layers - 1:
+        return False
+    if settings.planner:  # its waypoints move on before they are reached, so it counts stalls
+        return bool((metrics[-1]["tested_subgoals_missed"] or 0) > 0.8)
+    reached, succeeded = metrics[index]["goals_reached"], metrics[-1]["goals_reached"]
+    return reached is not None and reached < ALMOST_NONE and (succeeded or 0) < 5 * ALMOST_NONE
+
+
+def _moved_share(layer: Layer) -> float:
+    """Of recent steps, those in which the achieved goal moved by a hundredth of a threshold."""
+    table, space = layer.replay.table, layer.spec.end_space
+    recent = np.arange(max(table.added - ENOUGH_STEPS, table.oldest), table.added)
+    before, after = (space.project(table.column(n, recent)) for n in ("state", "next_state"))
+    return float((np.abs(space.difference(before, after)) > space.tolerance / 100).any(1).mean())
+
+
+def _largest_return(layer: Layer) -> float:
+    settings, index, table, space = (
+        layer.settings,
+        layer.index,
+        layer.replay.table,
+        layer.spec.space,
+    )
+    steps = (1 + settings.miss_penalty[index]) / max(1 - settings.discount[index], 1e-4)
+    if not len(table):
+        return np.inf
+    rows = table.take(np.linspace(table.oldest, table.added - 1, 1000).astype(int))
+    places = np.vstack([space.project(rows["state"]), rows["goal"]])
+    across = float(np.linalg.norm(np.ptp(places, axis=0) / space.tolerance))
+    return steps - settings.floor[index] + 2 * settings.progress[index] * across
