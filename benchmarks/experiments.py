@@ -7,19 +7,17 @@ from typing import Any, NamedTuple
 
 
 class Experiment(NamedTuple):
-    task: str
+    task: str  # or, for what `hac new` writes, "new:KIND:MODEL"
     settings: dict[str, Any]
     seeds: int
     teacher: dict[str, Any] | None = None  # how to record scripted demonstrations, if any
     test_episodes: int = 100
-    first_seed: int = 0
+    walker: str | None = None  # the experiment whose run of the same seed it starts from
 
 
-def goals(
-    task: str, layers: int, stop: float | None, steps: int, seeds: int, **more: Any
-) -> Experiment:
-    """Train until 100 evaluation episodes reach `stop`, or for `steps`."""
-    settings = {"layers": layers, "until_success": stop, "steps": steps, **more}
+def goals(task: str, layers: int, steps: int, seeds: int = 3, **more: Any) -> Experiment:
+    """Train until 100 evaluation episodes reach 95%, since stopping at 90% would flatter."""
+    settings = {"layers": layers, "until_success": 0.95, "steps": steps, **more}
     return Experiment(task, settings, seeds)
 
 
@@ -28,54 +26,69 @@ def baseline(task: str, agent: str, steps: int, seeds: int, **more: Any) -> Expe
 
 
 def taught(task: str, seeds: int, teacher: dict[str, Any], **settings: Any) -> Experiment:
-    return Experiment(task, settings, seeds, teacher, first_seed=5)  # 0 to 2 prompted a change
+    return Experiment(task, settings, seeds, teacher)
 
 
 PICK = "fetch-pick-and-place"
+UR5E, GO1 = "menagerie:universal_robots_ur5e", "menagerie:unitree_go1"
 HUNDRED = {"episodes": 100}
 NOISY = {"episodes": 100, "noise": 1.5, "keep_failures": True}
 CLONING = {"cloning_only": True, "steps": 0, "pretraining_updates": 10_000}
 RARELY = {"evaluate_every": 50_000}
 REACH = {"steps": 10_000, "evaluate_every": 2000, "evaluation_episodes": 10}
 
-# A run stops a little above the figure that is asked of it, since stopping flatters.
+# name: the task, its layers, and the most steps. Each is also run with one layer.
+RECIPE = {
+    "ur5": ("ur5-reacher", 3, 25_000),
+    "pendulum": ("pendulum", 3, 50_000),
+    "reach": ("fetch-reach", 2, 5000),
+    "ant-reacher": ("ant-reacher", 2, 100_000),
+    "four-rooms": ("ant-four-rooms", 2, 150_000),
+    "maze": ("point-maze", 2, 50_000),
+    "large-maze": ("point-maze-large", 2, 100_000),
+    "push": ("fetch-push", 2, 100_000),
+    "pick": (PICK, 2, 150_000),
+    "slide": ("fetch-slide", 2, 200_000),
+    "hand": ("HandReach-v3", 2, 100_000),
+    "panda-push": ("panda_gym:PandaPush-v3", 2, 100_000),
+    "ur5e-reach": (f"new:reach:{UR5E}", 2, 30_000),
+    "ur5e-push": (f"new:push:{UR5E}", 2, 80_000),
+    "go1": (f"new:walk:{GO1}", 2, 100_000),
+}
 EXPERIMENTS = {
-    "ur5-k3": goals("ur5-reacher", 3, 0.95, 50_000, 5),
-    "ur5-k1": goals("ur5-reacher", 1, 0.95, 50_000, 5),
-    "ur5-paper": goals("ur5-reacher", 3, 0.9, 400_000, 1, preset="paper", evaluate_every=10_000),
-    "pendulum-k2": goals("pendulum", 2, 0.95, 80_000, 5),
-    # These two were tuned again after seeds 0 to 4 had been seen.
-    "pendulum-k3": goals("pendulum", 3, 0.95, 80_000, 5)._replace(first_seed=5),
-    "pendulum-k1": goals("pendulum", 1, 0.95, 80_000, 5)._replace(first_seed=5),
-    "ant-reacher-k2": goals("ant-reacher", 2, 0.93, 250_000, 5),
-    "ant-reacher-k1": goals("ant-reacher", 1, 0.93, 250_000, 2),
-    "four-rooms-k2": goals("ant-four-rooms", 2, 0.88, 500_000, 2),
-    "four-rooms-k1": goals("ant-four-rooms", 1, 0.88, 500_000, 2, **RARELY),
-    "maze-k2": goals("point-maze", 2, 0.98, 50_000, 5),
-    "large-maze-k2": goals("point-maze-large", 2, 0.96, 400_000, 5),
-    "large-maze-k1": goals("point-maze-large", 1, 0.96, 400_000, 2),
-    "ant-maze-k2": goals("ant-maze", 2, None, 500_000, 1, **RARELY),
-    "reach-k2": goals("fetch-reach", 2, 0.98, 5000, 5),
-    "reach-k1": goals("fetch-reach", 1, 0.98, 5000, 5),
-    "push-k2": goals("fetch-push", 2, 0.93, 500_000, 2),
-    "push-k1": goals("fetch-push", 1, 0.93, 500_000, 2, evaluate_every=25_000),
-    "pick-k2": goals(PICK, 2, None, 1_000_000, 1, evaluate_every=25_000),
-    "slide-k2": goals("fetch-slide", 2, None, 500_000, 1),
+    f"{name}-k{count}": goals(task, count, steps)
+    for name, (task, layers, steps) in RECIPE.items()
+    for count in (layers, 1)
+}
+EXPERIMENTS |= {
+    "push-by-id-k2": goals("FetchPush-v4", 2, 100_000),
+    "pick-stays-k2": goals(PICK, 2, 150_000, 1, until_success=None),
+    "ur5-paper": goals(
+        "ur5-reacher", 3, 400_000, 1, preset="paper", until_success=0.9, evaluate_every=10_000
+    ),
+    # The planner
+    "large-maze-planner": goals("point-maze-large", 2, 50_000, planner=True),
+    "four-rooms-planner": goals("ant-four-rooms", 2, 100_000, planner=True),
+    "ant-maze-planner": goals("ant-maze", 2, 100_000),
+    "ant-maze-k2": goals("ant-maze", 2, 80_000, planner=False),
+    "ant-maze-k1": goals("ant-maze", 1, 80_000),
+    "go1-maze": goals(f"new:maze:{GO1}", 2, 150_000),
+    "go1-maze-reused": goals(f"new:maze:{GO1}", 2, 20_000, frozen=[0])._replace(walker="go1-k2"),
+    "ogbench-medium": goals("ogbench-antmaze-medium", 2, 200_000),
+    "ogbench-large": goals("ogbench-antmaze-large", 2, 250_000),
+    "ogbench-giant": goals("ogbench-antmaze-giant", 2, 400_000, 2),
     # Tasks that nothing was tuned on
-    "own-toml": goals("../docs/examples/reacher.toml", 2, 0.95, 100_000, 3),
-    "own-gymnasium": goals("../docs/examples/boat.py", 2, 0.95, 100_000, 3),
-    "unlisted-maze": goals("PointMaze_Open-v3", 2, 0.95, 100_000, 3),
+    "own-toml": goals("../docs/examples/reacher.toml", 2, 100_000),
+    "own-gymnasium": goals("../docs/examples/boat.py", 2, 100_000),
     # Demonstrations
-    "pick-demos": taught(PICK, 2, HUNDRED, steps=150_000),
-    "pick-demos-stop": taught(PICK, 5, HUNDRED, steps=150_000, until_success=0.95),
-    "pick-cloning-k2": taught(PICK, 2, HUNDRED, layers=2, **CLONING),
-    "pick-cloning-k1": taught(PICK, 2, HUNDRED, layers=1, **CLONING),
+    "pick-demos": taught(PICK, 3, HUNDRED, steps=50_000, until_success=0.95),
+    "pick-hac-cloning": taught(PICK, 2, HUNDRED, **CLONING),
     "noisy-demos": taught("fetch-reach", 3, NOISY, steps=3000, evaluate_every=1000),
-    "noisy-cloning": taught("fetch-reach", 3, NOISY, **CLONING),
+    "noisy-hac-cloning": taught("fetch-reach", 3, NOISY, **CLONING),
     "ddpgfd-demos": Experiment("fetch-reach", {"agent": "ddpgfd", **REACH}, 8, {"episodes": 10}),
     "ddpgfd-alone": Experiment("fetch-reach", {"agent": "ddpgfd", **REACH}, 8),
-    "ddpgfd-cloning": taught("fetch-reach", 3, {"episodes": 10}, layers=1, **CLONING),
-    # The other baselines
+}
+EXPERIMENTS |= {
     "dqn-cartpole": baseline("CartPole-v1", "dqn", 100_000, 3),
     "dqn-acrobot": baseline("Acrobot-v1", "dqn", 50_000, 3),
     "dqn-catch": baseline("catch.py", "dqn", 30_000, 3),
@@ -91,14 +104,16 @@ EXPERIMENTS = {
     "random-acrobot": Experiment("Acrobot-v1", {"agent": "random"}, 1),
 }
 
-# The default with one of its parts taken away.
-ABLATIONS: dict[str, dict[str, Any]] = {
-    "absolute-subgoals": {"relative_subgoals": False},
-    "no-windows": {"window_share": 0},
-    "final-misses": {"miss_is_final": True, "miss_penalty": 15},
-    "no-difference": {"goal_difference": False},
-    "stored-hindsight": {"hindsight_share": 0, "hindsight_copies": 3, "capacity": 1_000_000},
-    "no-targets": {"target_rate": 1},
+# The default with one of its parts taken away, on the experiment where that part should matter.
+ABLATIONS: dict[str, tuple[str, dict[str, Any]]] = {
+    "sparse-reward": ("ur5-k3", {"progress": 0}),
+    "no-corrections": ("ur5-k3", {"corrections": False}),
+    "no-layer-norm": ("ur5-k3", {"layer_norm": False}),
+    "no-average": ("ur5-k3", {"averaged_actor": False}),
+    "no-hand": ("push-k2", {"hand": [], "steps": 40_000}),
+    "one-step": ("four-rooms-planner", {"n_step": 1, "steps": 40_000}),
+    "no-body-frame": ("four-rooms-planner", {"body_frame": False, "steps": 40_000}),
 }
-for name, change in ABLATIONS.items():
-    EXPERIMENTS[f"ur5-{name}"] = goals("ur5-reacher", 3, 0.95, 30_000, 3, **change)
+for name, (base, change) in ABLATIONS.items():
+    experiment = EXPERIMENTS[base]
+    EXPERIMENTS[f"{base}-{name}"] = experiment._replace(settings=experiment.settings | change)

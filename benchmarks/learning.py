@@ -1,34 +1,54 @@
 """Learning curves: trains each experiment's seeds on one core, and tests them on fresh episodes.
 
-    python benchmarks/learning.py                    everything that has no result yet
-    python benchmarks/learning.py ur5-k3 --seeds 0   some of it
+    python benchmarks/learning.py ur5-k3 --seeds 0   train these anew, and replace their results
+    python benchmarks/learning.py --missing          all that have no result, or a stale one
+    python benchmarks/learning.py --check            mark the results that this code does not repeat
 
-Each result is a line of results/learning.jsonl. Several copies may run at once, on different
-experiments or seeds, and one that is stopped carries on where it was.
+Each result is a line of results/learning.jsonl, with the commit and the settings that made it.
+Several copies may run at once, and one that is stopped carries on where it was.
 """
 
 import argparse
+import hashlib
 import json
 import platform
 import re
+import subprocess
+import tempfile
+import time
 from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from experiments import EXPERIMENTS, Experiment
+from filelock import FileLock
+from robots import disturbed, new_task
 
 import hac
 from hac.catalog import load_task
 from hac.runs.evaluate import Score, play
+from hac.runs.settings import read_config
 from hac.sim.survey import random_actions
+from hac.storage import write_atomically
 from hac.store.folder import RunFolder
 
 HERE = Path(__file__).resolve().parent
+RESULTS = HERE / "results" / "learning.jsonl"
+
+Result = dict[str, Any]
 
 
-def read_results(path: Path = HERE / "results" / "learning.jsonl") -> list[dict[str, Any]]:
-    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+def read_results(path: Path = RESULTS) -> dict[tuple[str, int], Result]:
+    rows = map(json.loads, path.read_text().splitlines()) if path.exists() else ()
+    return {(row["experiment"], row["seed"]): row for row in rows}
+
+
+def keep(result: Result, path: Path) -> None:
+    with FileLock(Path(tempfile.gettempdir(), "hac-results.lock")):
+        results = read_results(path) | {(result["experiment"], result["seed"]): result}
+        lines = (json.dumps(results[key], separators=(",", ":")) + "\n" for key in sorted(results))
+        write_atomically(path, "".join(lines).encode())
 
 
 def processor() -> str:
@@ -39,35 +59,89 @@ def processor() -> str:
     return f"{found[2]}, family {found[1]}" if found else platform.machine()
 
 
-def measure(name: str, experiment: Experiment, seed: int, runs: Path) -> dict[str, Any]:
-    result: dict[str, Any] = {"experiment": name, "seed": seed, "processor": processor()}
-    task = str(HERE / experiment.task) if "." in experiment.task else experiment.task
-    if experiment.settings.get("agent") == "random":
-        return result | {"test": random_score(task, experiment.test_episodes)}
-    folder, settings = runs / f"{name}-s{seed}", dict(experiment.settings)
+def commit() -> str:
+    def git(*words: str) -> str:
+        return subprocess.run(["git", *words], cwd=HERE, capture_output=True, text=True).stdout
+
+    edited = git("status", "--porcelain", "../hac", "../tasks")
+    return git("rev-parse", "--short", "HEAD").strip() + ("-edited" if edited else "")
+
+
+def train(experiment: Experiment, seed: int, folder: Path, runs: Path, **more: Any) -> Result:
+    """Returns the `task` that it trained on, and its `teacher`'s success if it had one."""
+    task, settings, facts = experiment.task, experiment.settings | more, {}
+    if task.startswith("new:"):
+        task = str(new_task(*task.split(":", 2)[1:], folder.with_suffix(".toml")))
+    elif "." in task:
+        task = str(HERE / task)
     if experiment.teacher is not None:
-        settings["demos"] = runs / f"{name}-s{seed}-demos.safetensors"
+        settings["demos"] = folder.with_suffix(".safetensors")
         recorded = hac.record(
             task, out=settings["demos"], scripted=True, seed=seed, **experiment.teacher
         )
-        result["teacher"] = recorded["teacher"]["success_rate"]
-    (process,) = hac.train(task, out=folder, seed=seed, threads=1, **settings)["processes"]
-    test = hac.test(folder, task=task, episodes=experiment.test_episodes, seed=seed, threads=1)
-    del test["checkpoint"]
-    rows = RunFolder(folder).read_metrics(0)
-    score = "mean_return" if test["success_rate"] is None else "success_rate"
-    last, stop = rows[-1], settings.get("until_success")
+        facts["teacher"] = recorded["teacher"]["success_rate"]
+    if experiment.walker:
+        settings["init"] = runs / f"{experiment.walker}-s{seed}"
+    hac.train(task, out=folder, seed=seed, threads=1, **settings)
+    return facts | {"task": task}
+
+
+def opening(folder: Path) -> str:
+    """A digest of how a run began. Runs repeat bit for bit, so a change in learning shows here."""
+    first = RunFolder(folder).read_metrics(0)[0]
+    names = "steps", "episodes", "train_return", "layers", "players", "critic_loss", "value_loss"
+    figures = [first.get(name) for name in (*names, "loss", "mean_return")]
+    return hashlib.sha256(json.dumps(figures).encode()).hexdigest()[:12]
+
+
+def measure(name: str, experiment: Experiment, seed: int, runs: Path) -> Result:
+    result: Result = {"experiment": name, "seed": seed}
+    result |= {"commit": commit(), "processor": processor()}
+    if experiment.settings.get("agent") == "random":
+        return result | {"test": random_score(experiment.task, experiment.test_episodes)}
+    folder = runs / f"{name}-s{seed}"
+    mark = folder.with_suffix(".unfinished")  # only a run of this very code is carried on
+    carry_on = mark.exists() and mark.read_text() == result["commit"]
+    mark.write_text(result["commit"])
+    started = time.process_time(), time.perf_counter()
+    result |= train(experiment, seed, folder, runs, retrain=not carry_on)
+    core_share = (time.process_time() - started[0]) / (time.perf_counter() - started[1])
+    task = result.pop("task")
+    tasks = {"test": task}
+    if experiment.task.startswith("new:reach"):
+        tasks["disturbed_test"] = disturbed(Path(task))
+    for key, played in tasks.items():
+        result[key] = hac.test(
+            folder, task=played, episodes=experiment.test_episodes, seed=seed, threads=1
+        )
+        result["checkpoint"] = Path(result[key].pop("checkpoint")).name
+    rows, settings = RunFolder(folder).read_metrics(0), read_config(folder / "config.json")
+    score = "mean_return" if result["test"]["success_rate"] is None else "success_rate"
+    last, stop = rows[-1], settings["until_success"]
+    mark.unlink()
+    paths = {key: Path(settings[key]).name for key in ("task", "init", "demos") if settings[key]}
     return result | {
-        **{key: process[key] for key in ("steps", "episodes", "train_seconds")},
-        **{key: last[key] for key in ("evaluation_seconds", "save_seconds")},
+        **{key: last[key] for key in ("steps", "episodes", "train_seconds", "evaluation_seconds")},
+        "core_share": round(core_share, 2),  # below 1, it had to wait for its core
         "stopped": bool(stop and last["evaluation_episodes"] >= 100 and last[score] >= stop),
-        "test": test,
-        "curve": [[row["steps"], round(row[score], 2)] for row in rows],
+        "curve": [[row["steps"], round(row[score], 2), row["evaluation_episodes"]] for row in rows],
+        "opening": opening(folder),
+        "settings": settings | paths,
     }
 
 
-def random_score(name: str, episodes: int) -> dict[str, Any]:
-    task, random = load_task(name), np.random.default_rng(0)
+def repeats(result: Result, runs: Path) -> bool:
+    """Whether this code, on this processor, begins the run as it was begun then."""
+    if "opening" not in result:
+        return "curve" not in result and "commit" in result
+    with tempfile.TemporaryDirectory() as scratch:
+        folder, experiment = Path(scratch, "run"), EXPERIMENTS[result["experiment"]]
+        train(experiment, result["seed"], folder, runs, on_evaluation=lambda row: True)
+        return bool(opening(folder) == result["opening"])
+
+
+def random_score(name: str, episodes: int) -> Result:
+    task, random = load_task(str(HERE / name) if "." in name else name), np.random.default_rng(0)
     policy = hac.Reactive(lambda state, goal: random_actions(task.spec, random, len(state)))
     score = Score(task.spec, 10)
     with closing(task.worlds(10, seed=0, test=True)) as worlds:
@@ -76,24 +150,36 @@ def random_score(name: str, episodes: int) -> dict[str, Any]:
     return score.summary()
 
 
+def is_stale(result: Result) -> bool:
+    return bool(result.get("stale", "commit" not in result))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", help=f"among: {' '.join(EXPERIMENTS)}")
     parser.add_argument("--seeds", nargs="+", type=int)
+    parser.add_argument("--missing", action="store_true")
+    parser.add_argument("--check", action="store_true")
     parser.add_argument("--runs", type=Path, default=Path("models/benchmarks"))
-    parser.add_argument("--results", type=Path, default=HERE / "results" / "learning.jsonl")
+    parser.add_argument("--results", type=Path, default=RESULTS)
     arguments = parser.parse_args()
     if unknown := set(arguments.names) - set(EXPERIMENTS):
         parser.error(f"there is no experiment {unknown.pop()}")
+    arguments.runs.mkdir(parents=True, exist_ok=True)
     for name in arguments.names or EXPERIMENTS:
-        experiment = EXPERIMENTS[name]
-        seeds = range(experiment.first_seed, experiment.first_seed + experiment.seeds)
-        for seed in arguments.seeds or seeds:
-            done = {(row["experiment"], row["seed"]) for row in read_results(arguments.results)}
-            if (name, seed) not in done:
-                result = measure(name, experiment, seed, arguments.runs)
-                with arguments.results.open("a") as file:
-                    file.write(json.dumps(result, separators=(",", ":")) + "\n")
+        for seed in arguments.seeds or range(EXPERIMENTS[name].seeds):
+            known = read_results(arguments.results).get((name, seed))
+            if arguments.check and known:
+                keep(
+                    known := known | {"stale": not repeats(known, arguments.runs)},
+                    arguments.results,
+                )
+                print(name, seed, "stale" if known["stale"] else "repeats")
+            elif not arguments.check and not (arguments.missing and known and not is_stale(known)):
+                keep(
+                    result := measure(name, EXPERIMENTS[name], seed, arguments.runs),
+                    arguments.results,
+                )
                 test = result["test"]
                 print(name, seed, result.get("steps"), test["success_rate"], test["mean_return"])
 
