@@ -9,7 +9,6 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from hac.arrays import Array
 from hac.environments.instance import Instance, Seen
 from hac.environments.probes import random_action
 from hac.environments.recipe import Recipe
@@ -19,6 +18,7 @@ from hac.environments.wrappers import find_wrapper
 from hac.sim.spec import Spec
 from hac.sim.survey import random_actions
 from hac.sim.task import Findings
+from hac.sim.worlds import Step
 
 # Their environments are known to be sound, and some are slow to make.
 KNOWN_MODULES = ("gymnasium.envs.", "gymnasium_robotics.envs.", "ale_py.", "ogbench.")
@@ -139,10 +139,7 @@ def audit(worlds: GymnasiumWorlds) -> Findings:
             actions = random_actions(spec, random, count)
         step = worlds.step(actions)
         outside |= set() if step.diverged[0] else _outside(first, spec)
-        if spec.goal:
-            reached: Array = spec.goal.reached(spec.goal.project(step.next_state), step.goal)
-            differs = reached & ~step.success if rough else reached != step.success
-            differing += int((differs & ~step.diverged).sum())
+        differing += _differing(spec, step, rough)
         worlds.reset(step.ended)
     problems, doubts = [], worlds.audit.doubts if worlds.audit else {}
     if differing:
@@ -154,6 +151,18 @@ def audit(worlds: GymnasiumWorlds) -> Findings:
         where = f", in {', '.join(sorted(outside))}" if any(outside) else ""
         problems.append(f"an observation lies outside the bounds of `observation_space`{where}.")
     return Findings(problems, [doubt for subject, doubt in doubts.items() if subject != "rule"])
+
+
+def _differing(spec: Spec, step: Step, rough: bool) -> int:
+    """In how many worlds the goal check and the environment disagree."""
+    if not (space := spec.goal):
+        return 0
+    # A fixed offset only comes near to the point that is judged, so its edge is let be.
+    slack = 1.25 if spec.goal_source and any(spec.goal_source.offset) else 1.0
+    way = space.difference(space.project(step.next_state), step.goal)
+    lax = space.reached(0 * way, way * slack) & ~step.success
+    strict = ~space.reached(0 * way, way / slack) & step.success
+    return int(((lax if rough else lax | strict) & ~step.diverged).sum())
 
 
 def _outside(instance: Instance, spec: Spec) -> set[str]:
