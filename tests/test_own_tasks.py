@@ -238,7 +238,7 @@ def test_divergence_is_counted_and_never_stored(cli):
     request = prepare(python_task(unstable=0.5), QUICK | {"steps": 400, "layers": 1}, "run")
     with request.claim():
         trainer = Trainer(request.job, 0, 1)
-        trainer.run(Stop(), lambda *_: None, None)
+        trainer.run(Stop(), lambda *_: None, None, None)
     rows, diverged = trainer.agent.layers[0].replay.rows(), metrics("run")[-1]["divergences"]
     assert diverged > 10 and len(rows["state"]) == 400 - diverged
     assert abs(rows["state"]).max() < 10 and not Path("MUJOCO_LOG.TXT").exists()
