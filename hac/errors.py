@@ -17,8 +17,9 @@ class RunError(RuntimeError):
 
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence offering the known name nearest to a misspelt one, or nothing."""
-    matches = difflib.get_close_matches(name[:200], list(known), n=1)
-    return f" Did you mean {matches[0]}?" if matches else ""
+    folded = {each.casefold(): each for each in known}
+    matches = difflib.get_close_matches(name[:200].casefold(), list(folded), n=1)
+    return f" Did you mean {folded[matches[0]]}?" if matches else ""
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

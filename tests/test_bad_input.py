@@ -26,6 +26,7 @@ from hac.settings import parse_assignments
         ("train ur5-reachr", "Did you mean ur5-reacher"),
         ("train FetchPush-v9", "Did you mean FetchPush-v"),
         ("train nowhere:Thing-v0", "nowhere"),
+        ("train UR5-REACHER", "Did you mean ur5-reacher"),
         ("train Mine-v0", "module:Id-v0"),
         ("train pendulum --set max_steps=1e12", "`max_steps`"),
         ("train pendulum --wandb a/b", "`wandb`"),

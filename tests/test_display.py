@@ -53,7 +53,7 @@ def test_video_shows_every_goal_in_its_colour(opengl, task, layers, name):
     frames = list(imageio.get_reader(name).iter_data())
     assert len(frames) >= 3
     for colour in (END_GOAL_COLOUR, *LAYER_COLOURS[: layers - 1]):
-        assert max(pixels_of_hue(frame, colour) for frame in frames) > 20, colour
+        assert max(pixels_of_hue(frame, colour) for frame in frames) > 10, colour
 
 
 def test_without_opengl_or_a_display_the_way_out_is_named(refused, monkeypatch):

@@ -12,6 +12,8 @@ from toys import QUICK, ROOT, SLIDER, Dot, flags, metrics
 
 import hac
 from hac.cli.summaries import of_test
+from hac.runs.settings import RunSettings
+from hac.runs.target import next_evaluation
 from hac.sim.task import TaskOptions
 from hac.store.checkpoints import Checkpoint, merit
 from hac.store.folder import RunFolder
@@ -58,22 +60,29 @@ def cost(rows):
     return sum(row["evaluation_episodes"] * row["mean_steps"] for row in rows)
 
 
-@pytest.mark.parametrize("share", [0.0, 0.8])
+@pytest.mark.parametrize("share", [0.0, 0.3])
 def test_evaluating_for_a_target_takes_at_most_a_third(share):
-    settings = {"share": share, "until_success": 0.97, "evaluate_every": 100}
+    settings = {"share": share, "until_success": 0.97, "evaluate_every": 50}
     result = home(steps=2000, **settings)
     rows = metrics("run")
-    assert result["target_met"] is False and 2 < len(rows) < 20
+    assert result["target_met"] is False and len(rows) > 2
     assert all(cost(rows[:index]) <= row["steps"] / 2 for index, row in enumerate(rows[:-1]))
     assert rows[-1]["evaluation_episodes"] >= 20
     if not share:
-        assert {row["evaluation_episodes"] for row in rows[:-1]} == {4}
+        assert {row["evaluation_episodes"] for row in rows[:-1]} == {2}
+
+
+def test_a_near_miss_holds_the_next_evaluation_up_by_only_half():
+    settings = RunSettings(task="", until_success=0.9, evaluate_every=1000, steps=10**7)
+    miss = {"steps": 12_000, "evaluation_episodes": 90, "mean_steps": 400}
+    assert next_evaluation([miss], settings) == 18_000
+    assert next_evaluation([miss | {"steps": 60_000}], settings) == 72_000  # paid for in full
 
 
 def test_a_good_policy_stops_at_the_first_evaluation_that_sees_it():
     result = home(from_step=1400, steps=9000, until_success=0.9, evaluate_every=500)
     assert (result["steps"], result["target_met"]) == (1500, True)
-    assert [row["evaluation_episodes"] for row in metrics("run")] == [4, 4, 100]
+    assert [row["evaluation_episodes"] for row in metrics("run")] == [2, 2, 100]
 
 
 def test_a_run_that_ends_short_of_its_target_says_so(cli):

@@ -29,7 +29,7 @@ from hac.runs.pickling import pack
 from hac.runs.requirements import (
     require_device,
     require_pupil,
-    require_same_order,
+    require_same_parts,
     require_sense,
     require_size,
 )
@@ -175,7 +175,7 @@ def _begun(
     agents.require_fit(agent, task, given)
     screen_task(task)
     if init:
-        require_same_order(init, task)
+        require_same_parts(init, task, bottom=0 in (given.get("init_layers") or [0]))
     if hasattr(agent, "start_from"):
         given = agent.start_from(task, given, init.facts.settings if init else None)
     return task, Config.resolve(agent, task, given, where), init

@@ -46,10 +46,18 @@ def require_sense(config: Config, task: Task) -> None:
         import_extra("wandb", "wandb")
 
 
-def require_same_order(init: Checkpoint, task: Task) -> None:
-    """Another robot's weights may be meant. The same robot's, with its parts shuffled, are not."""
+def require_same_parts(init: Checkpoint, task: Task, bottom: bool) -> None:
+    """Another robot's weights may be meant, unless the `bottom` layer has other actions to give.
+
+    The same robot's, with its parts shuffled, are not.
+    """
+    old_spec, spec = init.facts.spec, task.spec
+    if (old_spec.action_size, old_spec.choices) != (spec.action_size, spec.choices) and bottom:
+        raise InputError(
+            f"`init`: {init.path} does not fit {task.name}: {old_spec.mismatch(spec)}."
+        )
     for part in ("action", "state"):
-        old, new = (getattr(spec, f"{part}_names") for spec in (init.facts.spec, task.spec))
+        old, new = (getattr(each, f"{part}_names") for each in (old_spec, spec))
         if old != new and sorted(old) == sorted(new):
             raise InputError(
                 f"`init`: {init.path} has the entries of the {part} in another order than "

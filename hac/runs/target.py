@@ -1,4 +1,4 @@
-"""Evaluating for `until_success`, at no more than a third of a run's steps.
+"""Evaluating for `until_success`, in about a third of a run's steps at most.
 
 The rule counts steps, never seconds, and reads only the rows of metrics. So a run that is
 stopped and resumed evaluates just as one that is left alone.
@@ -12,7 +12,7 @@ from hac.store.folder import Row
 
 CONFIRMING_EPISODES = 100
 TRAINING_STEPS_EARNING_ONE = 2  # evaluation step
-FEWEST_EPISODES = 4
+FEWEST_EPISODES = 2
 
 
 def met_target(row: Row, target: float | None) -> bool:
@@ -27,9 +27,15 @@ def is_final(row: Row, settings: RunSettings) -> bool:
 
 def next_evaluation(rows: list[Row], settings: RunSettings) -> int:
     """The step at which one is due. With a target, it waits until the earlier ones are paid for."""
-    earliest = rows[-1]["steps"] + 1 if rows else 1
-    if settings.until_success:
-        earliest = max(earliest, TRAINING_STEPS_EARNING_ONE * _spent(rows))
+    last = rows[-1] if rows else {"steps": 0}
+    earliest = last["steps"] + 1
+    if rows and settings.until_success:
+        # A near miss may cost more than all the training so far, and the next try may well
+        # succeed. So only its first few episodes must be paid for at once.
+        few = min(last["evaluation_episodes"], 2 * FEWEST_EPISODES) * last["mean_steps"]
+        longest_wait = max(last["steps"] // 2, round(TRAINING_STEPS_EARNING_ONE * few))
+        paid_at = TRAINING_STEPS_EARNING_ONE * _spent(rows)
+        earliest = max(earliest, min(paid_at, last["steps"] + longest_wait))
     every = settings.evaluate_every
     return min(-(-earliest // every) * every, settings.steps)
 
