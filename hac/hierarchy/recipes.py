@@ -7,7 +7,7 @@ import msgspec
 import numpy as np
 
 from hac.errors import InputError
-from hac.hierarchy import subgoals
+from hac.hierarchy import kinds, subgoals
 from hac.hierarchy.facts import Facts
 from hac.hierarchy.settings import PER_LAYER, HacSettings
 from hac.settings import LAYER_PARTS, Values, check, merge, plain, require_room
@@ -40,19 +40,21 @@ PAPER: Values = {
 }
 
 
-# The default: what differs from the sparse preset on every task. `_by_kind` has the rest.
+# The default: what differs from the sparse preset on every task. kinds.py has the rest.
 PROGRESS: Values = {
+    "progress": 1.0,
     "corrections": True,
-    "twin_critics": False,
     "layer_norm": True,
     "averaged_actor": True,
     "width": {"bottom": 128, "above": 64},
     "depth": 2,
     "batch_size": 128,
     "updates_per_step": {"bottom": 0.5, "above": 0.05},
-    "action_cost": 0.03,
     "random_rate": 0.1,
+    "noise": 0.4,
+    "noise_memory": {"bottom": 0.8},
     "hindsight_share": 0.5,
+    "horizon": 10,
     "miss_penalty": 0.0,
     "floor": -10.0,
 }
@@ -75,7 +77,7 @@ def configure(task: Task, given: Values, report: bool = True) -> Values:
     facts, natural = Facts(task), max(round(steps ** (1 / layers)), 2)
     recipe: Values = {"horizon": natural if paper else min(natural, 20), "fresh_noise": not paper}
     if not sparse:
-        recipe = merge(recipe, PROGRESS, _by_kind(facts, asked, layers))
+        recipe = merge(recipe, PROGRESS, kinds.by_kind(facts, asked))
     horizon = check({"horizon": asked.get("horizon", recipe["horizon"])}, HacSettings).horizon
     recipe["lookahead"] = [min(3 * horizon**layer, steps) for layer in range(1, layers)] + [steps]
     if not sparse and not subgoals.travels(task, recipe | asked):
@@ -97,7 +99,7 @@ def configure(task: Task, given: Values, report: bool = True) -> Values:
 
     values = settle()
     if not sparse and values["reach"]:
-        recipe = merge(recipe, _by_reach(own_settings(values), subgoals.travels(task, values)))
+        recipe = merge(recipe, kinds.by_reach(own_settings(values), subgoals.travels(task, values)))
         values = settle()
     if check({"planner": values["planner"]}, HacSettings).planner:
         subgoals.lay_out_map(task, values)
@@ -109,57 +111,6 @@ def configure(task: Task, given: Values, report: bool = True) -> Values:
     if report and "rollouts" in vars(facts):
         _report(settings)
     return values | plain(settings)
-
-
-def _by_kind(facts: Facts, asked: Values, layers: int) -> Values:
-    """The settings that depend on whether the goal is an object, a walker or something else."""
-    task = facts.task
-    known = check({name: asked[name] for name in ("hand", "planner") if name in asked}, HacSettings)
-    hand = known.hand if "hand" in asked else facts.hand
-    if hand:
-        return {
-            "hand": hand,
-            "progress": 1.0,
-            "discount": 0.9,
-            "horizon": 5,
-            "hindsight_share": 0.7,
-            "still_weight": 0.3,
-            "noise": 0.4,
-            "noise_memory": {"bottom": 0.8},
-            "random_rate": 0.1,
-            "updates_per_step": {"above": 0.05},
-        }
-    pace = max(float(facts.moves.mean()), 1e-3)
-    values: Values = {
-        "progress": {"bottom": round(min(max(0.5 / pace, 1.0), 8.0), 1), "above": 1.0},
-        "discount": round(1 - 1 / min(max((task.spec.max_steps or 1) / 10, 5), 20), 3),
-        "horizon": 10,
-    }
-    if walker := facts.walker:
-        values |= {"walker": plain(walker), "upright": facts.upright(walker)}
-        values |= {"blind": walker.hidden}
-        values |= {
-            "body_frame": bool(task.walker) or known.planner,
-            "target_rate": 0.02,
-            "n_step": 3,
-            "discount": 0.95,
-        }
-        if "action_scale" not in asked and not asked.get("demos"):
-            values["action_scale"] = facts.gentle_scale(walker)
-    elif known.planner or task.navigation:
-        values["blind"] = facts.copies(facts.goal.entries)
-    return values
-
-
-def _by_reach(settings: HacSettings, travels: bool) -> Values:
-    """Noise and corrections are a few thresholds in size, however far a subgoal may reach."""
-    assert settings.subgoal
-    size, span = settings.subgoal.size, float(np.mean(settings.reach / settings.subgoal.tolerance))
-    return {
-        "noise": {"above": round(min(2 / span / size**0.5, 0.3), 3)},
-        "action_cost": {"above": round((span / 5 if travels else span) ** 2 * size / 2, 2)},
-        "random_rate": {"above": 0.1 if travels else 0.0},
-    }
 
 
 def _let_floor_follow(before: Values, values: Values, steps: int) -> None:

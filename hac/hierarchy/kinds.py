@@ -1,0 +1,56 @@
+"""The settings of the default recipe that differ between tasks, each by one rule."""
+
+import numpy as np
+
+from hac.hierarchy.facts import Facts
+from hac.hierarchy.settings import HacSettings
+from hac.settings import Values, check, merge, plain
+
+# An object lies still in most rows, and is handled in a few steps.
+OBJECT: Values = {"discount": 0.9, "horizon": 5, "hindsight_share": 0.7, "still_weight": 0.3}
+# A stride takes several steps. Hindsight would teach standing still, and slow noise trips it up.
+WALKER: Values = {
+    "discount": 0.95,
+    "n_step": 3,
+    "hindsight_share": {"bottom": 0.2},
+    "noise": 0.3,
+    "noise_memory": 0.0,
+}
+STEP_REWARD, MOST_GAIN = 0.5, 16.0
+
+
+def by_kind(facts: Facts, asked: Values) -> Values:
+    """By whether the goal is an object's place, a walker's, or anything else."""
+    task, spec = facts.task, facts.task.spec
+    known = check({name: asked[name] for name in ("hand", "planner") if name in asked}, HacSettings)
+    values: Values = {"action_cost": round(0.01 * spec.action_size, 2)}  # it is a mean over them
+    if hand := known.hand if "hand" in asked else facts.hand:
+        return values | OBJECT | {"hand": hand}
+    # A step of random actions is worth about as much on a slow robot as on a quick one.
+    gain = np.clip(STEP_REWARD / (facts.moves.mean() + 1e-9), 1, MOST_GAIN)
+    values["progress"] = {"bottom": round(float(gain), 1)}
+    if not (walker := facts.walker):
+        foresight = min(max((spec.max_steps or 1) / 10, 5), 50)  # steps
+        travels = known.planner or task.navigation
+        values["blind"] = facts.copies(facts.goal.entries) if travels else []
+        return values | {"discount": round(1 - 1 / foresight, 3)}
+    values |= {"walker": plain(walker), "upright": facts.upright(walker), "blind": walker.hidden}
+    # Only on request, since the first release's runner of exports cannot turn its inputs.
+    values["body_frame"] = bool(task.walker) or known.planner
+    if "action_scale" not in asked and not asked.get("demos"):
+        values["action_scale"] = facts.gentle_scale(walker)
+    return merge(values, WALKER)
+
+
+def by_reach(settings: HacSettings, travels: bool) -> Values:
+    """Noise and corrections of subgoals are sized in thresholds, however far a subgoal may reach.
+
+    A robot that travels may need a detour, so its corrections come far cheaper.
+    """
+    assert settings.subgoal
+    size, span = settings.subgoal.size, float(np.mean(settings.reach / settings.subgoal.tolerance))
+    return {
+        "noise": {"above": round(min(2 / span / size**0.5, 0.3), 3)},
+        "action_cost": {"above": round((span / 5 if travels else span) ** 2 * size / 2, 2)},
+        "random_rate": {"above": 0.1 if travels else 0.0},
+    }
