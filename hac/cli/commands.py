@@ -106,7 +106,8 @@ class Train(Launching, Configured):
     demos: str | None = None  # a file from `hac demos`, or a local Minari dataset
     keep_checkpoints: int | None = None  # the last so many (3) and the best; 0 keeps all
     tensorboard: bool = False  # write the metrics for TensorBoard too
-    wandb: Annotated[str | None, tyro.conf.arg(metavar="PROJECT")] = None  # and for W&B
+    # send the metrics to this Weights & Biases project
+    wandb: Annotated[str | None, tyro.conf.arg(metavar="PROJECT")] = None
     show: bool = False  # watch the first world in real time, until the window is closed
 
     def run(self) -> Outcome:
