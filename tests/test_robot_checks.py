@@ -67,7 +67,7 @@ def findings(path):
         (('kp="50"', 'kp="50" ctrlrange="-1 1"'), ["servo lift", "inheritrange"]),
         (('"-2 0.2"', '"-2 -0.5"'), ["joint lift is outside", 'keyframe = "folded"']),
         (('pos="0 0 0.3"', 'pos="0 0 -0.05"'), ["geom floor", "0.070 m deep"]),
-        ((LIFT, f"{LIFT}\nmin_distance = 2"), ["`min_distance`", "1.5"]),
+        ((LIFT, f"{LIFT}\nmin_distance = 2"), ["`min_distance`", "Lower it"]),
         ((LIFT, f"{LIFT}\nhold = 31"), ["`hold`", "`max_steps`"]),
         ((LIFT, f"{LIFT}\nradius = 1"), ["`threshold`", "`radius`"]),
         ((LIFT, f"{LIFT}\nmin_distanse = 1"), ["Did you mean min_distance"]),
@@ -83,7 +83,7 @@ def findings(path):
         (("[goal]", '[[box]]\nname="rod"\nsize=[1,1,1]\npos=[0,0,0]\n[goal]'), ["is taken"]),
         ((SERVO, '<velocity name="lift" joint="lift"/>'), ["actuator lift", "ctrlrange"]),
         ((MODEL[MODEL.index("<actuator>") : MODEL.index("<keyframe>")], ""), ["`hac new", "URDF"]),
-        (("crane.xml", "menagerie:unitree_go"), ["unitree_go1"]),
+        (("crane.xml", "menagerie:unitre_go1"), ["unitree_go1"]),
     ],
 )
 def test_a_mistake_is_named_with_its_mend(changes, named):
@@ -98,7 +98,7 @@ def test_a_mistake_is_named_with_its_mend(changes, named):
         ("walk", "[-2, 2]", "[-200, 200]", "centimetres"),
         ("walk", "[start]", '[start]\n"body.trunk.z" = 27', "still falling"),
         ("walk", "[start]", '[start]\n"body.trunk.z" = 0.15', "deep in geom floor"),
-        ("walk", '["trunk"]', '["floor"]', "would fail at once"),
+        ("walk", "[0, 1.0]", "[0.5, 1.0]", "would fail at once"),
         ("lift", "[0.28, 0.42]", "[280, 420]", "millimetres"),
         ("lift", "scale = 0.02", "scale = 20", "metres"),
         ("maze", "###.#", "#####", "Open a wall"),
@@ -119,11 +119,12 @@ def test_the_examples_are_sound(path):
     assert findings(path) == ([], [])
 
 
-def test_train_refuses_wrong_units_but_only_warns_of_what_it_once_trained(refused):
+def test_train_refuses_wrong_units_but_only_warns_of_what_it_once_trained(refused, cli):
     assert "degrees" in refused("train", crane("[-1.5, -1]", "[-90, -45]"))
     problems, warnings = load_task(crane('"-2 0.2"', '"-2 -0.5"')).screen()
     assert not problems and "joint lift is outside" in warnings[0]
-    assert "joint lift is outside" in refused("check", "crane.toml")
+    status, _, message = cli("check", "crane.toml")
+    assert status == 2 and "joint lift is outside" in message
 
 
 def test_a_hinge_without_limits_is_an_angle():

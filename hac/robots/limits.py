@@ -176,8 +176,8 @@ def _past_servo(rules: Rules, joint: int, ends: Ends, slack: float) -> str | Non
     advice = 'Widen its `ctrlrange`: inheritrange="1" takes the joint\'s.'
     if type(mode) is Offset:
         swing = controls.start[control] + np.array([-1, 1]) * mode.scale[control]
-        if not _exceeds(swing, targets, 0):
-            targets, advice = swing, "Raise [action] `scale`."
+        if _exceeds(targets, swing, 0):
+            targets, advice = swing.clip(*targets), "Raise [action] `scale`."
     per_unit = controls.slope[control] * model.actuator_gear[controls.output[control], 0]
     held = np.sort((targets - controls.intercept[control]) / per_unit)
     if _exceeds(ends, held, slack + 0.05 * np.ptp(held)):

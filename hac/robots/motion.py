@@ -57,9 +57,7 @@ class Motion:
         self.travels = bool(find_trunks(model, robot))
         self.robot, self.fixed = geom_mask(model, robot), geom_mask(model, model.body_treeid < 0)
         self.terrain = np.append(model.geom_type == HEIGHTS, False)
-        self.grippers = np.append(_grippers(model, robot)[model.geom_bodyid], 0) * (
-            not self.travels
-        )
+        self.grippers = np.append(_grippers(model, robot)[model.geom_bodyid], 0)
         # What touches at rest is of the design, if it is the robot itself or its base on a table.
         base = geom_mask(model, robot & ~robot[model.body_parentid] & (robot.sum() > 1))
         self.resting = {

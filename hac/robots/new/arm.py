@@ -83,7 +83,7 @@ def give_servos(draft: Draft, site: int, throughout: bool) -> None:
         stiffness = np.maximum(inertia * RESPONSE**2, weight / (SAG * unit))
         # A wrist carries little, but should not fold when the hand meets something.
         stiffness = np.maximum(stiffness, 0.1 * (stiffness * unit**2).max() / unit**2)
-        mending.fit_servos(draft, joints, stiffness, inertia)
+        mending.fit_servos(draft, joints, stiffness, inertia, lag=2 / RESPONSE)
 
 
 class Kinematics:

@@ -68,8 +68,13 @@ def loads(model: mujoco.MjModel, joints: list[int]) -> tuple[Array, Array]:
     return np.max(inertias, axis=0), np.max(weights, axis=0)
 
 
-def fit_servos(draft: Draft, joints: list[int], stiffness: Array, inertia: Array) -> None:
-    """Drive each joint by one critically damped position servo, as strong as what it replaces."""
+def fit_servos(
+    draft: Draft, joints: list[int], stiffness: Array, inertia: Array, lag: float = 0
+) -> None:
+    """Drive each joint by one critically damped position servo, as strong as what it replaces.
+
+    None follows its target in less than `lag` seconds, so a step of the target is not a jolt.
+    """
     model = draft.model
     what = "in place of its motors" if model.nu else "from its joints' limits and efforts"
     spec = draft.edit(f"position servos {what}")
@@ -87,7 +92,7 @@ def fit_servos(draft: Draft, joints: list[int], stiffness: Array, inertia: Array
         # A light link on a stiff servo would chatter without a rotor's inertia.
         rotor = max(0.0, 25 * kp * spec.option.timestep**2 - model.dof_M0[dof])
         described.armature = rounded(model.dof_armature[dof] + rotor, 3)
-        kv = max(2 * np.sqrt(kp * (mass + rotor)) - model.dof_damping[dof], 0)
+        kv = max(max(2 * np.sqrt(kp * (mass + rotor)), kp * lag) - model.dof_damping[dof], 0)
         servo = old[driving[0]] if driving else spec.add_actuator()
         servo.name = servo.name or draft.unused("actuator", described.name)
         servo.trntype, servo.target = mujoco.mjtTrn.mjTRN_JOINT, described.name

@@ -101,7 +101,7 @@ def _trunk(draft: Draft) -> int:
         return trunks[0]
     roots = {int(root) for root in model.body_rootid[draft.robot]}
     root = min(roots)
-    if len(roots) > 1 or model.body_jntnum[root] or len(limbs.ends(model, root)) < 2:
+    if len(roots) > 1 or model.body_jntnum[root] or len(limbs.branches(model, root)) < 2:
         raise InputError(
             f"{draft.name} is fixed to the world and has no legs, so it cannot walk. Use --kind "
             "reach or --kind push, or give its trunk a <freejoint/>."
