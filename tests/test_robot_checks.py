@@ -13,7 +13,8 @@ from hac.catalog import load_task
 
 EXAMPLES = ROOT / "docs" / "examples"
 MODEL = """<mujoco><compiler angle="radian"/><option timestep="0.01" integrator="implicitfast"/>
-<default><geom size="0.02" type="capsule"/><joint axis="0 1 0" damping="0.5" armature="0.02"/></default>
+<default><geom size="0.02" type="capsule"/>
+<joint axis="0 1 0" damping="0.5" armature="0.02"/></default>
 <worldbody><geom name="floor" type="plane" size="1 1 1"/>
 <body name="boom" pos="0 0 0.3"><joint name="lift" range="-2 0.2"/>
 <geom name="boom" fromto="0 0 0 0.3 0 0"/><body name="rod" pos="0.3 0 0">

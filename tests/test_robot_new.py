@@ -21,8 +21,9 @@ def link(name, parent, origin, axis, limits, length, mass=1.0, kind="revolute", 
     """A URDF link that is a rod along z, with the joint that carries it."""
     middle, inertia = f'<origin xyz="0 0 {length / 2}"/>', mass * (length**2 / 12 + 1e-3)
     moments = f'ixx="{inertia}" iyy="{inertia}" izz="{inertia}" ixy="0" ixz="0" iyz="0"'
-    return f"""<link name="{name}"><inertial>{middle}<mass value="{mass}"/><inertia {moments}/></inertial>
-    <collision>{middle}<geometry><cylinder radius="0.015" length="{abs(length)}"/></geometry></collision>
+    return f"""<link name="{name}"><inertial>{middle}<mass value="{mass}"/>
+    <inertia {moments}/></inertial><collision>{middle}<geometry>
+    <cylinder radius="0.015" length="{abs(length)}"/></geometry></collision>
     </link><joint name="{name}" type="{kind}"><parent link="{parent}"/><child link="{name}"/>
     <origin xyz="{origin}"/><axis xyz="{axis}"/>{more}
     <limit lower="{limits[0]}" upper="{limits[1]}" effort="30" velocity="1"/></joint>"""

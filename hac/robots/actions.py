@@ -156,9 +156,9 @@ class Hand(Offset):
 
 def follow_start(controls: Controls, batch: Batch, worlds: Array) -> None:
     """Move each servo's target as far as the start moved its joint, so that nothing jumps."""
-    moved = controls.holding(batch.actuator_length[worlds]) - controls.holding(controls.lengths)
+    moved = controls.holding(batch.actuator_length[worlds]) + controls.preload
     untouched = batch.ctrl[worlds] == controls.given
-    values = np.where(untouched, controls.start + moved, batch.ctrl[worlds])
+    values = np.where(untouched, moved, batch.ctrl[worlds])
     batch.ctrl[worlds] = values.clip(controls.low, controls.high)
 
 

@@ -71,6 +71,7 @@ class Controls:
         servo: whether it is a position target.
         given: its value in the keyframe.
         start: the same, but if the keyframe gives no controls, servos hold its pose.
+        preload: how far that is from where the servo would rest, as against gravity.
     """
 
     def __init__(self, model: mujoco.MjModel, key: int, where: str) -> None:
@@ -93,9 +94,9 @@ class Controls:
         for control in np.flatnonzero(model.actuator_ctrllimited == 0):
             self.low[control], self.high[control] = self._implied(model, control, where)
         data = posed(model, key)
-        self.lengths, self.given = data.actuator_length.copy(), data.ctrl.copy()
-        start = self.given if self.given.any() else self.holding(self.lengths)
-        self.start = start.clip(self.low, self.high)
+        self.given, resting = data.ctrl.copy(), self.holding(data.actuator_length)
+        start = self.given if self.given.any() else resting
+        self.start, self.preload = start.clip(self.low, self.high), start - resting
 
     def holding(self, lengths: Array) -> Array:
         """The targets (..., nu) at which servos rest, for actuators' lengths (..., nout)."""
