@@ -91,7 +91,7 @@ class Controls:
             if gains := servo_gains(model, actuator):
                 self.servo[first], self.slope[first] = True, gains[1] / gains[0]
                 self.intercept[first] = -model.actuator_biasprm[actuator, 0] / gains[0]
-        for control in np.flatnonzero(model.actuator_ctrllimited == 0):
+        for control in np.flatnonzero(model.actuator_ctrllimited == 0).tolist():
             self.low[control], self.high[control] = self._implied(model, control, where)
         data = posed(model, key)
         self.given, resting = data.ctrl.copy(), self.holding(data.actuator_length)

@@ -79,7 +79,7 @@ def unmet_ranges(rules: Rules, subgoal: GoalSpace | None) -> Iterator[str]:
             yield f"[fail] {quantity}: {reason}"
     # Subgoals may lie well outside the limits, but not in other units.
     for entry, *ends in zip(subgoal.entries, *subgoal.bounds, strict=True) if subgoal else ():
-        for joint in np.flatnonzero(np.isin(model.jnt_type, (HINGE, SLIDE))):
+        for joint in np.flatnonzero(np.isin(model.jnt_type, (HINGE, SLIDE))).tolist():
             name, width = (
                 f"joint.{label(model, 'joint', joint)}.pos",
                 np.ptp(model.jnt_range[joint]),

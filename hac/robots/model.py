@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import mujoco
 import numpy as np
@@ -14,7 +14,7 @@ from hac.robots.maze import FloorPlan
 from hac.robots.parts import Box, Maze
 from hac.sim.physics import GYMNASIUM_MODELS, quiet_mujoco
 
-ModelSource = str | Path | mujoco.MjModel | mujoco.MjSpec
+ModelSource: TypeAlias = str | Path | mujoco.MjModel | mujoco.MjSpec
 
 LIBRARIES = ("gymnasium:", "menagerie:")
 ADDED = "hac.added"  # a text in the model, so that a model that has its boxes gets no more

@@ -23,7 +23,8 @@ class Picture:
         mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self.context)
         self.scene, self.camera = mujoco.MjvScene(model, 10_000), mujoco.MjvCamera()
         self.scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = False  # slow without a GPU
-        self.view, self.steep = task.camera, task.navigation
+        self.view: tuple[float, ...] | None = task.camera
+        self.steep = task.navigation
 
     def _places(self, goal: Array, state: Array) -> list[Array]:
         """Where the points are that the goal speaks of."""

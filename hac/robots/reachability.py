@@ -93,7 +93,7 @@ class Search:
             ]
             qpos[:, moving] += steps * 0.5 / np.abs(steps).max(axis=1, keepdims=True, initial=0.5)
             qpos = qpos.clip(self.low, self.high)
-        return met.reshape(-1, TRIES).any(axis=1), seen
+        return np.asarray(met.reshape(-1, TRIES).any(axis=1)), seen
 
 
 def unreachable_goals(worlds: MujocoWorlds) -> Findings:

@@ -67,8 +67,8 @@ class Ranges:
         self.setters = [Setter(model, key, quantity, where) for quantity in self.ranges]
 
     def __call__(self, batch: Batch, worlds: Array, random: np.random.Generator) -> None:
-        for setter, ends in zip(self.setters, self.ranges.values(), strict=True):
-            setter.write(batch, worlds, random.uniform(*ends, len(worlds)))
+        for setter, (low, high) in zip(self.setters, self.ranges.values(), strict=True):
+            setter.write(batch, worlds, random.uniform(low, high, len(worlds)))
 
 
 class MazeStart:

@@ -109,12 +109,12 @@ class Variation:
         for name, fields in SCALED.items():
             if (ends := getattr(self.factors, name)) is None:
                 continue
-            factors = random.uniform(*ends, (len(worlds), 1))
+            factors = random.uniform(ends[0], ends[1], (len(worlds), 1))
             for field in fields:
                 shape = model_field(batch.model, field).shape
                 # A contact takes the larger friction of its two geoms, so all share one factor.
                 if name != "friction" and factors.shape[1] != shape[0]:
-                    factors = random.uniform(*ends, (len(worlds), shape[0]))
+                    factors = random.uniform(ends[0], ends[1], (len(worlds), shape[0]))
                 if shape[0]:
                     batch.expand(field)[worlds] *= (
                         factors if len(shape) == 1 else factors[..., None]
@@ -125,7 +125,7 @@ class Variation:
 
 
 def require_scalable(model: mujoco.MjModel, factors: Randomise, where: str) -> None:
-    for actuator in np.flatnonzero(~np.isin(model.actuator_gaintype, SCALABLE)):
+    for actuator in np.flatnonzero(~np.isin(model.actuator_gaintype, SCALABLE)).tolist():
         if factors.gain:
             raise InputError(
                 f"{where}: `gain` scales motors and servos, and {actuator_name(model, actuator)} "

@@ -11,7 +11,7 @@ def branches(model: mujoco.MjModel, body: int) -> list[int]:
     """The first jointed bodies below one, past any that are fixed to it."""
     found = []
     for child in np.flatnonzero(model.body_parentid[1:] == body) + 1:
-        found += [int(child)] if model.body_jntnum[child] else branches(model, child)
+        found += [int(child)] if model.body_jntnum[child] else branches(model, int(child))
     return found
 
 

@@ -116,7 +116,7 @@ def _box_by_trial(
     batch.qpos[:] = pose
     swing = np.where(controls.servo, scales * SECONDS / PERIOD / 3, scales)
     ends = np.clip([controls.start - swing, controls.start + swing], controls.low, controls.high)
-    batch.ctrl[:] = random.uniform(*ends, batch.ctrl.shape)
+    batch.ctrl[:] = random.uniform(ends[0], ends[1], batch.ctrl.shape)
     batch.step(None, draft.substeps(SECONDS / 2))
     spreads = np.ptp(np.quantile(places, [0.25, 0.75], axis=0), axis=0)
     arm.reach = max(arm.reach, np.linalg.norm(places - arm.shoulder, axis=1).max())
