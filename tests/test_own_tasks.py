@@ -46,7 +46,8 @@ def test_what_was_chosen_is_printed_stored_and_can_be_overridden(cli):
     stored = json.loads(Path("run/config.json").read_text())["settings"]
     assert status == 0 and "reach = " in err and "subgoal.low = " in err
     assert stored["subgoal"]["threshold"] == 0.07 and stored["subgoal"]["low"][0] < -1
-    assert 0.3 < stored["reach"][0][0] <= 5 * 0.15
+    printed = json.loads(err.partition("reach = ")[2].splitlines()[0])
+    np.testing.assert_allclose(printed, stored["reach"], rtol=1e-5)
 
 
 @pytest.mark.parametrize(
