@@ -2,6 +2,8 @@
 
 import hac
 
+PAPER_SUBGOAL = hac.GoalSpace(low=[-6, -6], high=[6, 6], threshold=0.4)
+
 task = hac.GymnasiumTask(
     environment="AntMaze_UMaze-v5",
     arguments={"continuing_task": False},
@@ -10,6 +12,7 @@ task = hac.GymnasiumTask(
     navigation=True,
     settings={
         "hac": {"planner": True, "steps": 150_000},
-        "hac-paper": {"see_achieved_goal": True},  # the observation has no x and y
+        # The observation has no x and y.
+        "hac-paper": {"subgoal": PAPER_SUBGOAL, "see_achieved_goal": True},
     },
 )

@@ -17,11 +17,22 @@ def expert(state: Array, goal: Array) -> Array:
     return np.hstack([move.clip(-1, 1), np.where(around, -1.0, 1.0)])
 
 
+# The gripper, and how far one of its fingers is open.
+PAPER_SUBGOAL = hac.GoalSpace(
+    entries=[0, 1, 2, 9],
+    low=[1.05, 0.45, 0.41, 0],
+    high=[1.6, 1.05, 0.9, 0.05],
+    threshold=[0.012, 0.012, 0.012, 0.006],
+)
+
 task = hac.GymnasiumTask(
     environment="FetchPickAndPlace-v4",
     hand=[0, 1, 2],
     points=[hac.Point(-3, -2, -1), hac.Point(0, 1, 2)],
     camera=(1.3, 0.75, 0.5, 1.2, 150, -25),
     expert=expert,
-    settings={"hac": {"steps": 150_000, "evaluate_every": 10_000}},
+    settings={
+        "hac": {"steps": 150_000, "evaluate_every": 10_000},
+        "hac-paper": {"subgoal": PAPER_SUBGOAL},
+    },
 )

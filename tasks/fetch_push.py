@@ -25,11 +25,16 @@ def expert(state: Array, goal: Array) -> Array:
     return np.column_stack([move.clip(-1, 1), np.zeros(len(state))])
 
 
+# The gripper, kept low enough to touch the block.
+PAPER_SUBGOAL = hac.GoalSpace(
+    entries=[0, 1, 2], low=[1.05, 0.45, 0.41], high=[1.6, 1.05, 0.44], threshold=0.015
+)
+
 task = hac.GymnasiumTask(
     environment="FetchPush-v4",
     hand=[0, 1, 2],
     points=[hac.Point(-3, -2, -1), hac.Point(0, 1, 2)],
     camera=(1.3, 0.75, 0.5, 1.2, 150, -25),
     expert=expert,
-    settings={"hac": {"steps": 100_000}},
+    settings={"hac": {"steps": 100_000}, "hac-paper": {"subgoal": PAPER_SUBGOAL}},
 )

@@ -11,12 +11,15 @@ def expert(state: Array, goal: Array) -> Array:
     return np.column_stack([move.clip(-1, 1), np.zeros(len(state))])
 
 
+PAPER_SUBGOAL = hac.GoalSpace(low=[1.0, 0.4, 0.35], high=[1.7, 1.1, 0.9], threshold=0.02)
+
 task = hac.GymnasiumTask(
     environment="FetchReach-v4",
-    subgoal=hac.GoalSpace(low=[1.0, 0.4, 0.35], high=[1.7, 1.1, 0.9], threshold=0.02),
-    speed=[0.03] * 3,
     points=[hac.Point(-3, -2, -1)],
     camera=(1.3, 0.75, 0.5, 1.2, 150, -25),
     expert=expert,
-    settings={"hac": {"steps": 5000, "evaluate_every": 500}},
+    settings={
+        "hac": {"steps": 5000, "evaluate_every": 500},
+        "hac-paper": {"subgoal": PAPER_SUBGOAL},
+    },
 )

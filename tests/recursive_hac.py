@@ -13,11 +13,12 @@ class RecursiveHac:
     horizon: int
     max_steps: int
     choose: object
-    paper: bool  # else the default: no limit on top, no stored hindsight, and misses go on
+    preset: str  # all but the paper's: no limit on top, no stored hindsight, and misses go on
     ends_at_goal: bool
     cliff: int  # an episode fails here
 
     def __post_init__(self):
+        self.paper = self.preset == "paper"
         self.rows = [[] for _ in range(self.layers)]
 
     def episode(self, start, end_goal):
@@ -40,6 +41,10 @@ class RecursiveHac:
             reward, discount = (-self.horizon, 0) if self.paper else (reward - 1, discount)
         if failed:
             reward, discount = (-self.horizon if self.paper else -15 if layer else -30), 0
+        if self.preset == "default":  # on this line: a gain of 1, and ten steps of foresight
+            threshold = 0.5 if layer == self.layers - 1 else 1
+            progress = (abs(goal - state) - abs(goal - next_state)) / threshold
+            reward, discount = (-10, 0) if failed else (progress + reached, 0.9)
         self.rows[layer].append((state, action, next_state, goal, reward, discount))
 
     def move(self, action):

@@ -57,6 +57,7 @@ def multi_agent():
 
 
 WARM = QUICK | {"warmup_rows": 40}
+WITH_GOALS = ("pendulum", "Dot-v0")
 CASES = {
     "hac": ("pendulum", WARM | {"layers": 3, "horizon": 3, "max_steps": 30, "capacity": 250}),
     "paper": ("pendulum", WARM | {"preset": "paper", "max_steps": 30, "updates_per_episode": 3}),
@@ -66,6 +67,9 @@ CASES = {
     "pixels": (str(CATCH), WARM | {"agent": "dqn", "capacity": 150}),
     "maddpg": (multi_agent, WARM | {"agent": "maddpg"}),
     "ppo": ("Hopper-v5", QUICK | {"agent": "ppo", "rollout_steps": 12, "worlds": 4, "epochs": 2}),
+    "sac": ("Dot-v0", WARM | {"agent": "sac", "updates_per_step": 0.1}),
+    "hiro": ("Dot-v0", WARM | {"agent": "hiro", "updates_per_step": 0.2, "horizon": 4}),
+    "planner": ("Dot-v0", WARM | {"planner": True, "updates_per_step": 0.1}),
     "own": ("FrozenLake-v1", {"agent": Bandit, "rate": 0.2}),
 }
 
@@ -93,7 +97,7 @@ def test_contract(case, cli):
 
     before = {path: path.read_bytes() for path in Path("whole").rglob("*") if path.is_file()}
     score = hac.test("whole", episodes=3, task=task, **own)
-    assert score["episodes"] == 3 and (score["success_rate"] is None) == ("agent" in settings)
+    assert score["episodes"] == 3 and (score["success_rate"] is None) == (task not in WITH_GOALS)
     assert score == hac.test("whole", episodes=3, task=task, **own)
     assert all(path.read_bytes() == content for path, content in before.items())
 
@@ -112,16 +116,60 @@ def weights(agent):
 
 @pytest.mark.parametrize("layers", [1, 2, 3])
 def test_hac_learns_in_seconds(layers):
-    hac.train(
-        SLIDER, layers=layers, steps=12_000, until_success=0.95, evaluate_every=2000, out="run"
-    )
+    hac.train(SLIDER, layers=layers, steps=4000, evaluate_every=1000, width=32, out="run")
     assert hac.test("run")["success_rate"] >= 0.9
 
 
-def test_hac_fails_without_hindsight():
-    off = {"hindsight_share": 0, "window_share": 0}
-    hac.train(SLIDER, layers=1, steps=12_000, evaluate_every=2000, out="run", **off)
-    assert hac.test("run")["success_rate"] <= 0.3
+@pytest.mark.parametrize("hindsight", [0.75, 0])
+def test_the_sparse_reward_is_learned_with_hindsight_and_not_without(hindsight):
+    settings = {"preset": "sparse", "hindsight_share": hindsight, "evaluate_every": 2000}
+    hac.train(SLIDER, layers=1, steps=10_000, out="run", **settings)
+    success = hac.test("run")["success_rate"]
+    assert success >= 0.9 if hindsight else success <= 0.3
+
+
+@pytest.mark.parametrize("agent", ["sac", "hiro"])
+def test_baselines_with_goals_learn_in_seconds(agent):
+    quick = {
+        "width": 32,
+        "batch_size": 64,
+        "warmup_rows": 400,
+        "discount": 0.9,
+        "target_rate": 0.05,
+    }
+    quick |= {"horizon": 3, "reach": 0.5} if agent == "hiro" else {}
+    hac.train("Dot-v0", agent=agent, steps=3000, evaluate_every=1000, out="run", **quick)
+    assert hac.test("run", episodes=40)["success_rate"] >= 0.7
+
+
+def test_sacs_fast_update_equals_autograd():
+    def trained(fast):
+        agent = hac.make_agent("Dot-v0", "sac", warmup_rows=60, width=16, fast_update=fast)
+        worlds = load_task("Dot-v0").worlds(4, seed=0)
+        for _ in range(19):
+            agent.observe(worlds.step(agent.act(worlds.state, worlds.goal), meanwhile=agent.update))
+        return agent.policy(4).act(worlds.state, worlds.goal), agent.metrics()
+
+    (fast, fast_metrics), (plain, plain_metrics) = trained(True), trained(False)
+    np.testing.assert_allclose(fast, plain, atol=1e-4)
+    assert fast_metrics == pytest.approx(plain_metrics, rel=1e-3) and plain_metrics["mean_q"]
+
+
+def test_hiros_correction_finds_the_subgoal_that_explains_the_actions():
+    agent = hac.make_agent("Dot-v0", "hiro", reach=1.0)
+    agent.lower.act = lambda inputs: inputs[:, -2:]  # it heads straight for its subgoal
+    places = np.linspace([0, 0], [0.6, -0.3], 4)
+    states = np.hstack([places, places])[None]
+    rows = {"state": states[:, :-1], "next_state": states[:, 1:]}
+    rows["action"] = (places[-1] - places[:-1])[None]
+    corrected = agent.corrected(np.array([[-1.0, 1.0]]), rows, np.ones((1, 3), bool))
+    np.testing.assert_allclose(corrected, [[0.6, -0.3]])
+
+
+def test_ppos_first_ratio_to_the_policy_that_acted_is_one():
+    once = {"rollout_steps": 16, "epochs": 1, "batch_size": 128, "clip": 1e-4}
+    hac.train("CartPole-v1", agent="ppo", steps=400, out="run", **once)
+    assert metrics("run")[-1]["clipped_share"] == 0
 
 
 class Match(gymnasium.Env):
@@ -182,6 +230,11 @@ class Pair:
         ("dqn", Match, {"actions": [[-0.6], [0.0], [0.6]], "warmup_rows": 200, "steps": 1500}),
         ("ppo", Match, {"env": {"discrete": True}, "rollout_steps": 32, "steps": 3000}),
         ("ppo", Match, {"rollout_steps": 32, "steps": 12_000}),
+        (
+            "sac",
+            Match,
+            {"warmup_rows": 200, "steps": 1600, "batch_size": 64, "learning_rate": 0.01},
+        ),
         ("maddpg", Pair, {"warmup_rows": 200, "steps": 6000}),
     ],
 )
@@ -257,7 +310,7 @@ def test_atari_rewards_are_clipped_and_lives_end_the_bootstrap_in_training_only(
 @pytest.mark.parametrize(
     ("task", "agent", "fitting"),
     [
-        ("pendulum", "dqn", "hac, ddpgfd, ppo"),
+        ("pendulum", "dqn", "hac, ddpgfd, hiro, ppo, sac"),
         ("CartPole-v1", "hac", "dqn, ppo"),
         ("CartPole-v1", "maddpg", "dqn, ppo"),
         ("simple-spread", "ppo", "maddpg"),

@@ -48,6 +48,9 @@ def test_built_in_tasks_use_only_the_public_api(name):
 STORED_NAMES = ROOT / "tests" / "data" / "stored_names.json"
 AGENTS = {
     "hac": ("pendulum", {}),
+    "hac with a planner": ("point-maze", {"planner": True}),
+    "hiro": ("pendulum", {}),
+    "sac": ("pendulum", {}),
     "ddpgfd": ("Pendulum-v1", {}),
     "dqn": ("CartPole-v1", {}),
     "maddpg": ("simple-spread", {}),

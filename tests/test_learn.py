@@ -27,20 +27,22 @@ SEEDS = st.integers(0, 10**6)
 FRAME = np.array([1.0, -2, 0]), np.array([2.0, 3, 0.5])
 
 
-def learners(constants):
+def learners(constants, normalised=False, twin=False):
     with seeded(np.random.default_rng(0)):
         actor = perceptron(constants.actor_inputs or 6, 3, 16, 3, output_bound=0.3)
-        critic = perceptron(9, 1, 16, 3, output_bound=0.3)
+        critics = [perceptron(9, 1, 16, 3, output_bound=0.3, normalised=normalised) for _ in "ab"]
     kinds = ActorCritic, FastActorCritic
-    return [kind(*copy.deepcopy((actor, critic)), constants, "cpu") for kind in kinds]
+    copies = [copy.deepcopy((actor, critics[0], critics[1] if twin else None)) for _ in kinds]
+    return [kind(*c[:2], constants, "cpu", c[2]) for kind, c in zip(kinds, copies, strict=True)]
 
 
-def batch(seed, weighted=False, demonstrations=0):
+def batch(seed, weighted=False, demonstrations=0, smoothed=False):
     random = np.random.default_rng(seed)
     shapes = (32, 6), (32, 3), 32, 32, (32, 6), 32
     *columns, weights = (random.uniform(-1, 1, shape).astype(np.float32) for shape in shapes)
+    noise = columns[1][::-1] if smoothed else None
     columns[3] = abs(columns[3])
-    return Batch(*columns, abs(weights) if weighted else None, demonstrations)
+    return Batch(*columns, abs(weights) if weighted else None, demonstrations, noise)
 
 
 def assert_same_state(first, second):
@@ -61,15 +63,28 @@ def assert_same_state(first, second):
         (Hyperparameters(weight_decay=0.01, actor_inputs=4), {"weighted": True}),
         (Hyperparameters(cloning_weight=2), {"demonstrations": 10}),
         (Hyperparameters(cloning_weight=2, cloning_only=True), {"demonstrations": 10}),
+        (Hyperparameters(actor_every=2, averaged=True), {"normalised": True}),
+        (Hyperparameters(skip=([0, 2], [4, 1]), action_cost=1), {}),
+        (Hyperparameters(actor_every=2), {"twin": True, "smoothed": True}),
     ],
 )
 def test_fast_update_equals_autograd(constants, extras):
-    reference, fast = learners(constants)
+    shape = {name: extras.pop(name, False) for name in ("normalised", "twin")}
+    reference, fast = learners(constants, **shape)
     for seed in range(10):
         expected, found = (each.update(batch(seed, **extras)) for each in (reference, fast))
         for wanted, got in zip(expected, found, strict=True):
             np.testing.assert_allclose(got, wanted, rtol=1e-3, atol=1e-5)
     assert_same_state(reference, fast)
+
+
+def test_a_second_thread_changes_no_bit_of_an_update():
+    alone, shared = (learners(Hyperparameters(actor_every=2), True, True)[1] for _ in range(2))
+    shared.use_threads(2)
+    for seed in range(8):  # of which it shares half, to time them
+        for learner in (alone, shared):
+            learner.update(batch(seed))
+    np.testing.assert_equal(snapshot.capture(alone).arrays, snapshot.capture(shared).arrays)
 
 
 @pytest.mark.parametrize("order", [1, -1])

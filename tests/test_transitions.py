@@ -2,6 +2,7 @@
 
 import random
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -20,16 +21,21 @@ GAMMA = 0.98
 
 
 class Line(Task):
-    """Only a spec: the tests move the point themselves."""
+    """The tests move the point themselves. Its worlds only serve the recipe's random rollouts."""
 
-    evaluation_worlds = worlds = None
+    evaluation_worlds = None
+
+    def worlds(self, count, seed):
+        here = np.zeros((count, 1))
+        methods = dict.fromkeys(("scene", "close"), lambda: None)
+        return SimpleNamespace(step=lambda moves: make_step(here, here, moves, moves), **methods)
 
     @property
     def spec(self):
         goal = hac.GoalSpace(low=[-99], high=[99], threshold=0.5)
         ends = self.options.ends_at_goal is not False
         actions = {"action_low": [-2], "action_high": [2]}
-        return hac.Spec(state_shape=[1], **actions, max_steps=99, goal=goal, ends_at_goal=ends)
+        return hac.Spec(state_shape=[1], **actions, max_steps=100, goal=goal, ends_at_goal=ends)
 
 
 def line_agent(choose, ends_at_goal=True, **given):
@@ -91,13 +97,13 @@ def stored(agent, layer):
     worlds=st.sampled_from([1, 2, 5]),
     horizon=st.integers(1, 4),
     max_steps=st.integers(1, 40),
-    paper=st.booleans(),
+    preset=st.sampled_from(["paper", "sparse", "default"]),
     ends_at_goal=st.booleans(),
     cliff=st.integers(-12, 12),
     seed=st.integers(0, 10**6),
 )
 def test_lockstep_gives_the_rows_of_the_recursion(
-    layers, worlds, horizon, max_steps, paper, ends_at_goal, cliff, seed
+    layers, worlds, horizon, max_steps, preset, ends_at_goal, cliff, seed
 ):
     def choose(layer, state, goal, under_test):
         dice = random.Random(f"{seed} {layer} {state} {goal} {under_test}")
@@ -109,12 +115,12 @@ def test_lockstep_gives_the_rows_of_the_recursion(
     episodes = [
         [(dice.randint(-5, 5), dice.randint(-9, 9)) for _ in range(3)] for _ in range(worlds)
     ]
-    reference = RecursiveHac(layers, horizon, max_steps, choose, paper, ends_at_goal, cliff)
+    reference = RecursiveHac(layers, horizon, max_steps, choose, preset, ends_at_goal, cliff)
     for queue in episodes:
         for episode in queue:
             reference.episode(*episode)
     shape = {"layers": layers, "worlds": worlds, "horizon": horizon}
-    recipe = {"hindsight_copies": 1} if paper else {"preset": "default", "reach": 9}
+    recipe = {"hindsight_copies": 1} if preset == "paper" else {"preset": preset, "reach": 9}
     agent = line_agent(choose, ends_at_goal, **shape, **recipe)
     drive(agent, episodes, max_steps, cliff)
     for layer in range(layers):
@@ -166,7 +172,7 @@ def test_failure_scores_the_floor_in_every_layer():
 def test_end_goal_rows_bootstrap_through_success_when_the_task_goes_on():
     rows = {"next_state": np.zeros((1, 13)), "goal": np.zeros((1, 3))}
     rows |= dict.fromkeys(("missed", "failed"), np.zeros(1, bool))
-    below, top = hac.make_agent("fetch-reach", layers=2, discount=0.5).layers
+    below, top = hac.make_agent("fetch-reach", preset="sparse", discount=0.5).layers
     assert np.ravel(top.spec.scoring(rows)).tolist() == [0, 0.5]
     assert np.ravel(below.spec.scoring(rows)).tolist() == [0, 0]
 
@@ -267,3 +273,22 @@ def test_layers_share_one_copy_of_the_steps_with_their_actions():
     assert len(steps.table) == 90 and (rows["state"] + rows["action"] == rows["next_state"]).all()
     layers[2].clear()
     assert len(layers[0].replay.steps.table) == 90 and not len(layers[2].replay.steps.table)
+
+
+@pytest.mark.parametrize("fails_at", [None, 7])
+def test_returns_over_several_steps_match_a_plain_loop(fails_at):
+    given = {"layers": 1, "worlds": 3, "preset": "default", "n_step": 3}
+    agent = line_agent(lambda *_: (1, False), ends_at_goal=False, **given)
+    drive(agent, [[(0, 4), (100, 103)], [(3, 5)], [(200, 0)]], max_steps=9, fails_at=fails_at)
+    replay = agent.layers[0].replay
+    rows = replay.rows()
+    places = {place: row for row, place in enumerate(rows["place"])}
+    for row, found in enumerate(zip(*replay.returns(rows), strict=True)):
+        total, discount = 0.0, 1.0
+        for ahead in range(3):
+            later = places.get(rows["place"][row] + 3 * ahead)
+            if later is None or rows["state"][later] != rows["state"][row] + ahead:
+                break
+            total, last = total + discount * rows["reward"][later], rows["next_state"][later]
+            discount *= rows["discount"][later]
+        assert found == (pytest.approx(total), pytest.approx(discount), last)

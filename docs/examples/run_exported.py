@@ -105,10 +105,12 @@ class Planner(Part):
             cells.append(cells[-1] + self.moves[self.first_moves[tuple(cells[-1] - self.corner)]])
         return cells[1:]
 
-    def blame(self, cell, amount):
-        """Add to the failures of the move from here to `cell`, if that is a neighbour."""
-        at, move = self.index(self.here), (self.moves == cell - self.here).all(axis=1)
-        self.blocked[at][move] = (self.blocked[at][move] + amount).clip(0, self.failure[1])
+    def blame(self, which, amount):
+        """Add to the failures of some of the moves from here, in both directions."""
+        at = self.here - self.origin
+        for move in np.flatnonzero(which):
+            for index in ((*at, move), (*at + self.moves[move], -1 - move)):
+                self.blocked[index] = np.clip(self.blocked[index] + amount, 0, self.failure[1])
 
     def enter(self, cell):
         at = self.index(cell)
@@ -128,7 +130,7 @@ class Planner(Part):
     def follow(self, cell):
         self.waited += 1
         if (cell != self.here).any():
-            self.blame(cell, -self.failure[2])
+            self.blame((self.moves == cell - self.here).all(axis=1), -self.failure[2])
             self.enter(cell)
             if not ((cell >= self.corner) & (cell < self.corner + self.costs.shape)).all():
                 self.plan()
@@ -138,12 +140,11 @@ class Planner(Part):
         if self.waited >= np.clip(self.patience[0] * self.pace, *self.patience[1:]):
             self.waited = 0
             if ahead := self.cells_ahead():
-                for at in map(self.index, ahead):
+                self.blame(self.moves @ (ahead[0] - self.here) > 0, 1)
+                for at in map(tuple, ahead - self.origin):
                     if not self.visited[at]:
                         self.failures[at] = min(self.failures[at] + 1, self.failure[1])
                         break
-                else:
-                    self.blame(ahead[0], 1)
                 self.plan()
 
     def choose(self, state, end_goal):

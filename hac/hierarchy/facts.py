@@ -111,6 +111,17 @@ class Facts:
             return Walker(orientation=orientation, velocity=velocity, hidden=sorted(hidden))
         return None
 
+    @cached_property
+    def travels(self) -> bool:
+        """Whether the goal is a place on a floor to which the whole robot walks or slides."""
+        model = self.rollouts.model
+        if self.task.navigation or self.walker:
+            return True
+        if model is None or self.goal.size != 2 or model.nq != 2:
+            return False
+        sliding = (model.jnt_type == int(mujoco.mjtJoint.mjJNT_SLIDE)).all()
+        return bool(sliding and (model.geom_bodyid == 0).sum() > 1)  # among more than a floor
+
     def upright(self, walker: Walker) -> list[float]:
         mean = walking.vertical(walker, self.rollouts.steps[0].state).mean(axis=0)
         return list((mean / np.linalg.norm(mean)).round(2).tolist())

@@ -58,7 +58,7 @@ class Grid:
     Attributes:
         visited: whether the robot has stood in each cell.
         failures: how often it failed to enter each cell that it has never stood in.
-        blocked: (..., M) how often it failed to make each move to a cell that it has stood in.
+        blocked: (..., M) how often it failed to make each move, less a little for each time it did.
         pace: how many steps it takes to get a cell nearer to its goal, when it does.
     """
 
@@ -101,22 +101,24 @@ class Grid:
         """The robot has come to `cell`, from the cell `left` unless its episode has just begun."""
         at = self.include(cell)
         self.visited[at], self.failures[at] = True, 0
-        if left is not None and (move := self._move(left, cell)):
-            self.blocked[move] = max(self.blocked[move] - FORGIVEN, 0)
+        if left is not None and np.abs(cell - left).max() == 1:
+            self._blame(left, (moves(len(cell)) == cell - left).all(axis=1), -FORGIVEN)
 
     def fail(self, cell: Array, ahead: list[Array], weight: float) -> None:
-        """It got no further than `cell`. Blame the first unknown cell ahead, or else the move."""
+        """It got no further than `cell`, on its way through the cells `ahead`."""
+        # A thin wall has no cell of its own, so every move in that direction is blamed as well.
+        self._blame(cell, moves(len(cell)) @ (ahead[0] - cell) > 0, weight)
         for wanted in ahead:
-            if not self.visited[at := self.include(wanted)]:
+            if not self.visited[at := tuple(wanted - self.origin)]:
                 self.failures[at] = min(self.failures[at] + weight, MOST_FAILURES)
                 return
-        if ahead and (move := self._move(cell, ahead[0])):
-            self.blocked[move] = min(self.blocked[move] + weight, MOST_FAILURES)
 
-    def _move(self, cell: Array, to: Array) -> tuple[int, ...] | None:
-        """The index in `blocked` of the move between two cells, if they are neighbours."""
-        matches = np.flatnonzero((moves(len(cell)) == to - cell).all(axis=1))
-        return (*self.include(cell), int(matches[0])) if len(matches) else None
+    def _blame(self, cell: Array, which: Array, amount: float) -> None:
+        """Add to the failures of the moves `which` (M,) from a visited cell, in both directions."""
+        at, steps = cell - self.origin, moves(len(cell))
+        for move in np.flatnonzero(which):
+            for index in ((*at, move), (*at + steps[move], -1 - move)):
+                self.blocked[index] = min(max(self.blocked[index] + amount, 0), MOST_FAILURES)
 
     def route(self, start: Array, goal: Array, unknown_cost: float) -> Route:
         """Every cost is finite, so there always is one, if need be through what has failed."""

@@ -8,13 +8,14 @@ from hac.settings import Values, check, merge, plain
 
 # An object lies still in most rows, and is handled in a few steps.
 OBJECT: Values = {"discount": 0.9, "horizon": 5, "hindsight_share": 0.7, "still_weight": 0.3}
-# A stride takes several steps. Hindsight would teach standing still, and slow noise trips it up.
+# A stride takes several steps. Hindsight would teach standing still, and wild noise trips it up.
 WALKER: Values = {
     "discount": 0.95,
     "n_step": 3,
     "hindsight_share": {"bottom": 0.2},
     "noise": 0.3,
-    "noise_memory": 0.0,
+    "noise_memory": {"bottom": 0.5},
+    "random_rate": 0.0,
 }
 STEP_REWARD, MOST_GAIN = 0.5, 16.0
 
@@ -31,7 +32,7 @@ def by_kind(facts: Facts, asked: Values) -> Values:
     values["progress"] = {"bottom": round(float(gain), 1)}
     if not (walker := facts.walker):
         foresight = min(max((spec.max_steps or 1) / 10, 5), 50)  # steps
-        travels = known.planner or task.navigation
+        travels = known.planner or facts.travels
         values["blind"] = facts.copies(facts.goal.entries) if travels else []
         return values | {"discount": round(1 - 1 / foresight, 3)}
     values |= {"walker": plain(walker), "upright": facts.upright(walker), "blind": walker.hidden}
