@@ -111,7 +111,7 @@ class Controls:
             if joint >= 0 and model.jnt_limited[joint]:
                 ends = model.jnt_range[joint]
             elif joint >= 0 and model.jnt_type[joint] == HINGE:
-                ends = np.array([-np.pi, np.pi])
+                ends = np.array([-2 * np.pi, 2 * np.pi])  # so that a start at π can go either way
             elif model.actuator_trntype[actuator] == ON_TENDON and model.tendon_limited[target]:
                 ends = model.tendon_range[target]
             if ends is not None:

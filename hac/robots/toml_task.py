@@ -203,7 +203,7 @@ def _facing_the_robot(
     """A camera on the far side of an object's goals, where the arm does not hide them."""
     data, (x, y) = posed(model), np.mean(goal.bounds, axis=0)[:2]
     east, north, _ = data.xpos[robot.argmax()] - [x, y, 0]
-    distance = 1.5 * np.hypot(east, north) + 2 * np.ptp(goal.bounds, axis=0).max()
+    distance = 2.2 * np.hypot(east, north) + 2 * np.ptp(goal.bounds, axis=0).max()
     return x, y, data.xpos[body, 2], distance, np.degrees(np.arctan2(north, east)) + 30, -35
 
 

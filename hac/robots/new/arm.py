@@ -1,17 +1,20 @@
 """An arm, as `hac new` finds it: its hand, its servos, and the poses that it can take."""
 
+import copy
+
 import mujoco
 import numpy as np
 
 from hac.arrays import Array
 from hac.errors import InputError
 from hac.robots import anatomy
-from hac.robots.actuators import driven_joint
+from hac.robots.actuators import Controls, driven_joint
 from hac.robots.anatomy import HINGE, SLIDE, hand_sites, joints_above, label, names, posed, subtree
 from hac.robots.new import limbs, mending
 from hac.robots.new.draft import Draft
 
 GRIPPER_WORDS = ("grip", "finger", "jaw", "claw", "knuckle", "thumb")
+FINGER_JOINTS = 5  # at most
 RESPONSE = 25  # radians a second: the natural frequency of the servos that an arm is given
 SAG = 0.03  # radians, or tenths of a metre: the most that they give way to gravity
 
@@ -26,7 +29,9 @@ def _wrists(draft: Draft) -> list[int]:
         if alone:  # one moving jaw is known only by its name
             named = any(word in name for word in GRIPPER_WORDS)
             return named and not limbs.branches(model, body) and "tip" not in name
-        return anatomy.span(model, data, subtree(model, body)) < 0.6 * before
+        deepest = max(len(joints_above(model, end)) for end in limbs.ends(model, body))
+        short = deepest - len(joints_above(model, model.body_parentid[body])) <= FINGER_JOINTS
+        return short and anatomy.span(model, data, subtree(model, body)) < 0.6 * before
 
     def descend(body: int) -> list[int]:
         length = limbs.chain_length(data, joints_above(model, body), data.xpos[body])
@@ -185,3 +190,26 @@ class Kinematics:
         scores = favour * upright * [self.ease(pose) for pose in self.poses]
         sound = (pose for pose in self.poses[np.argsort(-scores)] if self.is_sound(pose))
         return [pose for _, pose in zip(range(count), sound, strict=False)]
+
+
+def closed_fingers(arm: Kinematics, pose: Array) -> tuple[Array, Array]:
+    """The fingers' entries of qpos, and their values when shut. A linkage must be simulated."""
+    model, palm = copy.copy(arm.model), arm.model.body_weldid[arm.body]
+    below = subtree(model, palm) & (model.body_weldid != palm)
+    entries = model.jnt_qposadr[limbs.simple_joints(model, below)]
+    if not len(entries):
+        return entries, pose[entries]
+    model.opt.gravity[:] = 0
+    controls, tips, trials = Controls(model, -1, ""), limbs.ends(model, palm), []
+    driven = [driven_joint(model, actuator) for actuator in controls.actuator]
+    for end in (controls.low, controls.high):
+        data = posed(model, qpos=pose)
+        data.ctrl = np.where(
+            np.isin(driven, arm.joints), controls.holding(data.actuator_length), end
+        )
+        mujoco.mj_step(model, data, round(1 / model.opt.timestep))
+        places = np.array([limbs.far_end(model, data, tip) for tip in tips])
+        # One jaw closes on the hand's site, and several on each other.
+        middle = places.mean(axis=0) if len(tips) > 1 else data.site_xpos[arm.site]
+        trials.append((np.linalg.norm(places - middle), data.qpos[entries].round(3)))
+    return entries, min(trials, key=lambda trial: trial[0])[1]

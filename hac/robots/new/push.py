@@ -11,7 +11,6 @@ from hac.arrays import Array
 from hac.errors import InputError
 from hac.robots.anatomy import (
     PLANE,
-    SLIDE,
     corners,
     free_joint,
     outline,
@@ -21,7 +20,7 @@ from hac.robots.anatomy import (
 )
 from hac.robots.model import solid
 from hac.robots.new import limbs, mending
-from hac.robots.new.arm import Kinematics, find_hand, give_servos
+from hac.robots.new.arm import Kinematics, closed_fingers, find_hand, give_servos
 from hac.robots.new.draft import Draft, rounded
 from hac.robots.new.reach import is_usable, write_start
 
@@ -163,6 +162,9 @@ def _areas(arm: Kinematics, key: int, block: int | None) -> Iterator[Area]:
         seeds[-1][arm.positions] = pose[arm.positions]
     if not seeds:
         return
+    fingers, shut = closed_fingers(arm, seeds[0])
+    for seed in seeds:
+        seed[fingers] = shut
     ahead = (arm.place(seeds[0]) if block is None else given.xpos[block]) - arm.shoulder
     bearing = np.pi / 2 * np.rint(np.arctan2(ahead[1], ahead[0]) / (np.pi / 2))
     middles = [
@@ -183,22 +185,8 @@ def _areas(arm: Kinematics, key: int, block: int | None) -> Iterator[Area]:
         if np.ptp([*heights, heights[0] if floor is None else floor]) < 1e-3:
             height = BLOCK[2] * unit if floor is None else given.xipos[block, 2] - floor
             for seed in seeds:
-                if area := _sweep(
-                    arm, _closed(arm, seed), places, heights[0], unit, height, strict
-                ):
+                if area := _sweep(arm, seed, places, heights[0], unit, height, strict):
                     yield area
-
-
-def _closed(arm: Kinematics, pose: Array) -> Array:
-    """The pose with any sliding fingers shut, so that the block cannot slip between them."""
-    model, pose = arm.model, pose.copy()
-    below = subtree(model, model.body_weldid[arm.body])
-    for joint in set(limbs.simple_joints(model, below)) - set(arm.joints):
-        if model.jnt_type[joint] == SLIDE and model.jnt_limited[joint]:
-            inward = arm.place(pose) - arm.data.xipos[model.jnt_bodyid[joint]]
-            end = int(inward @ arm.data.xaxis[joint] > 0)
-            pose[model.jnt_qposadr[joint]] = model.jnt_range[joint, end]
-    return limbs.follow(model, pose)
 
 
 def _sweep(

@@ -62,14 +62,18 @@ class Legs:
             low, high = low + 0.1 * (high - low), high - 0.1 * (high - low)
             angles, depth = model.qpos0[model.jnt_qposadr[chain]], hip[2] - tip[2]
             cramped = (angles < low) | (angles > high)
-            straight = np.linalg.norm(tip - hip) > 0.93 * length and len(chain) > 1
+            unbent = limbs.chain_length(data, chain[-2:], tip)
+            straight = (
+                len(chain) > 1 and np.linalg.norm(tip - data.xanchor[chain[-2]]) > 0.95 * unbent
+            )
             sound &= not (cramped.any() or straight or depth < 0.2 * length)
-            hangs = depth > 0.7 * length
-            target = np.array([*tip[:2], hip[2] - (0.75 * depth if hangs else 0.5 * length)])
+            hangs = depth > 0.6 * length
+            target = hip + (tip - hip) * ([1, 1, 0.75] if hangs else [0.7, 0.7, 0])
+            target[2] -= 0 if hangs else 0.5 * length
             guess = np.where(cramped, (low + high) / 2, angles)
             if hangs and not cramped.any():  # a straight knee would not know which way to bend
                 guess[-1] = np.clip(guess[-1] - 0.5, low[-1], high[-1])
-            weights = np.array([1, 1, 1] if hangs else [0.1, 0.1, 1]) / (length or 1)
+            weights = np.array([1, 1, 1] if hangs else [0.5, 0.5, 1]) / (length or 1)
             bent[model.jnt_qposadr[chain]] = self._bend(leg, target, weights, guess, (low, high))
         bent = limbs.follow(model, bent)
         return [plain, bent] if sound or len(self.feet) < 3 else [bent, plain]
