@@ -14,6 +14,7 @@ import msgspec
 
 from hac.environments.task import GymnasiumTask
 from hac.errors import InputError, suggest
+from hac.robots.model import LIBRARIES
 from hac.robots.task import MujocoTask
 from hac.robots.toml_task import read_toml_task
 from hac.settings import merge
@@ -123,6 +124,6 @@ def _run_task_file(path: Path) -> Task:
     task = getattr(module, "task", None)
     if not isinstance(task, Task):
         raise InputError(f"{path}: must set `task` to a hac.MujocoTask or a hac.GymnasiumTask.")
-    if isinstance(task, MujocoTask) and isinstance(task.model, str | Path):
-        task.model = path.parent / task.model
+    if isinstance(task, MujocoTask) and isinstance(model := task.model, str | Path):
+        task.model = model if str(model).startswith(LIBRARIES) else path.parent / model
     return task
