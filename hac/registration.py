@@ -1,10 +1,12 @@
 """MuJoCo tasks as Gymnasium environments: `make_env`, and ids for the paper's four."""
 
+import dataclasses
 from typing import Any
 
 import gymnasium
 
 from hac.catalog import TaskSource, load_task
+from hac.environments.task import GymnasiumTask
 from hac.errors import InputError
 from hac.robots.environment import GoalEnvironment
 from hac.robots.task import MujocoTask
@@ -40,10 +42,21 @@ def make_env(
 ) -> gymnasium.Env[Any, Any]:
     """A MuJoCo task as a Gymnasium goal environment. `test=True` draws its test goals."""
     loaded = load_task(task)
-    if not isinstance(loaded, MujocoTask):
-        raise InputError(
-            f"{loaded.name} is a Gymnasium environment already: make it with gymnasium.make. "
-            "make_env is for TOML files and hac.MujocoTask."
-        )
-    environment = GoalEnvironment(loaded, test, render_mode)
-    return gymnasium.wrappers.TimeLimit(environment, loaded.rules.max_steps)
+    if isinstance(loaded, MujocoTask):
+        environment = GoalEnvironment(loaded, test, render_mode)
+        return gymnasium.wrappers.TimeLimit(environment, loaded.rules.max_steps)
+    assert isinstance(loaded, GymnasiumTask)
+    if loaded.spec.observations != "goal":
+        raise InputError(f"{loaded.name} is not a goal environment. Make it with gymnasium.make.")
+    arguments = {**loaded.arguments, **({"render_mode": render_mode} if render_mode else {})}
+    return Outcomes(dataclasses.replace(loaded.recipe, arguments=arguments, test=test).make())
+
+
+class Outcomes(gymnasium.Wrapper[Any, Any, Any, Any]):
+    """Gives another's goal environment the `info` that ours have."""
+
+    def step(self, action: Any) -> tuple[Any, Any, bool, bool, dict[str, Any]]:
+        observation, reward, terminated, truncated, info = self.env.step(action)
+        success = bool(info.get("is_success", info.get("success", False)))
+        outcome = {"is_success": success, "failed": bool(terminated) and not success}
+        return observation, reward, terminated, truncated, info | outcome

@@ -350,3 +350,11 @@ def test_make_env_keeps_gymnasiums_contract():
         yellow = (picture[..., :2] > 150).all(axis=2) & (picture[..., 2] < 110)
         assert picture.shape == (360, 480, 3) and yellow.sum() > 20  # the goal
     environment.close()
+
+
+def test_make_env_gives_a_built_in_of_gymnasiums_the_same_info():
+    environment = make_env("point-maze")
+    environment.reset(seed=0)
+    info = environment.step(np.zeros(2))[4]
+    assert (info["is_success"], info["failed"]) == (False, False)
+    assert environment.unwrapped.data.time > 0 and environment.render_mode == "rgb_array"

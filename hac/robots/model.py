@@ -57,16 +57,18 @@ def load(source: ModelSource, where: str) -> mujoco.MjSpec | mujoco.MjModel:
                 return mujoco.MjSpec.from_file(str(path))
             return _by_content(path)
     except (ValueError, mujoco.FatalError) as error:
-        advice = " An .mjb opens only in the MuJoCo that saved it." * (path.suffix == ".mjb")
+        advice = ". An .mjb opens only in the MuJoCo that saved it." * (path.suffix == ".mjb")
         raise InputError(f"{where}: {path} does not load: {_reason(error)}{advice}") from error
 
 
 def _by_content(path: Path) -> mujoco.MjSpec | mujoco.MjModel:
-    """MjSpec chooses its parser by the file's name, and MjModel by what is in it."""
+    """MjSpec chooses its parser by the file's name, so it is given the text."""
     try:
-        return mujoco.MjSpec.from_file(str(path))
-    except ValueError:
+        spec = mujoco.MjSpec.from_string(path.read_text("utf-8-sig"))
+    except ValueError:  # a text cannot include files
         return mujoco.MjModel.from_xml_path(str(path))
+    spec.modelfiledir = str(path.parent)
+    return spec
 
 
 def compile_spec(spec: mujoco.MjSpec, where: str) -> mujoco.MjModel:
