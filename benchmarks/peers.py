@@ -1,5 +1,6 @@
-"""Stable-Baselines3, set up for the comparisons in speed.py."""
+"""Stable-Baselines3 and SBX, its port to JAX, set up for the comparisons in speed.py."""
 
+import importlib
 import time
 from typing import Any
 
@@ -50,17 +51,45 @@ def ppo(task: str, settings: Any, steps: int) -> float:
     return _steps_per_second(model, steps)
 
 
-def her(
-    name: str, task: str, target: float, seed: int, every: int, cap: float, discount: float
-) -> list[Any]:
+def sac(task: str, settings: Any, steps: int, looks: int) -> tuple[list[float], float]:
+    """The score of 20 episodes at each of so many looks, and the seconds of training."""
+    environment = VecNormalize(make_vec_env(task, settings.worlds, seed=0), norm_reward=False)
+    goals = hasattr(environment.observation_space, "spaces")
+    model = stable_baselines3.SAC(
+        "MultiInputPolicy" if goals else "MlpPolicy",
+        environment,
+        learning_rate=settings.learning_rate,
+        learning_starts=settings.warmup_rows,
+        batch_size=settings.batch_size,
+        gamma=settings.discount,
+        gradient_steps=-1,  # one for each step of each world
+        replay_buffer_class=stable_baselines3.HerReplayBuffer if goals else None,
+        policy_kwargs={"net_arch": [settings.width] * settings.depth},
+        seed=0,
+        device="cpu",
+    )
+    judges, curve, seconds = make_vec_env(task, 20, seed=10_000), [], 0.0
+    for _ in range(looks):
+        started = time.perf_counter()
+        model.learn(steps // looks, reset_num_timesteps=False)
+        seconds += time.perf_counter() - started
+        curve.append(float(_play(model, environment, judges)[goals].mean()))
+    return curve, seconds
+
+
+HINDSIGHT = ("stable_baselines3.DDPG", "sbx.DDPG", "sbx.SAC")
+
+
+def her(name: str, task: str, target: float, seed: int, every: int, cap: float) -> list[Any]:
     """[steps, seconds of training, got there], with the RL Zoo's settings for FetchReach.
 
     Those are 2×64, scaled inputs, a rate of 1e-3 and four future goals. `cap` is in seconds.
     """
     environment = VecNormalize(make_vec_env(task, seed=seed), norm_reward=False)
+    library, kind = name.split(".")
     size = environment.action_space.shape
-    noise = NormalActionNoise(np.zeros(size), np.full(size, 0.2)) if name == "DDPG" else None
-    model = getattr(stable_baselines3, name)(
+    noise = NormalActionNoise(np.zeros(size), np.full(size, 0.2)) if "DDPG" in name else None
+    model = getattr(importlib.import_module(library), kind)(
         "MultiInputPolicy",
         environment,
         replay_buffer_class=stable_baselines3.HerReplayBuffer,
@@ -68,7 +97,7 @@ def her(
         buffer_size=200_000,
         learning_starts=1000,
         learning_rate=1e-3,
-        gamma=discount,
+        gamma=0.95,
         action_noise=noise,
         policy_kwargs={"net_arch": [64, 64]},
         seed=seed,
@@ -85,17 +114,22 @@ def her(
 
 
 def _succeeds(model: Any, scaler: Any, judges: Any, target: float) -> bool:
-    """Whether 100 episodes reach the target. It gives up as early as hac's trainer does."""
+    """Whether 100 episodes reach the target. It gives up once they hardly can."""
     successes = 0
     for played in range(10, 101, 10):
-        observations, playing = judges.reset(), np.ones(10, bool)
-        while playing.any():
-            actions, _ = model.predict(scaler.normalize_obs(observations), deterministic=True)
-            observations, _, ended, infos = judges.step(actions)
-            successes += sum(
-                bool(infos[at]["is_success"]) for at in np.flatnonzero(ended & playing)
-            )
-            playing &= ~ended
+        successes += int(_play(model, scaler, judges)[1].sum())
         if (100 - played + successes) / 100 < target or successes / played < target - 0.15:
             return False
     return True
+
+
+def _play(model: Any, scaler: Any, judges: Any) -> Any:
+    """The return and the success (2, N) of one episode in each of the judges' environments."""
+    observations, playing = judges.reset(), np.ones(judges.num_envs, bool)
+    scores = np.zeros((2, judges.num_envs))
+    while playing.any():
+        actions, _ = model.predict(scaler.normalize_obs(observations), deterministic=True)
+        observations, rewards, ended, infos = judges.step(actions)
+        scores += [rewards * playing, ended * playing * [i.get("is_success", 0) for i in infos]]
+        playing &= ~ended
+    return scores

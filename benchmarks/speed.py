@@ -1,74 +1,42 @@
 """Speed and memory, as ratios within one run. Run it on a machine that is doing nothing else.
 
-    python benchmarks/speed.py                   everything: about a quarter of an hour
+It needs the `dev` extra, and sbx-rl.
+
+    python benchmarks/speed.py                   everything: about half an hour
     python benchmarks/speed.py update collect    some of it
 
 The results replace their entries in results/speed.json.
 """
 
 import json
+import os
 import resource
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
+import tracemalloc
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import peers
 import torch
+from learning import commit
 from mujoco.batch import Batch as Physics
+from timing import all_rows, take_turns, train
+from updates import update
 
 import hac
 from hac.catalog import load_task
-from hac.learn.actor_critic import ActorCritic, Batch, Hyperparameters
-from hac.learn.fast_actor_critic import FastActorCritic
-from hac.learn.networks import perceptron
+from hac.hierarchy.grid import Grid
 from hac.runs.cores import steady_libraries
-from hac.store.folder import RunFolder
 
 RESULTS = Path(__file__).resolve().parent / "results" / "speed.json"
-
-
-def take_turns(work: dict[str, Callable[[], Any]], rounds: int) -> dict[str, float]:
-    """The median seconds of each. They alternate, so that a slow spell falls on all of them."""
-    seconds: dict[str, list[float]] = {name: [] for name in work}
-    for _ in range(rounds):
-        for name, function in work.items():
-            started = time.perf_counter()
-            function()
-            seconds[name].append(time.perf_counter() - started)
-    return {name: statistics.median(times) for name, times in seconds.items()}
-
-
-def all_rows(task: str, threads: int = 1, **settings: Any) -> list[dict[str, Any]]:
-    """The metrics of a run that is thrown away."""
-    with tempfile.TemporaryDirectory() as folder:
-        hac.train(task, out=folder, threads=threads, **settings)
-        return RunFolder(folder).read_metrics(0)
-
-
-def train(task: str, **settings: Any) -> dict[str, Any]:
-    return all_rows(task, **settings)[-1]
-
-
-def update() -> dict[str, Any]:
-    """One update at batch 256 and 3×64, against eager autograd with default Adam."""
-    random = np.random.default_rng(0)
-    shapes: Any = (256, 18), (256, 3), 256, 256, (256, 18)
-    columns: Any = [random.random(shape, np.float32) for shape in shapes]
-
-    def twenty(kind: type[ActorCritic]) -> Callable[[], Any]:
-        learner = kind(perceptron(18, 3, 64, 3), perceptron(21, 1, 64, 3), Hyperparameters(), "cpu")
-        return lambda: [learner.update(Batch(*columns)) for _ in range(20)]
-
-    seconds = take_turns({"eager": twenty(ActorCritic), "fast": twenty(FastActorCritic)}, 30)
-    milliseconds = {f"{name}_ms": 50 * value for name, value in seconds.items()}
-    return milliseconds | {"ratio": seconds["eager"] / seconds["fast"]}
 
 
 def collect() -> dict[str, Any]:
@@ -105,10 +73,10 @@ def _collect(name: str) -> dict[str, float]:
 def cores() -> dict[str, Any]:
     """Training on two cores against one, after the first 4,000 steps. Both must end the same."""
     results = {}
-    for name in ("ant-four-rooms", "fetch-push"):
-        settings = {"steps": 16_000, "evaluate_every": 4000, "evaluation_episodes": 1}
+    for name in ("ant-four-rooms", "fetch-push", "pendulum"):  # the last is bound by its updates
+        settings = {"steps": 12_000, "evaluate_every": 4000, "evaluation_episodes": 1}
         runs = [all_rows(name, threads=threads, **settings) for threads in (1, 2)]
-        one, two = (12_000 / (r[-1]["train_seconds"] - r[0]["train_seconds"]) for r in runs)
+        one, two = (8000 / (r[-1]["train_seconds"] - r[0]["train_seconds"]) for r in runs)
         same = runs[0][-1]["layers"] == runs[1][-1]["layers"]
         results[name] = {"one": one, "two": two, "ratio": two / one, "same_result": same}
     return results
@@ -139,14 +107,49 @@ def memory() -> dict[str, Any]:
     return {"peak_megabytes": resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000}
 
 
-def shares() -> dict[str, Any]:
-    """Where the time of a default run goes. The short tasks evaluate most often."""
-    results = {}
-    for task in ("ur5-reacher", "pendulum", "fetch-reach", "point-maze"):
-        row = train(task)
-        seconds = {name: row[f"{name}_seconds"] for name in ("train", "evaluation", "save")}
-        results[task] = {name: value / sum(seconds.values()) for name, value in seconds.items()}
-    return results
+def planning() -> dict[str, Any]:
+    """One route on the shipped map of the giant maze, and on ten of it side by side."""
+    grid, found = hac.load("ogbench-antmaze-giant").agent.planner.grid, {}
+    for name, copies in (("giant", (1, 1)), ("tenfold", (2, 5))):
+        tiled = Grid(2)
+        tiled.visited, tiled.failures = (
+            np.tile(grid.visited, copies),
+            np.tile(grid.failures, copies),
+        )
+        tiled.blocked = np.tile(grid.blocked, (*copies, 1))
+        plan = partial(tiled.route, np.array([3, 3]), np.array(tiled.visited.shape) - 4, 1.3)
+        tracemalloc.start()
+        plan()
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        milliseconds = 1000 * take_turns({name: plan}, 20)[name]
+        found[name] = {"cells": tiled.visited.size, "ms": milliseconds, "megabytes": peak / 1e6}
+    return found
+
+
+def planning_share() -> dict[str, Any]:
+    """The planner's share of the first steps of training, when it has most to learn."""
+    shares = {}
+    for task in ("point-maze-large", "ogbench-antmaze-giant"):
+        agent, spent = hac.make_agent(task, planner=True), [0.0]
+        navigator = agent.planner.navigator
+        for name in ("watch", "choose"):
+            setattr(navigator, name, partial(_timed, getattr(navigator, name), spent))
+        with closing(load_task(task).worlds(agent.settings.worlds, seed=0)) as worlds:
+            started = time.perf_counter()
+            for _ in range(12_000 // agent.settings.worlds):
+                step = worlds.step(agent.act(worlds.state, worlds.goal), meanwhile=agent.update)
+                if (ended := step.ended | agent.observe(step)).any():
+                    worlds.reset(ended)
+                    agent.reset(ended)
+            shares[task] = spent[0] / (time.perf_counter() - started)
+    return shares
+
+
+def _timed(function: Callable[..., Any], spent: list[float], *arguments: Any) -> Any:
+    started, result = time.perf_counter(), function(*arguments)
+    spent[0] += time.perf_counter() - started
+    return result
 
 
 def pong() -> dict[str, Any]:
@@ -184,30 +187,51 @@ def baselines() -> dict[str, Any]:
     return results
 
 
-def _race(task: str, environment: str, target: float, seeds: int, **peer: Any) -> dict[str, Any]:
+def sac() -> dict[str, Any]:
+    """Our SAC and Stable-Baselines3's, set alike: steps a second, and the score at each look."""
+    results = {}
+    for task, steps in (("Pendulum-v1", 8000), ("FetchReach-v4", 8000)):
+        settings, score = hac.make_agent(task, "sac").settings, {"Pendulum-v1": "mean_return"}
+        rows = all_rows(task, agent="sac", steps=steps, evaluate_every=steps // 4)
+        curve, seconds = peers.sac(task, settings, steps, looks=4)
+        results[task] = {
+            "hac_curve": [row[score.get(task, "success_rate")] for row in rows],
+            "peer_curve": curve,
+            "hac": steps / rows[-1]["train_seconds"],
+            "peer": steps / seconds,
+            "ratio": seconds / rows[-1]["train_seconds"],
+        }
+    return results
+
+
+def _race(task: str, environment: str, target: float, seeds: int, every: int, cap: float) -> Any:
+    """A peer is cut off after `cap` times our seconds, which makes the ratio a lower bound."""
     rows = [train(task, seed=seed, until_success=target) for seed in range(seeds)]
     found = {"hac": [[r["steps"], r["train_seconds"], r["success_rate"] >= target] for r in rows]}
-    for name in ("DDPG", "SAC"):
-        found[name] = [peers.her(name, environment, target, seed, **peer) for seed in range(seeds)]
-    medians = {name: statistics.median(run[1] for run in runs) for name, runs in found.items()}
-    return found | {"ratio": min(medians["DDPG"], medians["SAC"]) / medians["hac"]}
+    ours = statistics.median(run[1] for run in found["hac"])
+    for name in peers.HINDSIGHT:
+        found[name] = [
+            peers.her(name, environment, target, s, every, cap * ours) for s in range(seeds)
+        ]
+    best = min(statistics.median(run[1] for run in found[name]) for name in peers.HINDSIGHT)
+    return {"runs": found, "ratio": best / ours}
 
 
-def fetch_race() -> dict[str, Any]:
-    """[steps, seconds, got there] to 95% on fetch-reach, against Stable-Baselines3 with HER."""
-    return _race("fetch-reach", "FetchReach-v4", 0.95, 3, every=500, cap=30, discount=0.95)
+def reach_race() -> Any:
+    """[steps, seconds, got there] to 95% on fetch-reach, against peers with hindsight replay."""
+    return _race("fetch-reach", "FetchReach-v4", 0.95, 3, every=500, cap=8)
 
 
-def ur5_race() -> dict[str, Any]:
-    """The same to 90% on ur5-reacher. A peer that is cut off makes the ratio a lower bound."""
-    return _race("ur5-reacher", "hac/UR5Reacher-v0", 0.9, 1, every=4000, cap=60, discount=0.98)
+def push_race() -> Any:
+    """The same to 90% on fetch-push."""
+    return _race("fetch-push", "FetchPush-v4", 0.9, 1, every=5000, cap=3.5)
 
 
 BENCHMARKS = {
     function.__name__: function
     for function in (
-        *(memory, shares, update, collect, cores, buffer),
-        *(pong, baselines, fetch_race, ur5_race),
+        *(cores, memory, update, collect, buffer, planning, planning_share),
+        *(pong, baselines, sac, reach_race, push_race),
     )
 }
 
@@ -216,14 +240,18 @@ def main() -> None:
     names = sys.argv[1:] or list(BENCHMARKS)
     if unknown := set(names) - set(BENCHMARKS):
         sys.exit(f"There is no benchmark {unknown.pop()}. Choose from {', '.join(BENCHMARKS)}.")
-    for name in names:
+    for name in sorted(names, key=lambda name: name != "cores"):
+        if name != "cores" and hasattr(os, "sched_setaffinity"):  # JAX would take every core
+            os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
         with steady_libraries():
             torch.manual_seed(0)
             found = json.loads(
                 json.dumps(BENCHMARKS[name]()), parse_float=lambda x: round(float(x), 3)
             )
         print(name, json.dumps(found), flush=True)
-        results = (json.loads(RESULTS.read_text()) if RESULTS.exists() else {}) | {name: found}
+        results = (json.loads(RESULTS.read_text()) if RESULTS.exists() else {}) | {
+            name: found | {"commit": commit()}
+        }
         lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in results.items())
         RESULTS.write_text("{\n" + ",\n".join(lines) + "\n}\n")
 
