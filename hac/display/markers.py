@@ -1,5 +1,6 @@
 """Draws goals into a MuJoCo scene, as points or as ghost poses. The physics never sees them."""
 
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import mujoco
@@ -15,6 +16,8 @@ from hac.sim.worlds import Step, Worlds
 # From Okabe and Ito's palette, which stays distinct under colour blindness.
 END_GOAL_COLOUR = (0.94, 0.89, 0.26)
 LAYER_COLOURS = [(0.34, 0.71, 0.91), (0.84, 0.37, 0.0), (0.0, 0.62, 0.45), (0.8, 0.47, 0.65)]
+# An environment's own marker of its goal would be out of date.
+OWN_MARKERS = [("site", "target"), ("site", "target0"), ("site", "goal"), ("geom", "target")]
 
 
 class Aim(NamedTuple):
@@ -66,9 +69,9 @@ class Stage:
         self._widen(worlds.state[0])
         worlds.close()
         self.model.mat_reflectance[:] = 0
-        for site in range(self.model.nsite):  # an environment's own marker would be out of date
-            if task.spec.goal and self.model.site(site).name in ("target", "target0"):
-                self.model.site_rgba[site, 3] = 0
+        for kind, name in OWN_MARKERS if task.spec.goal else ():
+            with suppress(KeyError):
+                getattr(self.model, kind)(name).rgba[3] = 0
         self.options = mujoco.MjvOption()
 
     def _widen(self, state: Array) -> None:

@@ -48,18 +48,18 @@ class Facts:
         size, moved = self.goal.size, self.moves > 0.02
         if size not in (2, 3) or self.goal.angles or moved.mean() > 0.5 or self.walker:
             return []
-        candidates = sliding_window_view(self._states, size, axis=1)  # (T · N, S − G + 1, G)
-        before = self.rollouts.column("state").reshape(-1, self.size)
-        steps = np.linalg.norm(candidates - sliding_window_view(before, size, axis=1), axis=2)
-        offsets = candidates - self.goal.project(self._states)[:, None]
-        distances = np.linalg.norm(offsets, axis=2)
-        # A hand moves on most steps, and by little, unlike a velocity or the object itself.
-        spread = np.linalg.norm(candidates.std(axis=0), axis=1)
-        likely = (np.median(steps, axis=0) > 0.02 * self.goal.tolerance.min()) & (
-            steps.mean(axis=0) < 0.5 * spread
+        after, before = (
+            sliding_window_view(self.rollouts.column(name), size, axis=2)  # (T, N, S − G + 1, G)
+            for name in ("next_state", "state")
         )
-        # Random actions may never touch the object, and then the nearest approach must serve.
-        nearest = np.where(likely, np.quantile(distances, 0.02, axis=0), np.inf)
+        steps, places = after - before, self.goal.project(self.rollouts.column("state"))
+        distances = np.linalg.norm(before - places[:, :, None], axis=3)
+        # A hand moves on most steps, unlike the object. While an action is held it keeps going,
+        # unlike a velocity.
+        moving = np.median(np.linalg.norm(steps, axis=3), axis=(0, 1)) > self.goal.tolerance[0] / 50
+        onward = (steps[1:] * steps[:-1]).sum(axis=(0, 1, 3)) > np.square(steps).sum((0, 1, 3)) / 2
+        # Random actions may never touch the object, so the nearest approach must serve.
+        nearest = np.where(moving & onward, np.quantile(distances, 0.02, axis=(0, 1)), np.inf)
         first = int(nearest.argmin())
         touches = nearest[first] < 5 * self.goal.tolerance.max()
         return list(range(first, first + size)) if touches else []
@@ -129,13 +129,15 @@ class Facts:
     def gentle_scale(self, walker: Walker) -> float:
         """The share of its action range that a walker should use: all, unless that topples it.
 
-        Else half of the most at which random actions do not, since a gait is wilder than they are.
+        Else it is the most at which random actions do not. Of raw controls it is half that, since
+        a gait pumps far more energy into motors than random actions do.
         """
-        upright = self.upright(walker)
-        for scale in (1.0, 0.5, 0.25):
+        upright, drive = self.upright(walker), self.task.spec.drive
+        raw = not drive or drive.mode == "direct"
+        for scale in (1.0, 0.5, 0.25) if raw else (1.0, 0.7, 0.5):
             rollouts = survey(self.task, steps=100, count=6, hold=1, scale=scale)
             states = rollouts.column("next_state").reshape(-1, self.size)
             down = walking.uprightness(walker, upright, states) < walking.FALLEN
             if (down.reshape(100, -1) | rollouts.column("failed")).any(axis=0).mean() <= 0.5:
                 break
-        return scale if scale == 1 else scale / 2
+        return scale / 2 if raw and scale < 1 else scale

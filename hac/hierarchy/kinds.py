@@ -36,6 +36,7 @@ def by_kind(facts: Facts, asked: Values) -> Values:
         values["blind"] = facts.copies(facts.goal.entries) if travels else []
         return values | {"discount": round(1 - 1 / foresight, 3)}
     values |= {"walker": plain(walker), "upright": facts.upright(walker), "blind": walker.hidden}
+    values["horizon"] = round(min(max(2 * float(gain), 10), 25))  # a slow walker needs longer
     # Only on request, since the first release's runner of exports cannot turn its inputs.
     values["body_frame"] = bool(task.walker) or known.planner
     if "action_scale" not in asked and not asked.get("demos"):

@@ -1,10 +1,8 @@
 """Settles HAC's settings for a task. Later sources win: defaults, preset, task, user."""
 
+import json
 import logging
 from typing import Any
-
-import msgspec
-import numpy as np
 
 from hac.errors import InputError
 from hac.hierarchy import kinds, subgoals
@@ -192,5 +190,5 @@ def _check_against_task(settings: HacSettings, task: Task) -> None:
 
 
 def _short(values: Any) -> str:
-    rounded = np.vectorize(lambda value: float(f"{value:.6g}"), otypes=[float])(values)
-    return msgspec.json.encode(rounded.tolist()).decode()
+    rounded = json.loads(json.dumps(values), parse_float=lambda text: float(f"{float(text):.6g}"))
+    return json.dumps(rounded, separators=(",", ":"))
