@@ -17,7 +17,7 @@
         <geom size="0.015 0.09" mass="0.15"/>
       </default>
     </default>
-    <position kp="35" kv="1.5" inheritrange="1" forcerange="-18 18"/>
+    <position kp="25" kv="1.3" inheritrange="1" forcerange="-18 18"/>
   </default>
 
   <worldbody>
@@ -93,7 +93,7 @@
   </actuator>
 
   <keyframe>
-    <key name="home" qpos="0 0 0.266 1 0 0 0  0 0.8 -1.6  0 0.8 -1.6  0 0.8 -1.6  0 0.8 -1.6"
-         ctrl="0 0.8 -1.6  0 0.8 -1.6  0 0.8 -1.6  0 0.8 -1.6"/>
+    <key name="home" qpos="0 0 0.224 1 0 0 0  0 0.95 -1.9  0 0.95 -1.9  0 0.95 -1.9  0 0.95 -1.9"
+         ctrl="0 0.95 -1.9  0 0.95 -1.9  0 0.95 -1.9  0 0.95 -1.9"/>
   </keyframe>
 </mujoco>

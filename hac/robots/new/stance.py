@@ -8,6 +8,8 @@ from hac.robots import anatomy
 from hac.robots.anatomy import PLANE, SLIDE, joints_above, posed, solid_geoms, subtree
 from hac.robots.new import limbs
 
+CROUCH = 0.6  # of a hanging leg's length: a higher stance is toppled by its own steps
+
 
 def ground(model: mujoco.MjModel, data: mujoco.MjData, trunk: int) -> float:
     """The height of the floor: its plane's, or else that of the robot's lowest point."""
@@ -68,7 +70,7 @@ class Legs:
             )
             sound &= not (cramped.any() or straight or depth < 0.2 * length)
             hangs = depth > 0.6 * length
-            target = hip + (tip - hip) * ([1, 1, 0.75] if hangs else [0.7, 0.7, 0])
+            target = hip + (tip - hip) * ([1, 1, CROUCH] if hangs else [0.7, 0.7, 0])
             target[2] -= 0 if hangs else 0.5 * length
             guess = np.where(cramped, (low + high) / 2, angles)
             if hangs and not cramped.any():  # a straight knee would not know which way to bend

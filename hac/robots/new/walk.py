@@ -17,7 +17,7 @@ from hac.robots.new.stance import Legs, ground
 from hac.robots.quantities import AXES, tilt_of
 
 STEPS = 250
-SWINGS = (0.5, 0.35, 0.25, 0.15)  # radians either side of the stance, to try in turn
+SWINGS = (0.35, 0.25, 0.15)  # radians either side of the stance, to try in turn
 LEAN = 1.0  # radians of tilt that are a fall
 
 
@@ -128,10 +128,10 @@ def _give_servos(draft: Draft, legs: Legs) -> None:
     if joints:
         inertia, _ = mending.loads(model, joints)
         weight = model.body_subtreemass[legs.trunk] * 9.81
-        bearing = 3.5 * weight * legs.length / len(legs.feet)
+        bearing = 2.5 * weight * legs.length / len(legs.feet)
         bearing /= np.where(model.jnt_type[joints] == HINGE, 1, (0.3 * legs.length) ** 2)
         stiffness = np.maximum(bearing, inertia * (3 / legs.pendulum) ** 2)
-        mending.fit_servos(draft, joints, stiffness, inertia)
+        mending.fit_servos(draft, joints, stiffness, inertia, lag=0.25 * legs.pendulum)
 
 
 def _is_wheel(model: mujoco.MjModel, joint: int) -> bool:
@@ -181,8 +181,10 @@ def _choose_scales(
     places, turns = batch.xpos[:, trunk], batch.xquat[:, trunk]
     half = (controls.high - controls.low) / 2
     per_radian = np.abs(controls.slope * model.actuator_gear[controls.output, 0])
-    for swing in (*SWINGS, SWINGS[1]):  # one that falls at all of them needs room to balance
-        scales = np.where(controls.servo, np.minimum(swing * per_radian, half), 2 * swing * half)
+    for swing in (*SWINGS, SWINGS[0]):  # one that falls at all of them needs room to balance
+        scales = np.where(
+            controls.servo, np.minimum(swing * per_radian, half), swing / SWINGS[0] * half / 2
+        )
         batch.reset(None, key)
         fallen = np.zeros(batch.nsim, bool)
         for _ in range(50):
@@ -201,7 +203,7 @@ def _legs_reach(model: mujoco.MjModel, trunk: int, key: int, scales: Array) -> b
     addresses = model.jnt_qposadr[[joint for joint in joints if joint >= 0]]
     for _ in range(100):
         pose = model.key_qpos[key].copy()
-        pose[addresses] += random.uniform(-1, 1, len(addresses)) * min(scales.max(), SWINGS[0])
+        pose[addresses] += random.uniform(-1, 1, len(addresses)) * min(1.5 * scales.max(), 0.5)
         data.qpos = limbs.within_limits(model, pose)
         mujoco.mj_fwdKinematics(model, data)
         mujoco.mj_collision(model, data)
