@@ -151,3 +151,17 @@ def test_over_two_learned_layers_and_frozen_it_resumes_exactly(cli):
     assert checkpoints("whole") == checkpoints("parts")
     grids = [hac.load(run).agent.planner.grid.visited for run in ("first", "whole")]
     assert grids[0].any() and np.array_equal(*grids)
+
+
+def test_it_learns_to_keep_away_from_where_episodes_fail():
+    agent, goal, one, outcomes = scripted(), np.array([[8.5, 0.5]]), np.ones(1, bool), []
+    for _ in range(25):
+        agent.reset(one)
+        place, fell = np.array([[0.5, 0.5]]), False
+        while not fell and np.linalg.norm(place - goal) > 0.15:
+            state = np.tile(place, 2)
+            place = place + (action := agent.act(state, goal))
+            fell = bool(np.linalg.norm(place - [4.5, 0.5]) < 1.5)
+            agent.observe(make_step(state, goal, action, np.tile(place, 2), terminated=[fell]))
+        outcomes.append(fell)
+    assert outcomes[0] and sum(outcomes[-10:]) <= 1

@@ -107,7 +107,10 @@ class HAC:
 
     def observe(self, step: Step) -> Array:
         fallen = walking.fallen(self.settings, step.next_state) & ~step.success
-        given_up = fallen | self.planner.navigator.given_up if self.planner else fallen
+        given_up = fallen
+        if self.planner:
+            self.planner.navigator.note_failures(step.failed, step.next_state)
+            given_up = fallen | self.planner.navigator.given_up
         closed, out_of_attempts = self.control.ascend(step.next_state, step.ended | given_up)
         failed, diverged = step.failed | fallen, step.diverged if step.diverged.any() else None
         places = self._store(step, failed, diverged)

@@ -119,8 +119,20 @@ class Facts:
             return True
         if model is None or self.goal.size != 2 or model.nq != 2:
             return False
-        sliding = (model.jnt_type == int(mujoco.mjtJoint.mjJNT_SLIDE)).all()
-        return bool(sliding and (model.geom_bodyid == 0).sum() > 1)  # among more than a floor
+        return bool((model.jnt_type == int(mujoco.mjtJoint.mjJNT_SLIDE)).all()) and self.obstructed
+
+    @cached_property
+    def obstructed(self) -> bool:
+        """Whether anything is fixed in the middle of the floor. Without a model, it may be."""
+        if (model := self.rollouts.model) is None or self.goal.size < 2:
+            return True
+        data = mujoco.MjData(model)
+        mujoco.mj_kinematics(model, data)
+        fixed = (model.body_weldid[model.geom_bodyid] == 0) & (model.geom_rbound > 0)  # no plane
+        solid = fixed & (model.geom_contype + model.geom_conaffinity > 0)
+        seen = np.vstack([self.goal.project(self._states), self.goal.bounds])[:, :2]
+        places = data.geom_xpos[solid, :2]
+        return bool(((places > seen.min(axis=0)) & (places < seen.max(axis=0))).all(axis=1).any())
 
     def upright(self, walker: Walker) -> list[float]:
         mean = walking.vertical(walker, self.rollouts.steps[0].state).mean(axis=0)

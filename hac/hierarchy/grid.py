@@ -113,6 +113,10 @@ class Grid:
                 self.failures[at] = min(self.failures[at] + weight, MOST_FAILURES)
                 return
 
+    def avoid(self, cell: Array, weight: float) -> None:
+        """Something ended an episode in this visited cell, so every move to it is blamed."""
+        self._blame(cell, np.ones(len(moves(len(cell))), bool), weight)
+
     def _blame(self, cell: Array, which: Array, amount: float) -> None:
         """Add to the failures of the moves `which` (M,) from a visited cell, in both directions."""
         at, steps = cell - self.origin, moves(len(cell))

@@ -8,7 +8,7 @@ from hac.sim.task import Task
 
 # Weights mean nothing without these: the networks' shapes, inputs, outputs and rewards.
 OF_EACH_LAYER = (
-    *("width", "depth", "twin_critics", "layer_norm", "averaged_actor", "octaves"),
+    *("width", "depth", "layer_norm", "averaged_actor", "octaves"),
     *("progress", "discount", "floor", "action_cost"),
 )
 OF_ANY_LAYER = ("scale_inputs", "goal_difference", "see_achieved_goal", "bounded_critic")

@@ -17,6 +17,8 @@ WALKER: Values = {
     "noise_memory": {"bottom": 0.5},
     "random_rate": 0.0,
 }
+# Above layer 0, where it must learn where the walls are.
+DETOURS: Values = {"random_rate": 0.1, "octaves": 3, "updates_per_step": 0.1, "discount": 0.95}
 STEP_REWARD, MOST_GAIN = 0.5, 16.0
 
 
@@ -44,15 +46,19 @@ def by_kind(facts: Facts, asked: Values) -> Values:
     return merge(values, WALKER)
 
 
-def by_reach(settings: HacSettings, travels: bool) -> Values:
+def by_reach(settings: HacSettings, facts: Facts) -> Values:
     """Noise and corrections of subgoals are sized in thresholds, however far a subgoal may reach.
 
-    A robot that travels may need a detour, so its corrections come far cheaper.
+    Corrections are mostly noise unless there is something to go round, so only then are they cheap.
     """
     assert settings.subgoal
     size, span = settings.subgoal.size, float(np.mean(settings.reach / settings.subgoal.tolerance))
+    detours = not settings.planner and facts.travels and facts.obstructed
+    values = {
+        "noise": round(min(2 / span / size**0.5, 0.3 if detours else 0.2), 3),
+        "action_cost": round(span**2 * size / (50 if detours else 2), 2),
+        "random_rate": 0.0,
+    }
     return {
-        "noise": {"above": round(min(2 / span / size**0.5, 0.3), 3)},
-        "action_cost": {"above": round((span / 5 if travels else span) ** 2 * size / 2, 2)},
-        "random_rate": {"above": 0.1 if travels else 0.0},
+        name: {"above": value} for name, value in (values | (DETOURS if detours else {})).items()
     }

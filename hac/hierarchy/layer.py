@@ -64,7 +64,6 @@ class Layer:
         settings, index, encoder = self.settings, self.index, self.encoder
         actions, sparse = self.spec.action_size, not settings.progress[index]
         actor, critic = networks(index, encoder.size, actions)
-        twin = networks(index, encoder.size, actions)[1] if settings.twin_critics[index] else None
         if encoder.actor_size < encoder.size:
             actor = networks(index, encoder.actor_size, actions)[0]
         constants = Hyperparameters(
@@ -82,7 +81,7 @@ class Layer:
             skip=encoder.skip,
             action_frame=None if settings.scale_inputs else (encoder.centre, encoder.half_range),
         )
-        return make_learner(actor, critic, constants, device, settings.fast_update, twin)
+        return make_learner(actor, critic, constants, device, settings.fast_update)
 
     def actor(self, worlds: int, training: bool) -> Actor:
         return self.explorer if training and not self.frozen else self.greedy

@@ -22,6 +22,7 @@ PATIENCE, FEWEST_STEPS, MOST_STEPS = (
     10,
     100,
 )  # a stall is so many paces without progress
+STEADY = 0.85  # the cosine of the tilt within which a walker that failed was not falling
 STALLS_TO_GIVE_UP = 8  # in one cell, in training
 
 
@@ -128,6 +129,14 @@ class Navigator:
                 journey.stalls += 1
                 self._plan(journey)
                 self._count(stalled=True)
+
+    def note_failures(self, failed: Array, state: Array) -> None:
+        """Episodes (N,) have failed. If the robot did not fall, it hit something or went astray."""
+        for world in np.flatnonzero(failed & ~walking.fallen(self.settings, state, STEADY)):
+            journey = self.journeys[world]
+            if journey and (ahead := journey.route.cells(journey.cell, AHEAD)):
+                journey.grid.fail(journey.cell, ahead, self.reliability)
+                journey.grid.avoid(journey.cell, self.reliability)
 
     def _plan(self, journey: Journey) -> None:
         journey.route = journey.grid.route(journey.cell, journey.target, self.unknown_cost)

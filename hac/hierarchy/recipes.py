@@ -78,7 +78,7 @@ def configure(task: Task, given: Values, report: bool = True) -> Values:
         recipe = merge(recipe, PROGRESS, kinds.by_kind(facts, asked))
     horizon = check({"horizon": asked.get("horizon", recipe["horizon"])}, HacSettings).horizon
     recipe["lookahead"] = [min(3 * horizon**layer, steps) for layer in range(1, layers)] + [steps]
-    if not sparse and not (facts.travels or asked.get("planner")):
+    if not sparse and not (asked.get("planner") or facts.travels):
         recipe["lookahead"] = steps
     if paper:
         recipe |= PAPER | {"floor": -horizon, "miss_penalty": horizon}
@@ -97,7 +97,7 @@ def configure(task: Task, given: Values, report: bool = True) -> Values:
 
     values = settle()
     if not sparse and values["reach"]:
-        recipe = merge(recipe, kinds.by_reach(own_settings(values), facts.travels))
+        recipe = merge(recipe, kinds.by_reach(own_settings(values), facts))
         values = settle()
     if check({"planner": values["planner"]}, HacSettings).planner:
         subgoals.lay_out_map(task, values)

@@ -87,7 +87,6 @@ class HacSettings(Settings, kw_only=True):
     blind: list[int] = []  # entries of the state that layer 0 of a hierarchy does not see
     width: list[Width] = per_layer(64)
     depth: list[Depth] = per_layer(3)
-    twin_critics: list[bool] = per_layer(False)
     layer_norm: list[bool] = per_layer(False)  # in the critics
     averaged_actor: list[bool] = per_layer(False)  # tests use a slow average of the actor
     bounded_critic: bool = False  # a sigmoid keeps Q between `floor` and 0

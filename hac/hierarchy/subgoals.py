@@ -44,9 +44,7 @@ def choose(facts: Facts, values: Values) -> None:
             travel = [np.multiply(task.speed, duration) for duration in durations]
         else:
             travel = [facts.rollouts.travel(space, duration) for duration in durations]
-        values["reach"] = [
-            _reach(distances, space, values["corrections"], facts) for distances in travel
-        ]
+        values["reach"] = [_reach(distances, space, values, facts) for distances in travel]
 
 
 def _floor_plan(space: GoalSpace) -> GoalSpace:
@@ -57,13 +55,14 @@ def _floor_plan(space: GoalSpace) -> GoalSpace:
     return GoalSpace(low=space.low[:2], high=space.high[:2], entries=space.entries[:2], **rule)
 
 
-def _reach(travel: Any, space: GoalSpace, corrections: bool, facts: Facts) -> list[float]:
+def _reach(travel: Any, space: GoalSpace, values: Values, facts: Facts) -> list[float]:
     """At least a few thresholds, so that a subgoal asks for something; at most half the range."""
     half_range = np.ptp(space.bounds, axis=0) / 2
-    if not corrections:
+    if not values["corrections"]:
         return list(np.maximum(np.minimum(travel, half_range), 2 * space.tolerance).tolist())
+    travels = values["planner"] or facts.travels
     # Part of a journey is a task of its own. Part of a swing or a throw is not.
-    travel = np.minimum(travel, half_range) if facts.travels else 2 * half_range
+    travel = np.minimum(travel, half_range) if travels else 2 * half_range
     return list(np.maximum(travel, 5 * space.tolerance).tolist())
 
 

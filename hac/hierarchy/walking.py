@@ -29,8 +29,8 @@ def from_heading(walker: Walker, state: Array, vectors: Array) -> Array:
     return np.stack([cosine * x + sine * y, cosine * y - sine * x], axis=1)
 
 
-def fallen(settings: HacSettings, state: Array) -> Array:
+def fallen(settings: HacSettings, state: Array, limit: float = FALLEN) -> Array:
     """Where (n,) the task's walker, if it has one, is down."""
     if not settings.walker:
         return np.zeros(len(state), bool)
-    return uprightness(settings.walker, settings.upright, state) < FALLEN
+    return uprightness(settings.walker, settings.upright, state) < limit
