@@ -71,7 +71,8 @@ def train(experiment: Experiment, seed: int, folder: Path, runs: Path, **more: A
     """Returns the `task` that it trained on, and its `teacher`'s success if it had one."""
     task, settings, facts = experiment.task, experiment.settings | more, {}
     if task.startswith("new:"):
-        task = str(new_task(*task.split(":", 2)[1:], folder.with_suffix(".toml")))
+        _, kind, model = task.split(":", 2)
+        task = str(new_task(kind, model, folder.with_suffix(".toml")))
     elif "." in task:
         task = str(HERE / task)
     if experiment.teacher is not None:

@@ -182,7 +182,7 @@ class HIRO:
         before, after = (self.lower_inputs(rows[n], rows["aim"]) for n in ("state", "next_state"))
         reward = -self.space.distance(self.space.project(rows["next_state"]), rows["aim"])
         outcome = self._outcome(reward, rows["failed"])
-        return Batch(before, rows["action"], *outcome, after, np.float32(rows["episode"] > 0))
+        return Batch(before, rows["action"], *outcome, after, (rows["episode"] > 0).astype("f"))
 
     def _upper_batch(self) -> Batch:
         settings, steps = self.settings, self.steps
@@ -200,7 +200,7 @@ class HIRO:
         if settings.correction:
             subgoals = self.corrected(subgoals, rows, real)
         before, after = self.upper_inputs(first, goal), self.upper_inputs(last, goal)
-        return Batch(before, np.float32(subgoals), *outcome, after, np.float32(left >= 0))
+        return Batch(before, subgoals.astype("f"), *outcome, after, (left >= 0).astype("f"))
 
     def corrected(self, subgoals: Array, rows: dict[str, Array], real: Array) -> Array:
         """The subgoals (B, G) under which today's lower agent would best repeat these steps (B, c).

@@ -142,7 +142,7 @@ class Stage:
         for cells, colour, size, height in (
             (chart.route, ROUTE_COLOUR, 0.35 * half, 0.1 * half),
             (chart.failed, FAILED_COLOUR, 0.9 * half, 0.05 * half),
-            (chart.visited if flat else [], VISITED_COLOUR, 0.9 * half, 0.05 * half),
+            (chart.visited[: None if flat else 0], VISITED_COLOUR, 0.9 * half, 0.05 * half),
         ):
             for centre in cells[: scene.maxgeom - scene.ngeom]:
                 place = np.append(centre, floor + height) if flat else centre

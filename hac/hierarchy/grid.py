@@ -135,13 +135,14 @@ class Grid:
         )
         neighbours, lengths = _neighbours(shape)
         costs: Array = (entering + CLEARANCE * walls).ravel()[neighbours] * lengths
-        blocked = self.blocked.reshape(costs.shape)
-        costs[blocked > 0] *= FAILURE_FACTOR ** blocked[blocked > 0].astype(float)
+        blocked: Array = self.blocked.reshape(costs.shape)
+        dearer = blocked.nonzero()
+        costs[dearer] *= FAILURE_FACTOR ** blocked[dearer].astype(float)
         # Whole numbers add up exactly, so that an exported policy breaks ties in the same way.
         costs = np.rint(100 * costs)
         starts = np.arange(0, costs.size + 1, costs.shape[1])
         graph = sparse.csr_array((costs.ravel(), neighbours.ravel(), starts), (len(costs),) * 2)
-        remaining = dijkstra(graph.T, indices=np.ravel_multi_index(target, shape))
+        remaining: Array = dijkstra(graph.T, indices=np.ravel_multi_index(target, shape))
         move = (costs + remaining[neighbours]).argmin(axis=1).astype(np.int8)
         return Route(self.origin, remaining.reshape(shape), move.reshape(shape))
 

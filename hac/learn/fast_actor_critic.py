@@ -84,7 +84,7 @@ class FastActorCritic(ActorCritic):
             return self._update(batch)
 
     def _update(self, batch: Batch) -> Report:
-        constants, both, size = self.constants, self.second_thread.both, len(batch.rewards)
+        constants, threads, size = self.constants, self.second_thread, len(batch.rewards)
         inputs, actions = np.ascontiguousarray(batch.inputs.T), batch.actions.T
         actor_moves = self._count_update()
 
@@ -92,7 +92,7 @@ class FastActorCritic(ActorCritic):
             valued = [self._values(critic, inputs, actions) for critic in self.critics]
             return valued, self._choose(self.flat_actor, inputs) if actor_moves else None
 
-        targets, (valued, choice) = both(lambda: self._targets(batch), look)
+        targets, (valued, choice) = threads.both(lambda: self._targets(batch), look)
 
         def fit(index: int) -> Report:
             critic, (values, slope) = self.critics[index], valued[index]
@@ -112,7 +112,7 @@ class FastActorCritic(ActorCritic):
 
         if self.twin is None:
             return fit_and_improve()
-        return both(fit_and_improve, lambda: fit(1))[0]
+        return threads.both(fit_and_improve, lambda: fit(1))[0]
 
     def _improve_actor(self, batch: Batch, values: Array, outputs: Array, chosen: Array) -> None:
         constants, actor, critic = self.constants, self.flat_actor, self.critics[0]
