@@ -24,7 +24,8 @@ def update() -> dict[str, Any]:
     work = {
         "fast": _ours(FastActorCritic, batches),
         "eager": _ours(ActorCritic, batches),
-        "jax": _jax(batches),
+        "jax": _jax(batches, 4),  # as many as training makes between two steps of its worlds
+        "jax_long": _jax(batches, TURN),
         "products": _products(),
     }
     return {f"{name}_ms": 1000 * value / TURN for name, value in take_turns(work, 30).items()}
@@ -63,8 +64,8 @@ def _products() -> Callable[[], Any]:
     return lambda: [two_updates() for _ in range(TURN // 2)]  # type: ignore[func-returns-value]
 
 
-def _jax(batches: list[Batch]) -> Callable[[], Any]:
-    """All the turn's updates are one compiled call, which is JAX at its best."""
+def _jax(batches: list[Batch], per_call: int) -> Callable[[], Any]:
+    """Each compiled call makes `per_call` updates."""
     import jax
     import optax
     from jax import numpy as jnp
@@ -111,7 +112,13 @@ def _jax(batches: list[Batch]) -> Callable[[], Any]:
     state = {"actor": actor, "target actor": actor, "mean": actor, "actor adam": adam.init(actor)}
     state |= {"critic": critic, "target critic": critic, "critic adam": adam.init(critic)}
     columns = map(np.stack, zip(*(batch[:5] for batch in batches), strict=True))
-    pairs = [column.reshape(TURN // 2, 2, *column.shape[1:]) for column in columns]
-    turn = jax.jit(lambda state, pairs: jax.lax.scan(two_updates, state, pairs)[0])
-    turn(state, pairs)
-    return lambda: jax.block_until_ready(turn(state, pairs))
+    pairs = [column.reshape(-1, per_call // 2, 2, *column.shape[1:]) for column in columns]
+    call = jax.jit(lambda state, pairs: jax.lax.scan(two_updates, state, pairs)[0])
+
+    def turn() -> None:
+        nonlocal state
+        for some in zip(*pairs, strict=True):
+            state = jax.block_until_ready(call(state, some))
+
+    turn()
+    return turn

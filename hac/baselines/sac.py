@@ -142,7 +142,9 @@ class SAC:
             self.normaliser(with_goal(rows[name], goals)) for name in ("state", "next_state")
         )
         discounts, sound = np.float32(settings.discount) * ~stops, rows["episode"] > 0
-        return Batch(inputs, rows["action"], rewards, discounts, next_inputs, sound.astype(np.float32))
+        return Batch(
+            inputs, rows["action"], rewards, discounts, next_inputs, sound.astype(np.float32)
+        )
 
     def _sample(self, inputs: Tensor, noise: Tensor) -> tuple[Tensor, Tensor]:
         """Actions (B, A), and their log densities (B,)."""

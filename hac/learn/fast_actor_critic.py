@@ -71,7 +71,7 @@ class FastActorCritic(ActorCritic):
         return outputs, np.tanh(sums, out=sums)
 
     def _targets(self, batch: Batch) -> Array:
-        inputs = np.ascontiguousarray(batch.next_inputs.T)
+        inputs = batch.next_inputs.T
         _, actions = self._choose(self.flat_target_actor, inputs)
         if batch.next_noise is not None:
             actions = (actions + batch.next_noise.T).clip(-1, 1)
@@ -85,7 +85,7 @@ class FastActorCritic(ActorCritic):
 
     def _update(self, batch: Batch) -> Report:
         constants, threads, size = self.constants, self.second_thread, len(batch.rewards)
-        inputs, actions = np.ascontiguousarray(batch.inputs.T), batch.actions.T
+        inputs, actions = batch.inputs.T, batch.actions.T
         actor_moves = self._count_update()
 
         def look() -> tuple[list[Valued], tuple[Array, Array] | None]:

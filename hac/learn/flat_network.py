@@ -5,6 +5,7 @@ import torch
 from torch import nn
 
 from hac.arrays import Array, Columns
+from hac.learn import kernels
 from hac.learn.networks import NORM_EPSILON
 
 BETAS, EPSILON = (0.9, 0.999), 1e-8  # torch's defaults
@@ -22,8 +23,8 @@ class FlatNetwork:
         self.normalised = any(isinstance(layer, nn.RMSNorm) for layer in module.children())
         self.shapes = [(layer.out_features, layer.in_features + 1) for layer in linears]
         self.parameters = np.zeros(sum(rows * columns for rows, columns in self.shapes), np.float32)
-        self.gradient, self.first_moment, self.second_moment, self.scratch = (
-            np.zeros_like(self.parameters) for _ in range(4)
+        self.gradient, self.first_moment, self.second_moment = (
+            np.zeros_like(self.parameters) for _ in range(3)
         )
         self.matrices, self.gradients = self._split(self.parameters), self._split(self.gradient)
         for layer, matrix in zip(linears, self.matrices, strict=True):
@@ -41,28 +42,23 @@ class FlatNetwork:
         """The array (F, B) that `forward` reads, for the caller to fill."""
         if batch_size != self.batch_size:
             self.batch_size = batch_size
-            self.activations = [np.ones((size, batch_size), np.float32) for _, size in self.shapes]
+            self.activations = [_aligned_ones(size, batch_size) for _, size in self.shapes]
             self.hidden = [activation[:-1] for activation in self.activations[1:]]
-            self.deltas = [np.zeros_like(hidden) for hidden in self.hidden]
-            # Of normalised layers: their values before ReLU, and what they were multiplied by (B,).
-            self.units = [np.zeros_like(hidden) for hidden in self.hidden]
+            self.deltas = [_aligned_ones(*hidden.shape) for hidden in self.hidden]
+            # Of normalised layers: their values before scaling, and the factors (B,).
+            self.units = [_aligned_ones(*hidden.shape) for hidden in self.hidden]
             self.factors = [np.ones(batch_size, np.float32) for _ in self.hidden]
-            # np.maximum is four times as fast against an array as against a number.
-            self.zeros = [np.zeros_like(hidden) for hidden in self.hidden]
-            pairs = zip(self.deltas, self.hidden, strict=True)
-            self.tensors = [(torch.from_numpy(d), torch.from_numpy(h)) for d, h in pairs]
         return self.activations[0][:-1]
 
     def forward(self) -> Array:
         """The outputs (O, B)."""
         for index, hidden in enumerate(self.hidden):
             units = self.units[index] if self.normalised else hidden
-            np.matmul(self.matrices[index], self.activations[index], out=units)
+            np.dot(self.matrices[index], self.activations[index], units)
             if self.normalised:
-                squares = np.einsum("ij,ij->j", units, units)
-                self.factors[index] = 1 / np.sqrt(squares / len(units) + NORM_EPSILON)
-                units *= self.factors[index]
-            np.maximum(units, self.zeros[index], out=hidden)
+                kernels.normalise_and_rectify(units, NORM_EPSILON, self.factors[index], hidden)
+            else:
+                kernels.rectify(hidden)
         return np.asarray(np.dot(self.matrices[-1], self.activations[-1]))
 
     def outputs(self, inputs: Array) -> Array:
@@ -73,56 +69,44 @@ class FlatNetwork:
     def backward(self, delta: Array, learn: bool = True) -> Array:
         """Carry the loss's gradient (O, B) by the last outputs back to the first layer's outputs.
 
-        With `learn`, the gradient by the parameters is worked out on the way. It may be called
-        once after each `forward`.
+        With `learn`, the gradient by the parameters is worked out on the way.
         """
         for index in range(len(self.matrices) - 1, -1, -1):
             if learn:
                 np.matmul(delta, self.activations[index].T, out=self.gradients[index])
             if index:
-                product = np.multiply if len(delta) == 1 else np.matmul
-                delta = product(self.matrices[index][:, :-1].T, delta, out=self.deltas[index - 1])
-                gradient, hidden = self.tensors[index - 1]
-                _rectifier_gradient(gradient, hidden, 0, grad_input=gradient)
-                if self.normalised:
-                    self._through_norm(index - 1, delta)
+                delta = self._back_through(index - 1, delta)
         return delta
 
-    def _through_norm(self, index: int, delta: Array) -> None:
-        """Scaling a layer's units together changes nothing, so that part of `delta` drops out."""
-        units = self.units[index]
-        units *= np.einsum("ij,ij->j", delta, units) / len(units)
-        delta -= units
-        delta *= self.factors[index]
+    def _back_through(self, index: int, delta: Array) -> Array:
+        weights, before = self.matrices[index + 1], self.deltas[index]
+        if len(delta) == 1:
+            kernels.spread(weights[0], delta[0].astype(np.float32), before)
+        else:
+            np.matmul(weights[:, :-1].T, delta, before)
+        if self.normalised:
+            kernels.back_through_both(before, self.units[index], self.factors[index])
+        else:
+            kernels.back_through_rectifier(before, self.hidden[index])
+        return before
 
     def descend(self, learning_rate: float, weight_decay: float) -> None:
         """One step of Adam along the gradient that `backward` left."""
-        gradient, scratch = self.gradient, self.scratch
         first, second = self.first_moment, self.second_moment
         self.steps += 1
         if weight_decay:
-            gradient += weight_decay * self.parameters
-        first *= BETAS[0]
-        first += np.multiply(gradient, 1 - BETAS[0], out=scratch)
-        np.square(gradient, out=scratch)
-        scratch *= 1 - BETAS[1]
-        second *= BETAS[1]
-        second += scratch
+            self.gradient += weight_decay * self.parameters
         first_scale, second_scale = (1 / (1 - beta**self.steps) for beta in BETAS)
-        np.sqrt(second, out=scratch)
-        scratch += EPSILON / second_scale**0.5
-        np.divide(first, scratch, out=scratch)
-        scratch *= learning_rate * first_scale / second_scale**0.5
-        self.parameters -= scratch
+        constants = [BETAS[0], 1 - BETAS[0], BETAS[1], 1 - BETAS[1], EPSILON / second_scale**0.5]
+        constants.append(learning_rate * first_scale / second_scale**0.5)
+        kernels.adam(self.parameters, self.gradient, first, second, np.array(constants, np.float32))
         if self.steps % 100 == 0:  # a dead unit's moments would decay into slow subnormal numbers
             first[np.abs(first) < 1e-30] = 0
             second[second < 1e-30] = 0
 
     def follow(self, source: "FlatNetwork", share: float) -> None:
         """Move `share` of the way to the source's weights."""
-        np.subtract(source.parameters, self.parameters, out=self.scratch)
-        self.scratch *= share
-        self.parameters += self.scratch
+        kernels.follow(self.parameters, source.parameters, share)
 
     def _moments(self) -> Columns:
         """Views of Adam's state, under torch's names, so that a run can change device."""
@@ -145,5 +129,7 @@ class FlatNetwork:
             view[...] = state[name] if self.steps else 0
 
 
-# One pass, where NumPy needs a comparison, a cast and a product.
-_rectifier_gradient = torch.ops.aten.threshold_backward.grad_input
+def _aligned_ones(rows: int, columns: int) -> Array:
+    """It starts on a cache line, so that no load of 16 numbers need touch two."""
+    room = np.ones(rows * columns + 16, np.float32)
+    return room[-room.ctypes.data % 64 // 4 :][: rows * columns].reshape(rows, columns)
