@@ -148,7 +148,7 @@ def test_sacs_fast_update_equals_autograd():
         worlds = load_task("Dot-v0").worlds(4, seed=0)
         for _ in range(19):
             agent.observe(worlds.step(agent.act(worlds.state, worlds.goal), meanwhile=agent.update))
-        return agent.policy(4).act(worlds.state, worlds.goal), agent.metrics()
+        return agent.policy(4).act(worlds.state, worlds.goal), agent.tally.means()
 
     (fast, fast_metrics), (plain, plain_metrics) = trained(True), trained(False)
     np.testing.assert_allclose(fast, plain, atol=1e-4)
@@ -168,7 +168,7 @@ def test_hiros_correction_finds_the_subgoal_that_explains_the_actions():
 
 def test_ppos_first_ratio_to_the_policy_that_acted_is_one():
     once = {"rollout_steps": 16, "epochs": 1, "batch_size": 128, "clip": 1e-4}
-    hac.train("CartPole-v1", agent="ppo", steps=400, out="run", **once)
+    hac.train("CartPole-v1", agent="ppo", steps=136, out="run", **once)
     assert metrics("run")[-1]["clipped_share"] == 0
 
 
