@@ -15,7 +15,6 @@ from hac.hierarchy import grid, planner
 from hac.hierarchy.agent import HAC
 from hac.hierarchy.layer import Layer
 from hac.learn.networks import is_perceptron
-from hac.learn.normaliser import LIMIT
 from hac.sim.goals import GoalSpace
 
 Arrays = dict[str, Any]
@@ -56,7 +55,7 @@ def _layer(layer: Layer) -> Arrays:
         "near": encoder.near,
         "mean": encoder.normaliser.mean[: encoder.actor_size],
         "scale": encoder.normaliser.scale[: encoder.actor_size],
-        "limit": LIMIT if encoder.scales else np.inf,
+        "limit": encoder.limits[: encoder.actor_size],
         "relative": encoder.relative,
         "centre": encoder.centre,
         "half_range": encoder.half_range,

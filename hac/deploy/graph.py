@@ -18,7 +18,6 @@ from torch import Tensor, nn
 from hac.hierarchy.agent import HAC
 from hac.hierarchy.encoder import NEAR
 from hac.hierarchy.layer import Layer
-from hac.learn.normaliser import LIMIT
 from hac.sim.goals import GoalSpace
 
 
@@ -100,7 +99,7 @@ class Actor(nn.Module):
             parameter.data = parameter.data.contiguous().clone()
         self.space = Space(encoder.space, layer.spec.state_size)
         self.walker, self.differences = encoder.walker, encoder.differences
-        self.relative, self.limit = encoder.relative, LIMIT if encoder.scales else math.inf
+        self.relative, self.limit = encoder.relative, _floats(encoder.limits[seen])
         goal_entries = layer.spec.state_size + encoder.goal_entries
         self.seen = torch.tensor(np.concatenate([encoder.state_entries, goal_entries]))
         self.near, self.frequencies = _floats(encoder.near), _floats(encoder.frequencies)

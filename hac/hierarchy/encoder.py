@@ -7,7 +7,7 @@ from hac.hierarchy import walking
 from hac.hierarchy.layer_spec import LayerSpec, shared_entries
 from hac.hierarchy.settings import HacSettings
 from hac.hierarchy.transitions import hand_offset
-from hac.learn.normaliser import Normaliser
+from hac.learn.normaliser import LIMIT, Normaliser
 from hac.sim.spec import Spec
 
 NEAR = 4.0  # thresholds: within this, one input tells exactly how far off the goal is
@@ -116,7 +116,20 @@ class Encoder:
         if learn_scale:
             self.normaliser.observe(features[:1024])
             self._fix_skipped_scale()
-        return self.normaliser(features)
+        inputs = self.normaliser(features)
+        if skipped := self.skip[1]:
+            inputs[:, skipped] = inputs[:, skipped].clip(-1, 1)
+        return inputs
+
+    @property
+    def limits(self) -> Array:
+        """(F,) how far from 0 each input may lie.
+
+        One that is skipped stops at 1, or a far goal would leave tanh too flat to be corrected.
+        """
+        limits = np.full(self.size, LIMIT if self.scales else np.inf)
+        limits[self.skip[1]] = 1
+        return limits
 
     def from_unit(self, state: Array, unit: Array) -> Array:
         """Motor actions or subgoals (n, A), from an actor's choices in [−1, 1]."""
