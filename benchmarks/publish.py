@@ -8,24 +8,25 @@ A table stands between `<!-- KIND: experiment, experiment… -->`, or `<!-- spee
 
 import json
 import re
+from itertools import filterfalse
 from pathlib import Path
 from statistics import median
 from typing import Any
 
 from experiments import EXPERIMENTS
-from learning import read_results
+from learning import HERE, is_stale, read_results
 from matplotlib.figure import Figure
-from speed import RESULTS as SPEED
+from speed_rows import SPEED_ROWS
 
 from hac.display.plots import finish, render
 
-DOCS = Path(__file__).resolve().parent.parent / "docs"
+DOCS, SPEED = HERE.parent / "docs", HERE / "results" / "speed.json"
 CURVES = {
-    "ur5": "ur5-reacher",
     "pendulum": "pendulum",
-    "reach": "fetch-reach",
+    "go1": "Go1, from hac new",
     "ant-reacher": "ant-reacher",
     "four-rooms": "ant-four-rooms",
+    "ant-maze": "ant-maze",
     "large-maze": "point-maze-large",
     "push": "fetch-push",
     "pick": "fetch-pick-and-place",
@@ -36,7 +37,7 @@ Result = dict[str, Any]
 
 
 def seeds_of(name: str) -> list[Result]:
-    return sorted((r for r in read_results() if r["experiment"] == name), key=lambda r: r["seed"])
+    return [row for (experiment, _), row in sorted(read_results().items()) if experiment == name]
 
 
 def thousands(steps: float) -> str:
@@ -55,17 +56,24 @@ def tested(results: list[Result]) -> str:
 
 
 def stopping_row(name: str, results: list[Result]) -> list[str]:
-    settings = EXPERIMENTS[name].settings
     steps = [result["steps"] if result["stopped"] else float("inf") for result in results]
-    each = (thousands(count) if count < float("inf") else "never" for count in steps)
+    each = (thousands(count) if count < float("inf") else "no stop" for count in steps)
     middle = thousands(median(steps)) if median(steps) < float("inf") else None
+    seconds = median(result["train_seconds"] * result.get("core_share", 1) for result in results)
     return [
-        f"{settings['until_success']:.0%}",
-        f"**{middle}**" if middle else f"not by {thousands(settings['steps'])}",
+        f"**{middle}**" if middle else f"over {thousands(EXPERIMENTS[name].settings['steps'])}",
         ", ".join(each),
-        f"{median(result['train_seconds'] for result in results):.0f}",
+        f"{seconds:.0f}",
         tested(results),
     ]
+
+
+def motion_row(name: str, results: list[Result]) -> list[str]:
+    def each(key: str, form: str, test: str = "test") -> str:
+        return ", ".join(format(result[test][key], form) for result in results if test in result)
+
+    shares = [each(key, ".0%") for key in ("failure_rate", "contact_rate", "saturated_share")]
+    return [*shares, each("peak_joint_speed", ".1f"), each("success_rate", ".0%", "disturbed_test")]
 
 
 def fixed_row(name: str, results: list[Result]) -> list[str]:
@@ -74,7 +82,8 @@ def fixed_row(name: str, results: list[Result]) -> list[str]:
 
 
 KINDS = {
-    "stopping": (["stops at", "median steps", "each seed", "seconds", "fresh test"], stopping_row),
+    "stopping": (["median steps", "each seed", "seconds", "fresh test"], stopping_row),
+    "motion": (["failures", "contacts", "saturated", "peak rad/s", "disturbed"], motion_row),
     "fixed": (["task", "steps", "fresh test, each seed"], fixed_row),
 }
 
@@ -85,53 +94,16 @@ def learning_rows(kind: str, names: list[str]) -> list[list[str]]:
     for name in names:
         results = seeds_of(name)
         cells = row(name, results) if results else ["not run", *[""] * (len(heads) - 1)]
-        rows.append([f"`{name}`", *cells])
+        rows.append([f"`{name}`" + " †" * any(map(is_stale, results)), *cells])
     return rows
 
 
-def race(found: Result) -> list[str]:
-    def seconds(name: str) -> str:
-        middle = median(run[1] for run in found[name])
-        arrived = sum(run[2] for run in found[name])
-        return f"{name} {middle:.1f} s ({arrived} of {len(found[name])} got there)"
-
-    return ["; ".join(map(seconds, ("hac", "DDPG", "SAC"))), f"{found['ratio']:.1f}×", "3×"]
-
-
 def speed_rows() -> list[list[str]]:
-    found = json.loads(SPEED.read_text())
-
-    def pair(values: Result, first: str, second: str, unit: str, digits: int = 0) -> list[str]:
-        measured = f"{values[first]:,.{digits}f} against {values[second]:,.{digits}f} {unit}"
-        return [measured, f"{values['ratio']:.2f}×"]
-
-    rate = "steps/s"
-    rows = [
-        ["what", "measured", "ratio", "target"],
-        ["to 95% on `fetch-reach`", *race(found["fetch_race"])],
-        ["to 90% on `ur5-reacher`", *race(found["ur5_race"])],
-    ]
-    update = pair(found["update"], "fast_ms", "eager_ms", "ms", 2)
-    rows.append(["one update, against eager torch", *update, "2.5×"])
-    for task, values in found["collect"].items():
-        cells = pair(values, "ours_steps_per_second", "bare_steps_per_second", rate)
-        rows.append([f"collecting on `{task}`, against `Batch.step`", *cells, "0.8×"])
-    for task, values in found["cores"].items():
-        verdict = "same result" if values["same_result"] else "DIFFERENT RESULT"
-        cells = pair(values, "two", "one", f"{rate}, {verdict}")
-        rows.append([f"two cores on `{task}`, against one", *cells, "1.6×"])
-    buffer = pair(found["buffer"], "1M_ms", "100k_ms", "ms", 2)
-    rows.append(["an update from 1M rows, against 100k", *buffer, "1×"])
-    for name, values in found["baselines"].items():
-        cells = pair(values, "hac", "peer", rate)
-        rows.append([f"`{name}`, against Stable-Baselines3", *cells, "1×; aim 2×"])
-    for task, values in found["shares"].items():
-        measured = f"{values['evaluation']:.0%} evaluating, {values['save']:.1%} saving"
-        rows.append([f"a default run on `{task}`", measured, "", "under 25% and 5%"])
-    megabytes, pong = found["memory"]["peak_megabytes"], found["pong"]
-    rows.append(["peak memory on `ur5-reacher`", f"{megabytes:,.0f} MB", "", "under 1 GB"])
-    measured = f"{pong['steps_per_second']:.0f} {rate}; {pong['bytes_per_step']:,.0f} bytes a step"
-    return [*rows, ["DQN on `ALE/Pong-v5`, while learning", measured, "", "about 7 KB"]]
+    rows = [["what", "measured", "ratio", "target"]]
+    for name, found in json.loads(SPEED.read_text()).items():
+        mark = "" if found.pop("commit", None) else " †"
+        rows += [[what + mark, *cells] for what, *cells in SPEED_ROWS[name](found)]
+    return rows
 
 
 def table(match: re.Match[str]) -> str:
@@ -149,11 +121,11 @@ def curves() -> bytes:
                 "k1": "1 layer",
                 "k2": "2 layers",
                 "k3": "3 layers",
-                "demos": "2 layers, with demonstrations",
+                "planner": "1 layer under the planner",
             }.items()
         ):
-            for result in seeds_of(f"{prefix}-{suffix}"):
-                points = zip(*result["curve"], strict=True)
+            for result in filterfalse(is_stale, seeds_of(f"{prefix}-{suffix}")):
+                points = list(zip(*result["curve"], strict=True))[:2]
                 (legend[label],) = axes.plot(
                     *points, ".-", color=f"C{index}", lw=1, ms=3, alpha=0.8
                 )
@@ -169,6 +141,6 @@ def curves() -> bytes:
 
 if __name__ == "__main__":
     page = DOCS / "results.md"
-    pattern = re.compile(r"<!-- ((?:stopping|fixed|speed).*?) -->.*?<!-- end -->", re.S)
+    pattern = re.compile(r"<!-- ((?:stopping|fixed|motion|speed).*?) -->.*?<!-- end -->", re.S)
     page.write_text(pattern.sub(table, page.read_text()))
     (DOCS / "curves.png").write_bytes(curves())

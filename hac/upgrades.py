@@ -13,6 +13,8 @@ from hac.arrays import Columns
 Facts = dict[str, Any]
 
 OLD_READING = {"conventions": 1}  # of an environment's observations and endings
+# Settings that were added since, and that a task or a recipe would now turn the other way.
+OLD_BEHAVIOUR = {"hac": {"planner": False, "fresh_noise": False}, "ppo": {"early_scaling": True}}
 
 
 def upgrade(kind: str, version: int, arrays: Columns, facts: Facts) -> tuple[Columns, Facts]:
@@ -23,7 +25,7 @@ def upgrade(kind: str, version: int, arrays: Columns, facts: Facts) -> tuple[Col
 
 def _from_format_1(kind: str, arrays: Columns, facts: Facts) -> tuple[Columns, Facts]:
     if kind == "config":
-        kept = {"early_scaling": True} if facts["settings"].get("agent") == "ppo" else {}
+        kept = OLD_BEHAVIOUR.get(str(facts["settings"].get("agent")), {})
         return arrays, facts | {"settings": OLD_READING | kept | facts["settings"]}
     if kind == "checkpoint":
         return arrays, facts | {"options": OLD_READING | facts["options"]}

@@ -1,6 +1,7 @@
 """Exported policies, held to `hac.load` through whole episodes."""
 
 import json
+import re
 import runpy
 
 import numpy as np
@@ -111,3 +112,15 @@ def test_an_archive_refuses_an_actor_that_is_no_perceptron():
 
 def test_an_unknown_suffix_is_refused(refused):
     assert ".npz" in refused("export", "pendulum", "--out", "policy.pt")
+
+
+def test_an_arm_is_driven_in_plain_mujoco_from_the_file_alone(cli):
+    model = ROOT / "docs" / "examples" / "arm.xml"
+    assert cli("new", model, "--out", "reach.toml")[0] == 0
+    hac.train("reach.toml", steps=3000, width=64, evaluation_episodes=1, out="run")
+    goal = np.mean(hac.load("run").agent.spec.goal.bounds, axis=0) + 0.04
+    example = ROOT / "docs" / "examples" / "drive_onnx.py"
+    assert not re.search(r"import (hac|torch)", example.read_text())
+    drive = runpy.run_path(str(example))["drive"]
+    reached = drive(str(hac.export("run", "reach.onnx")), str(model), goal)
+    assert np.linalg.norm(reached - goal) < 0.03

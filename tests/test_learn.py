@@ -40,7 +40,7 @@ def batch(seed, weighted=False, demonstrations=0, smoothed=False):
     random = np.random.default_rng(seed)
     shapes = (32, 6), (32, 3), 32, 32, (32, 6), 32
     *columns, weights = (random.uniform(-1, 1, shape).astype(np.float32) for shape in shapes)
-    noise = columns[1][::-1] if smoothed else None
+    noise = columns[1][::-1].copy() if smoothed else None
     columns[3] = abs(columns[3])
     return Batch(*columns, abs(weights) if weighted else None, demonstrations, noise)
 

@@ -165,3 +165,58 @@ def test_it_says_once_why_it_does_not_learn(task, settings, words, caplog):
 @pytest.mark.parametrize("setting", ["hand=7,8", "hand=0,1,2", "body_frame=true"])
 def test_facts_that_cannot_hold_are_refused(refused, setting):
     assert setting.partition("=")[0] in refused("train", SLIDER, "--set", setting, *flags(**QUICK))
+
+
+BRIEF = {"steps": 0, "max_steps": 20, "evaluation_episodes": 1}
+
+
+def settings_of(run):
+    return hac.load(run).agent.settings
+
+
+def test_init_on_the_same_task_changes_no_setting_and_takes_the_users():
+    hac.train("point-maze", out="first", **BRIEF)
+    hac.train("point-maze", init="first", out="all", **BRIEF)
+    hac.train("point-maze", init="first", init_layers=[0], out="bottom", **BRIEF)
+    assert settings_of("all") == settings_of("bottom") == settings_of("first")
+    hac.train("point-maze", init="first", subgoal={"threshold": 0.3}, out="finer", **BRIEF)
+    assert settings_of("finer").subgoal.tolerance.tolist() == [0.3, 0.3]
+
+
+def test_a_paper_runs_bottom_layer_can_start_another():
+    hac.train(SLIDER, preset="paper", out="paper", **BRIEF)
+    hac.train(SLIDER, init="paper", init_layers=[0], out="run", **BRIEF)
+    assert settings_of("run").bounded_critic and settings_of("run").progress == [0, 0]
+
+
+def test_a_config_of_format_1_begins_the_run_that_it_did():
+    hac.train(config=OLD / "three-layers" / "config.json", out="run")
+    assert settings_of("run") == settings_of(OLD / "three-layers")
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        {"corrections": False},
+        {"goal_difference": False},
+        {"subgoal": {"entries": [3, 4], "low": [-1, -1], "high": [1, 1], "threshold": 0.1}},
+    ],
+)
+def test_without_corrections_an_upper_layer_is_free_to_ask_and_sees_its_goal(given):
+    agent = hac.make_agent(Puck, max_steps=30, **given)
+    assert not agent.settings.corrections and agent.settings.action_cost[1] < 0.1
+    encoder = agent.layers[1].encoder
+    inputs = encoder.inputs(np.zeros((2, 7)), np.eye(2))[:, : encoder.actor_size]
+    assert not np.array_equal(*inputs)
+
+
+def test_a_layer_that_is_given_the_sparse_reward_gets_its_floor():
+    assert hac.make_agent("pendulum", progress=[0, 1]).settings.floor == [-50, -10]
+
+
+def test_a_frozen_layers_experience_can_be_saved_and_cleared():
+    layer = hac.make_agent(SLIDER, frozen=[1]).layers[1]
+    layer.replay.save("empty.safetensors")
+    layer.clear()
+    layer.replay.load("empty.safetensors")
+    assert len(layer.replay) == 0

@@ -13,13 +13,16 @@ import numpy as np
 import onnxruntime
 
 
-def measure(name, data, last_action):
+def measure(name, data, past):
     """One entry of the state, by the name that the policy's description gives it."""
     kind, _, rest = name.partition(".")
     if kind == "target":
         return data.actuator(rest).ctrl[0]
     if kind == "delayed":
-        return last_action[rest.removeprefix("1.")]
+        age, _, action = rest.partition(".")
+        return past[-int(age)][action] if int(age) <= len(past) else 0.0
+    if kind == "waypoint":
+        return measure(rest, data, past)
     part, _, quantity = rest.rpartition(".")
     if kind in ("body", "site"):
         return getattr(data, kind)(part).xpos["xyz".index(quantity)]
@@ -36,17 +39,18 @@ def drive(policy_file, model_file, goal, seconds=8.0):
     about = json.loads(policy.get_modelmeta().custom_metadata_map["description"])
     model = mujoco.MjModel.from_xml_path(model_file)
     data = mujoco.MjData(model)
-    if model.nkey:
-        mujoco.mj_resetDataKeyframe(model, data, 0)
+    if model.nkey:  # the one that it was trained from
+        offsets = np.linalg.norm(model.key_ctrl - about["starting_controls"], axis=1)
+        mujoco.mj_resetDataKeyframe(model, data, int(offsets.argmin()))
     data.ctrl[:] = about["starting_controls"]
     memory = np.zeros(policy.get_inputs()[2].shape, np.float32)
-    last_action = dict.fromkeys(about["action"], 0.0)
+    past = []  # its actions so far
     while data.time < seconds:
         mujoco.mj_forward(model, data)
-        state = [measure(name, data, last_action) for name in about["state"]]
+        state = [measure(name, data, past) for name in about["state"]]
         inputs = {"state": np.float32(state), "goal": np.float32(goal), "memory": memory}
         action, memory = policy.run(["action", "next_memory"], inputs)
-        last_action = dict(zip(about["action"], action, strict=True))
+        past.append(dict(zip(about["action"], action, strict=True)))
         if about["action_mode"] == "direct":
             data.ctrl[:] = action
         else:
@@ -55,7 +59,7 @@ def drive(policy_file, model_file, goal, seconds=8.0):
             low, high = np.transpose(about["control_ranges"])
             data.ctrl[:] = (origin + about["action_scale"] * action).clip(low, high)
         mujoco.mj_step(model, data, round(about["control_period"] / model.opt.timestep))
-    return [float(measure(name, data, last_action)) for name in about["goal"]]
+    return [float(measure(name, data, past)) for name in about["goal"]]
 
 
 if __name__ == "__main__":

@@ -85,7 +85,7 @@ class Space(nn.Module):
 
     def reached(self, state: Tensor, goal: Tensor) -> Tensor:
         squares = (self.wrap(goal - self.project(state)) / self.tolerance).square()
-        return (squares.sum() if self.is_round else squares.amax()) <= 1
+        return (squares.sum() if self.is_round else squares.amax(0)) <= 1
 
 
 class Actor(nn.Module):

@@ -59,7 +59,7 @@ class Encoder:
         self.goal_entries = np.flatnonzero(seen[self.space.entries] | (not self.differences))
         if not settings.see_achieved_goal and spec.observations == "goal":
             seen[-spec.goal_size :] = False
-        if self.layer.hand:
+        if self.layer.hand and self.differences:
             self.goal_entries = self.goal_entries[:0]
         if walker := self.walker:
             self.goal_entries = self.goal_entries[:0]

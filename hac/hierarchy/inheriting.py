@@ -17,7 +17,7 @@ OF_THOSE_ABOVE = ("corrections", "relative_subgoals")
 
 
 def start_from(task: Task, given: Values, origin: Values | None) -> Values:
-    """The user's settings, on top of what the checkpoint with the settings `origin` needs."""
+    """The user's settings; or, for a checkpoint with the settings `origin`, all of them."""
     asked = merge(task.recommended("hac"), given)
     if origin is None:
         if asked.get("frozen"):
@@ -45,12 +45,14 @@ def start_from(task: Task, given: Values, origin: Values | None) -> Values:
     taken |= {name: getattr(old, name) for name in names}
     for name in OF_EACH_LAYER:
         taken[name] = [getattr(old if n in loaded else new, name)[n] for n in range(new.layers)]
+    if old.bounded_critic:  # it holds for every layer, and needs the sparse reward
+        taken |= {"progress": [0] * new.layers, "floor": [old.floor[0]] * new.layers}
     if old.body_frame and 0 in loaded:
         taken |= {"walker": old.walker, "upright": old.upright}
     if old.planner and new.planner and new.layers - 1 in loaded:
         taken["cell"] = old.cell
     taken |= _subgoals(old, new, loaded)
-    return merge(plain(taken), given)
+    return recipes.configure(task, given, plain(taken))
 
 
 def _subgoals(old: HacSettings, new: HacSettings, loaded: list[int]) -> Values:
@@ -60,6 +62,8 @@ def _subgoals(old: HacSettings, new: HacSettings, loaded: list[int]) -> Values:
     taken: Values = {"subgoal": plain(old.subgoal)}
     if old.subgoal.entries == new.subgoal.entries:
         taken["subgoal"] |= {"low": new.subgoal.low, "high": new.subgoal.high}
+    elif not any(loaded):  # the new layers above were settled for other subgoals
+        taken["action_cost"] = {"bottom": old.action_cost[0]}
     if any(loaded) and old.layers == new.layers:
         taken |= {"reach": old.reach, "horizon": old.horizon}
     return taken

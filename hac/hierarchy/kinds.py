@@ -18,7 +18,16 @@ WALKER: Values = {
     "random_rate": 0.0,
 }
 # Above layer 0, where it must learn where the walls are.
-DETOURS: Values = {"random_rate": 0.1, "octaves": 3, "updates_per_step": 0.1, "discount": 0.95}
+DETOURS: Values = {
+    "random_rate": 0.1,
+    "octaves": 3,
+    "updates_per_step": 0.25,
+    "discount": 0.95,
+    "swapped_share": 0.7,
+    "hindsight_share": 0.3,
+}
+# Above layer 0, where it must find its subgoals with no obvious one to start from.
+UNAIDED: Values = {"noise": 0.2, "random_rate": 0.2, "action_cost": 0.05, "updates_per_step": 0.25}
 STEP_REWARD, MOST_GAIN = 0.5, 16.0
 
 
@@ -52,11 +61,13 @@ def by_reach(settings: HacSettings, facts: Facts) -> Values:
     Corrections are mostly noise unless there is something to go round, so only then are they cheap.
     """
     assert settings.subgoal
+    if not settings.corrections:
+        return {name: {"above": value} for name, value in UNAIDED.items()}
     size, span = settings.subgoal.size, float(np.mean(settings.reach / settings.subgoal.tolerance))
     detours = not settings.planner and facts.travels and facts.obstructed
     values = {
         "noise": round(min(2 / span / size**0.5, 0.3 if detours else 0.2), 3),
-        "action_cost": round(span**2 * size / (50 if detours else 2), 2),
+        "action_cost": round(span**2 * size / (150 if detours else 2), 2),
         "random_rate": 0.0,
     }
     return {

@@ -23,6 +23,7 @@ class LayerSpec:
         self.n_step = 1 if index else settings.n_step
         self.lookahead = settings.lookahead[index]
         self.hindsight_share = settings.hindsight_share[index]
+        self.swapped_share = settings.swapped_share[index]
         self.window_share = settings.window_share[index] if index else 0.0
         self.still_weight = settings.still_weight[index]
         # The hand matters to a layer whose goals say where the object is to be.

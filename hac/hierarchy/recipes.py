@@ -60,8 +60,14 @@ PROGRESS: Values = {
 OF_SPARSE_REWARD = {"floor", "bounded_critic", "miss_is_final"}
 
 
-def configure(task: Task, given: Values, report: bool = True) -> Values:
-    """All the settings, and whatever else the task recommends, such as its `steps`."""
+def configure(
+    task: Task, given: Values, inherited: Values | None = None, report: bool = True
+) -> Values:
+    """All the settings, and whatever else the task recommends, such as its `steps`.
+
+    `inherited` is what a checkpoint's weights need. Only the user's settings win over it.
+    """
+    inherited = inherited or {}
     choice = {name: given[name] for name in ("layers", "preset") if name in given}
     head = check({"layers": task.recommended("hac").get("layers", 2)} | choice, HacSettings)
     layers, paper, steps = head.layers, head.preset == "paper", task.spec.max_steps or 1
@@ -69,8 +75,10 @@ def configure(task: Task, given: Values, report: bool = True) -> Values:
     chosen = [task.recommended(section), task.recommended(f"{section}-k{layers}"), given]
     if layers == 1:
         chosen[0].pop("planner", None)
+    sparse = head.preset != "default" or any(OF_SPARSE_REWARD & set(each) for each in chosen)
+    sparse |= not any(inherited.get("progress", [1]))
+    chosen.insert(2, inherited)
     asked = {name: value for source in chosen for name, value in source.items()}
-    sparse = head.preset != "default" or bool(OF_SPARSE_REWARD & set(asked))
 
     facts, natural = Facts(task), max(round(steps ** (1 / layers)), 2)
     recipe: Values = {"horizon": natural if paper else min(natural, 20), "fresh_noise": not paper}
@@ -90,15 +98,19 @@ def configure(task: Task, given: Values, report: bool = True) -> Values:
         for source in (plain(HacSettings(layers=layers)), recipe, *chosen):
             before, values = values, _overlay(values, source, layers)
             if sparse and not paper and before and "floor" not in source:
-                _let_floor_follow(before, values, steps)
+                pairs = enumerate(zip(before["discount"], values["discount"], strict=True))
+                _let_floor_follow(values, [n for n, (old, new) in pairs if old != new], steps)
         values |= {"layers": layers, "horizon": horizon}  # as checked: a user may have typed 2.0
         subgoals.choose(facts, values)
         return values
 
     values = settle()
-    if not sparse and values["reach"]:
+    if not sparse and layers > 1:
         recipe = merge(recipe, kinds.by_reach(own_settings(values), facts))
         values = settle()
+    if not sparse and "floor" not in asked:
+        gains = own_settings(values).progress
+        _let_floor_follow(values, [layer for layer in range(layers) if not gains[layer]], steps)
     if check({"planner": values["planner"]}, HacSettings).planner:
         subgoals.lay_out_map(task, values)
     settings = own_settings(values)
@@ -111,13 +123,12 @@ def configure(task: Task, given: Values, report: bool = True) -> Values:
     return values | plain(settings)
 
 
-def _let_floor_follow(before: Values, values: Values, steps: int) -> None:
-    """Where a discount has changed, the floor becomes the return of never reaching the goal."""
+def _let_floor_follow(values: Values, layers: list[int], steps: int) -> None:
+    """The floor of these layers becomes the sparse return of never reaching the goal."""
     discounts = check({"discount": values["discount"]}, HacSettings).discount
-    for layer, discount in enumerate(discounts):
-        if discount != before["discount"][layer]:
-            lowest = -round(1 / max(1 - discount, 1 / steps), 6)
-            values["floor"] = [*values["floor"][:layer], lowest, *values["floor"][layer + 1 :]]
+    values["floor"] = list(values["floor"])
+    for layer in layers:
+        values["floor"][layer] = -round(1 / max(1 - discounts[layer], 1 / steps), 6)
 
 
 def _report(settings: HacSettings) -> None:
@@ -179,8 +190,6 @@ def _check_against_task(settings: HacSettings, task: Task) -> None:
         settings.octaves[0] = 0  # they are waves over the place that it does not see
     if settings.bounded_critic and any(settings.progress):
         raise InputError("`bounded_critic` needs the sparse reward: `progress` must be 0.")
-    if settings.corrections and not (settings.scale_inputs and settings.goal_difference):
-        settings.corrections = False  # the step towards the goal is one of those inputs
     if not all(0 <= layer < settings.layers for layer in settings.frozen):
         raise InputError(f"`frozen` must list layers from 0 to {settings.layers - 1}.")
     for capacity, rows in zip(settings.capacity, settings.warmup_rows, strict=True):

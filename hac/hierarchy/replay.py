@@ -53,6 +53,9 @@ class Replay:
             concatenate([self.table.take(stored), windows]) if windows else self.table.take(stored)
         )
         order = random.random(drawn)
+        if layer.swapped_share:  # only so are moves away from a goal ever scored
+            swapped = np.flatnonzero(random.random(drawn) < layer.swapped_share)
+            rows["goal"][swapped] = rows["goal"][random.permutation(swapped)]
         if layer.hindsight_share and len(self.steps.table):
             # Squaring favours near goals, whose rewards everything else builds on.
             fractions = random.random(drawn) ** 2
@@ -125,7 +128,8 @@ class Replay:
         """The columns of the steps that this layer keeps, by their names in a file."""
         names = {name: name for name in ("episode", "next_state", "action", "failed")}
         windows = {"state": "state", "goal": self.layer.goal_column}
-        return names | windows if self.layer.window_share else names
+        kept = self.layer.goal_column in self.steps.table.layout  # a frozen layer cuts no windows
+        return names | windows if kept else names
 
     def load(self, path: str | Path) -> None:
         """Replace this experience with a saved one, from a layer of the same shape."""

@@ -71,6 +71,7 @@ class HacSettings(Settings, kw_only=True):
     miss_penalty: list[NonNegative] = per_layer(0.0, 1.0)  # for a tested subgoal that is missed
     miss_is_final: bool = False  # a miss has discount 0, rather than going on from where it led
     hindsight_share: list[Share] = per_layer(0.75)  # of each batch, given new goals when sampled
+    swapped_share: list[Share] = per_layer(0.0)  # of each batch, given other rows' goals first
     hindsight_copies: Annotated[int, Meta(ge=0, le=64)] = 0  # goals stored for each stretch
     lookahead: list[Count] = per_layer(1)  # steps into the future that hindsight goals come from
     window_share: list[Share] = per_layer(0.0, 0.5)  # of each batch, cut from any steps

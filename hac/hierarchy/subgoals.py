@@ -34,6 +34,12 @@ def choose(facts: Facts, values: Values) -> None:
     require_entries("subgoal.entries", space.entries, task)
     values["subgoal"] = plain(space)
 
+    # The step towards the goal is one of the scaled inputs, and says nothing of other quantities.
+    shared = len(shared_entries(space, facts.goal, task.spec.state_size)) == space.size
+    needs = "scale_inputs", "goal_difference", "relative_subgoals"
+    if not (shared and all(values[name] for name in needs)):
+        values["corrections"] = False
+
     if not values["relative_subgoals"]:
         values["reach"] = []
     elif values["reach"] != []:
