@@ -7,7 +7,7 @@ import numpy as np
 from hac.arrays import Array
 from hac.hierarchy.planner import Navigator
 
-VISITED_COLOUR, FAILED_COLOUR, ROUTE_COLOUR = (0.0, 0.62, 0.45), (0.84, 0.37, 0.0), (1.0, 1.0, 1.0)
+VISITED_COLOUR, FAILED_COLOUR, ROUTE_COLOUR = (0.0, 0.42, 0.3), (0.84, 0.37, 0.0), (1.0, 1.0, 1.0)
 
 
 class Chart(NamedTuple):

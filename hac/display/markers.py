@@ -66,6 +66,7 @@ class Stage:
         self.model = scene[0].__copy__()
         self.data, self.ghost = mujoco.MjData(self.model), mujoco.MjData(self.model)
         self.follow(worlds)
+        self.corners = np.zeros((0, 3))  # of the robot as it starts, and of the goals
         self._widen(worlds.state[0])
         worlds.close()
         self.model.mat_reflectance[:] = 0
@@ -83,8 +84,9 @@ class Stage:
         places.extend(self.data.xpos[1:])
         for corner in (space.low, space.high):
             wanted = _by_entry(space, corner, state)
-            places.extend(self._place(point, wanted, state) for point in self.points)
+            places.extend(point.locate(self.data, wanted, state) for point in self.points)
         low, high = np.min(places, axis=0), np.max(places, axis=0)
+        self.corners = np.array(places[2:])
         statistics.center, statistics.extent = (low + high) / 2, (high - low).max()
 
     def follow(self, worlds: Worlds) -> float:
@@ -103,8 +105,9 @@ class Stage:
         mujoco.mjv_defaultFreeCamera(model, camera)
         solid = model.geom_type != int(mujoco.mjtGeom.mjGEOM_PLANE)
         if self.task.navigation:
-            low = (data.geom_xpos - model.geom_size)[solid].min(axis=0)
-            high = (data.geom_xpos + model.geom_size)[solid].max(axis=0)
+            edges = [(data.geom_xpos + side * model.geom_size)[solid] for side in (-1, 1)]
+            places = np.vstack([*edges, self.corners])
+            low, high = places.min(axis=0), places.max(axis=0)
             camera.lookat[:], camera.azimuth, camera.elevation = (low + high) / 2, 90, -75
             camera.lookat[1] -= 0.04 * (high - low)[1]
             camera.distance = 1.4 * max((high - low)[1], 0.75 * (high - low)[0])
@@ -130,7 +133,9 @@ class Stage:
                 self._draw_ghost(scene, joints, aim.colour)
             for point in self.points:
                 if any(entry is not None and entry % len(state) in wanted for entry in point[:3]):
-                    self._draw_point(scene, self._place(point, wanted, state), radius, aim.colour)
+                    self._draw_point(
+                        scene, point.locate(self.data, wanted, state), radius, aim.colour
+                    )
 
     def draw_chart(self, scene: mujoco.MjvScene, chart: Chart | None) -> None:
         """Tiles on the floor. A map in three dimensions would hide the robot, so it shows less."""
@@ -140,7 +145,7 @@ class Stage:
         planes = self.data.geom_xpos[self.model.geom_type == int(mujoco.mjtGeom.mjGEOM_PLANE)]
         floor = planes[0, 2] if len(planes) else 0.0
         for cells, colour, size, height in (
-            (chart.route, ROUTE_COLOUR, 0.35 * half, 0.1 * half),
+            (chart.route, ROUTE_COLOUR, 0.45 * half, 0.3 * half),
             (chart.failed, FAILED_COLOUR, 0.9 * half, 0.05 * half),
             (chart.visited[: None if flat else 0], VISITED_COLOUR, 0.9 * half, 0.05 * half),
         ):
@@ -148,19 +153,8 @@ class Stage:
                 place = np.append(centre, floor + height) if flat else centre
                 sizes = np.array([size, size, height if flat else size])
                 shape = mujoco.mjtGeom.mjGEOM_BOX, sizes, place, np.eye(3).ravel()
-                mujoco.mjv_initGeom(scene.geoms[scene.ngeom], *shape, np.array([*colour, 0.7], "f"))
+                mujoco.mjv_initGeom(scene.geoms[scene.ngeom], *shape, np.array([*colour, 1], "f"))
                 scene.ngeom += 1
-
-    def _place(self, point: Point, wanted: dict[int, float], state: Array) -> Array:
-        if isinstance(point.anchor, str):
-            kind, _, name = point.anchor.partition(".")
-            place = np.array(getattr(self.data, kind)(name).xpos)
-        else:
-            place = np.full(3, point.anchor)
-        for axis, entry in enumerate(point[:3]):
-            if entry is not None:
-                place[axis] = wanted.get(entry % len(state), state[entry])
-        return place
 
     def _draw_point(self, scene: Any, place: Array, radius: float, colour: Any) -> None:
         if scene.ngeom < scene.maxgeom:

@@ -7,7 +7,6 @@ from hac.arrays import Array
 from hac.robots.anatomy import outline
 from hac.robots.task import MujocoTask
 from hac.sim.opengl import open_context
-from hac.sim.task import Point
 
 WIDTH, HEIGHT = 480, 360
 GOAL_COLOUR = np.array([0.94, 0.89, 0.26, 0.75], np.float32)
@@ -30,21 +29,10 @@ class Picture:
         """Where the points are that the goal speaks of."""
         wanted = dict(zip(np.mod(self.space.entries, len(state)), goal, strict=True))
         return [
-            self._place(point, wanted, state)
+            point.locate(self.data, wanted, state)
             for point in self.points
             if any(entry is not None and entry % len(state) in wanted for entry in point[:3])
         ]
-
-    def _place(self, point: Point, wanted: dict[int, float], state: Array) -> Array:
-        if isinstance(point.anchor, str):
-            kind, _, name = point.anchor.partition(".")
-            place = np.array(getattr(self.data, kind)(name).xpos)
-        else:
-            place = np.full(3, point.anchor)
-        for axis, entry in enumerate(point[:3]):
-            if entry is not None:
-                place[axis] = wanted.get(entry % len(state), state[entry])
-        return place
 
     def take(self, goal: Array, state: Array) -> Array:
         model, data, scene, camera = self.model, self.data, self.scene, self.camera

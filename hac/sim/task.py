@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
 import msgspec
+import numpy as np
 
 from hac.arrays import Array
 from hac.settings import Count, Positive, Settings, Values, merge, plain
@@ -51,6 +52,18 @@ class Point(NamedTuple):
     y: int | None
     z: int | None = None
     anchor: str | float = 0.0
+
+    def locate(self, data: Any, wanted: dict[int, float], state: Array) -> Array:
+        """Where it is (3,) in an MjData if the state's entries took their `wanted` values."""
+        if isinstance(self.anchor, str):
+            kind, _, name = self.anchor.partition(".")
+            place = np.array(getattr(data, kind)(name).xpos)
+        else:
+            place = np.full(3, self.anchor)
+        for axis, entry in enumerate(self[:3]):
+            if entry is not None:
+                place[axis] = wanted.get(entry % len(state), state[entry])
+        return place
 
 
 class Walker(Settings):
