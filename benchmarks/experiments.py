@@ -12,6 +12,7 @@ class Experiment(NamedTuple):
     seeds: int
     teacher: dict[str, Any] | None = None  # how to record scripted demonstrations, if any
     test_episodes: int = 100
+    first_seed: int = 0
     walker: str | None = None  # the experiment whose run of the same seed it starts from
 
 
@@ -61,6 +62,8 @@ EXPERIMENTS = {
     for count in (layers, 1)
 }
 EXPERIMENTS |= {
+    # Its seed 0 showed a fault in the reward, which was then changed.
+    "push-k2": EXPERIMENTS["push-k2"]._replace(first_seed=1),
     "push-by-id-k2": goals("FetchPush-v4", 2, 100_000),
     "pick-stays-k2": goals(PICK, 2, 150_000, 1, until_success=None),
     "ur5-paper": goals(

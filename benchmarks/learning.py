@@ -168,7 +168,8 @@ def main() -> None:
         parser.error(f"there is no experiment {unknown.pop()}")
     arguments.runs.mkdir(parents=True, exist_ok=True)
     for name in arguments.names or EXPERIMENTS:
-        for seed in arguments.seeds or range(EXPERIMENTS[name].seeds):
+        first = EXPERIMENTS[name].first_seed
+        for seed in arguments.seeds or range(first, first + EXPERIMENTS[name].seeds):
             known = read_results(arguments.results).get((name, seed))
             if arguments.check and known:
                 keep(

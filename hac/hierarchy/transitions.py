@@ -105,7 +105,9 @@ class ProgressScoring:
         offset = self.space.difference(self.space.project(state), goal) / self.space.tolerance
         distance: Array = np.linalg.norm(offset, axis=1)
         if self.hand:
-            distance += np.linalg.norm(hand_offset(self.end_space, self.hand, state), axis=1)
+            # It fades at the goal, or the hand would go on fidgeting with the object there.
+            away = np.linalg.norm(hand_offset(self.end_space, self.hand, state), axis=1)
+            distance += away * (distance - 1).clip(0, 1)
         return distance
 
 
