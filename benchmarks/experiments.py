@@ -22,6 +22,12 @@ def goals(task: str, layers: int, steps: int, seeds: int = 3, **more: Any) -> Ex
     return Experiment(task, settings, seeds)
 
 
+def metaworld(name: str, steps: int, entries: list[int], **more: Any) -> Experiment:
+    where = {"goal_entries": entries, "desired_entries": [36, 37, 38], "goal_radius": 0.05}
+    settings = {"env": {"env_name": name}, "success": "ever", **where, **more}
+    return goals("metaworld:Meta-World/MT1", 2, steps, **settings)
+
+
 def baseline(task: str, agent: str, steps: int, seeds: int, **more: Any) -> Experiment:
     return Experiment(task, {"agent": agent, "steps": steps, **more}, seeds)
 
@@ -83,6 +89,10 @@ EXPERIMENTS |= {
     # Tasks that nothing was tuned on
     "own-toml": goals("../docs/examples/reacher.toml", 2, 100_000),
     "own-gymnasium": goals("../docs/examples/boat.py", 2, 100_000),
+    # Other suites
+    "metaworld-reach": metaworld("reach-v3", 50_000, [0, 1, 2], goal_offset=[0, 0, 0.045]),
+    "metaworld-push": metaworld("push-v3", 100_000, [4, 5, 6], hand=[0, 1, 2]),
+    "parking": goals("highway_env:parking-v0", 2, 50_000, 2, max_steps=100),
     # Demonstrations
     "pick-demos": taught(PICK, 3, HUNDRED, steps=50_000, until_success=0.95),
     "pick-hac-cloning": taught(PICK, 2, HUNDRED, **CLONING),

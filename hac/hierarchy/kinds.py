@@ -25,7 +25,10 @@ DETOURS: Values = {
     "discount": 0.95,
     "swapped_share": 0.7,
     "hindsight_share": 0.3,
+    "window_share": 0.25,
+    "miss_penalty": 1.0,
 }
+DETOUR_TEST_RATE = 0.6  # only a tested subgoal that is missed shows a wall
 # Above layer 0, where it must find its subgoals with no obvious one to start from.
 UNAIDED: Values = {"noise": 0.2, "random_rate": 0.2, "action_cost": 0.05, "updates_per_step": 0.25}
 STEP_REWARD, MOST_GAIN = 0.5, 16.0
@@ -62,7 +65,7 @@ def by_reach(settings: HacSettings, facts: Facts) -> Values:
     """
     assert settings.subgoal
     if not settings.corrections:
-        return {name: {"above": value} for name, value in UNAIDED.items()}
+        return _above(UNAIDED)
     size, span = settings.subgoal.size, float(np.mean(settings.reach / settings.subgoal.tolerance))
     detours = not settings.planner and facts.travels and facts.obstructed
     values = {
@@ -70,6 +73,10 @@ def by_reach(settings: HacSettings, facts: Facts) -> Values:
         "action_cost": round(span**2 * size / (150 if detours else 2), 2),
         "random_rate": 0.0,
     }
-    return {
-        name: {"above": value} for name, value in (values | (DETOURS if detours else {})).items()
-    }
+    if not detours:
+        return _above(values)
+    return _above(values | DETOURS) | {"test_rate": DETOUR_TEST_RATE}
+
+
+def _above(values: Values) -> Values:
+    return {name: {"above": value} for name, value in values.items()}
