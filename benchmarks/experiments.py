@@ -3,6 +3,8 @@
 Settings were tuned on seed 100 and up. Results are measured on seeds 0 and up.
 """
 
+import tomllib
+from pathlib import Path
 from typing import Any, NamedTuple
 
 
@@ -53,7 +55,7 @@ RECIPE = {
     "four-rooms": ("ant-four-rooms", 2, 150_000),
     "maze": ("point-maze", 2, 50_000),
     "large-maze": ("point-maze-large", 2, 100_000),
-    "push": ("fetch-push", 2, 100_000),
+    "push": ("fetch-push", 2, 60_000),
     "pick": (PICK, 2, 150_000),
     "slide": ("fetch-slide", 2, 200_000),
     "hand": ("HandReach-v3", 2, 100_000),
@@ -68,9 +70,9 @@ EXPERIMENTS = {
     for count in (layers, 1)
 }
 EXPERIMENTS |= {
-    # Its seed 0 showed a fault in the reward, which was then changed.
-    "push-k2": EXPERIMENTS["push-k2"]._replace(first_seed=1),
-    "push-by-id-k2": goals("FetchPush-v4", 2, 100_000),
+    # Its seeds 0 and 1 showed a fault in the reward, which was then changed.
+    "push-k2": EXPERIMENTS["push-k2"]._replace(first_seed=2),
+    "push-by-id-k2": goals("FetchPush-v4", 2, 60_000),
     "pick-stays-k2": goals(PICK, 2, 150_000, 1, until_success=None),
     "ur5-paper": goals(
         "ur5-reacher", 3, 400_000, 1, preset="paper", until_success=0.9, evaluate_every=10_000
@@ -115,6 +117,14 @@ EXPERIMENTS |= {
     "random-cheetah": Experiment("cheetah-halves", {"agent": "random"}, 1, test_episodes=20),
     "random-catch": Experiment("catch.py", {"agent": "random"}, 1),
     "random-acrobot": Experiment("Acrobot-v1", {"agent": "random"}, 1),
+}
+
+# The other agents of the sweep in baselines.toml, so that their results stand beside the rest.
+SWEEP = tomllib.loads(Path(__file__).with_name("baselines.toml").read_text())
+EXPERIMENTS |= {
+    f"{agent}-{task}": Experiment(task, SWEEP["settings"] | {"agent": agent}, len(SWEEP["seeds"]))
+    for task in SWEEP["tasks"]
+    for agent in ("sac", "hiro")
 }
 
 # The default with one of its parts taken away, on the experiment where that part should matter.

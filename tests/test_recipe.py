@@ -62,7 +62,13 @@ def test_an_objects_rows_score_the_hands_progress_too():
     rows = {"state": np.array([[1, 0, 0, 0.6, 0, 0, 0]]), "goal": np.array([[0.0, 0.9]])}
     rows |= {"next_state": np.array([[1, 0, 0, 0.3, 0, 0, 0]])}
     rows |= dict.fromkeys(("missed", "failed"), np.zeros(1, bool))
-    assert scoring(rows)[0] == pytest.approx([0.3 / 0.15], rel=1e-3)
+    assert scoring(rows)[0] == pytest.approx([3 * np.log((3 + 4) / (3 + 2))], rel=1e-3)
+    # With the object at its goal the hand is free, and the row scores 1 for being there.
+    assert scoring(rows | {"goal": np.zeros((1, 2))})[0] == pytest.approx([1])
+    # An object that is struck towards its goal gains more than the hand's way loses.
+    struck = rows | {"state": rows["next_state"], "goal": np.array([[-0.9, 0.0]])}
+    struck["next_state"] = np.array([[1, 0, 0, 0.3, 0, -0.3, 0]])
+    assert scoring(struck)[0] == pytest.approx([2 - 3 * np.log(7 / 5)], rel=1e-3)
 
 
 def test_a_walker_is_found_made_gentle_and_sees_the_same_whichever_way_it_faces():

@@ -16,6 +16,7 @@ from hac.sim.goals import GoalSpace
 from hac.sim.task import Walker
 
 TILT_COST = 0.5  # for lying on its side
+NEAR_HAND = 3.0  # thresholds from the object, past which the hand's way counts less and less
 
 
 def hindsight_actions(attempts: Attempts, failed: Array, subgoals: GoalSpace | None) -> Columns:
@@ -105,8 +106,10 @@ class ProgressScoring:
         offset = self.space.difference(self.space.project(state), goal) / self.space.tolerance
         distance: Array = np.linalg.norm(offset, axis=1)
         if self.hand:
-            # It fades at the goal, or the hand would go on fidgeting with the object there.
             away = np.linalg.norm(hand_offset(self.end_space, self.hand, state), axis=1)
+            # Counted in full, it would cancel the progress of an object that is struck or thrown.
+            away = NEAR_HAND * np.log1p(away / NEAR_HAND)
+            # It fades at the goal, or the hand would go on fidgeting with the object there.
             distance += away * (distance - 1).clip(0, 1)
         return distance
 
