@@ -80,13 +80,14 @@ EXPERIMENTS |= {
     # The planner
     "large-maze-planner": goals("point-maze-large", 2, 50_000, planner=True),
     "four-rooms-planner": goals("ant-four-rooms", 2, 100_000, planner=True),
-    "ant-maze-planner": goals("ant-maze", 2, 100_000),
+    # Its seeds 0 to 2 flipped the ant too often, and the rule for `action_scale` was then changed.
+    "ant-maze-planner": goals("ant-maze", 2, 100_000)._replace(first_seed=3),
     "ant-maze-k2": goals("ant-maze", 2, 80_000, planner=False),
     "ant-maze-k1": goals("ant-maze", 1, 80_000),
     "go1-maze": goals(f"new:maze:{GO1}", 2, 150_000),
     "go1-maze-reused": goals(f"new:maze:{GO1}", 2, 20_000, frozen=[0])._replace(walker="go1-k2"),
     "ogbench-medium": goals("ogbench-antmaze-medium", 2, 200_000),
-    "ogbench-large": goals("ogbench-antmaze-large", 2, 250_000),
+    "ogbench-large": goals("ogbench-antmaze-large", 2, 250_000, 2),
     "ogbench-giant": goals("ogbench-antmaze-giant", 2, 400_000, 2),
     # Tasks that nothing was tuned on
     "own-toml": goals("../docs/examples/reacher.toml", 2, 100_000),

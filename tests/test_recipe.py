@@ -75,7 +75,7 @@ def test_a_walker_is_found_made_gentle_and_sees_the_same_whichever_way_it_faces(
     agent = hac.make_agent("ant-maze")
     settings, encoder = agent.settings, agent.layers[0].encoder
     assert (settings.walker.orientation, settings.walker.velocity) == (1, 13)
-    assert settings.action_scale == 0.25 and settings.planner
+    assert settings.action_scale == 0.17 and settings.planner
 
     random, turn = np.random.default_rng(0), Rotation.from_euler("z", 2.0)
     state, goal = random.normal(size=(1, 107)), random.normal(size=(1, 2))

@@ -141,8 +141,8 @@ class Facts:
     def gentle_scale(self, walker: Walker) -> float:
         """The share of its action range that a walker should use: all, unless that topples it.
 
-        Else it is the most at which random actions do not. Of raw controls it is half that, since
-        a gait pumps far more energy into motors than random actions do.
+        Else it is the most at which random actions do not. Of raw controls it is a third of
+        that, since a gait pumps far more energy into motors than random actions do.
         """
         upright, drive = self.upright(walker), self.task.spec.drive
         raw = not drive or drive.mode == "direct"
@@ -152,4 +152,4 @@ class Facts:
             down = walking.uprightness(walker, upright, states) < walking.FALLEN
             if (down.reshape(100, -1) | rollouts.column("failed")).any(axis=0).mean() <= 0.5:
                 break
-        return scale / 2 if raw and scale < 1 else scale
+        return round(scale / 3, 2) if raw and scale < 1 else scale
