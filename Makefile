@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# Packages are compiled when first imported, not all at install, so Python has to keep that work.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: train test install
 
 train: .venv/.runtime

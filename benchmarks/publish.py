@@ -1,9 +1,9 @@
-"""Rewrites the tables of docs/results.md, and docs/curves.png, from the files in results/.
+"""Rewrites docs/curves.png and the tables of docs/results.md and the README, from results/.
 
     python benchmarks/publish.py
 
-A table stands between `<!-- KIND: experiment, experiment… -->`, or `<!-- speed -->`, and
-`<!-- end -->`.
+A table stands between `<!-- KIND: experiment, experiment… -->`, `<!-- speed -->` or
+`<!-- headlines -->`, and `<!-- end -->`.
 """
 
 import json
@@ -31,6 +31,15 @@ CURVES = {
     "push": "fetch-push",
     "pick": "fetch-pick-and-place",
     "slide": "fetch-slide",
+}
+HEADLINES = {
+    "ur5e-reach-k2": "a UR5e reaches a point and holds it, from `hac new`",
+    "ur5e-push-k2": "a UR5e pushes a block, from `hac new`",
+    "go1-k2": "a Go1 walks to a point, from `hac new`",
+    "pick-k2": "`fetch-pick-and-place`, with no demonstrations",
+    "four-rooms-planner": "`ant-four-rooms`, with the planner",
+    "ant-maze-planner": "Gymnasium's `ant-maze`, with the planner",
+    "ogbench-giant": "OGBench's giant ant maze, with the planner",
 }
 
 Result = dict[str, Any]
@@ -60,10 +69,11 @@ def stopping_row(name: str, results: list[Result]) -> list[str]:
     each = (thousands(count) if count < float("inf") else "no stop" for count in steps)
     middle = thousands(median(steps)) if median(steps) < float("inf") else None
     seconds = median(result["train_seconds"] * result.get("core_share", 1) for result in results)
+    makers = {re.split(r"\W", result.get("processor", "AMD"))[0] for result in results}
     return [
         f"**{middle}**" if middle else f"over {thousands(EXPERIMENTS[name].settings['steps'])}",
         ", ".join(each),
-        f"{seconds:.0f}",
+        f"{seconds:.0f} ({', '.join(sorted(makers))})",
         tested(results),
     ]
 
@@ -98,6 +108,12 @@ def learning_rows(kind: str, names: list[str]) -> list[list[str]]:
     return rows
 
 
+def headline_rows() -> list[list[str]]:
+    heads, *rows = learning_rows("stopping", list(HEADLINES))
+    named = zip(["task", *HEADLINES.values()], [heads, *rows], strict=True)
+    return [[task, steps, seconds, test] for task, (_, steps, _, seconds, test) in named]
+
+
 def speed_rows() -> list[list[str]]:
     rows = [["what", "measured", "ratio", "target"]]
     for name, found in json.loads(SPEED.read_text()).items():
@@ -108,7 +124,8 @@ def speed_rows() -> list[list[str]]:
 
 def table(match: re.Match[str]) -> str:
     kind, *names = re.split(r"[:,] ", match[1])
-    heads, *rows = speed_rows() if kind == "speed" else learning_rows(kind, names)
+    whole = {"speed": speed_rows, "headlines": headline_rows}
+    heads, *rows = whole[kind]() if kind in whole else learning_rows(kind, names)
     lines = (f"| {' | '.join(cells)} |" for cells in (heads, ["---"] * len(heads), *rows))
     return "\n".join([f"<!-- {match[1]} -->", *lines, "<!-- end -->"])
 
@@ -140,7 +157,7 @@ def curves() -> bytes:
 
 
 if __name__ == "__main__":
-    page = DOCS / "results.md"
-    pattern = re.compile(r"<!-- ((?:stopping|fixed|motion|speed).*?) -->.*?<!-- end -->", re.S)
-    page.write_text(pattern.sub(table, page.read_text()))
+    pattern = re.compile(r"<!-- (.*?) -->.*?<!-- end -->", re.S)
+    for page in (DOCS / "results.md", HERE.parent / "README.md"):
+        page.write_text(pattern.sub(table, page.read_text()))
     (DOCS / "curves.png").write_bytes(curves())
