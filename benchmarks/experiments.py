@@ -72,6 +72,7 @@ EXPERIMENTS = {
 EXPERIMENTS |= {
     # Its seeds 0 and 1 showed a fault in the reward, which was then changed.
     "push-k2": EXPERIMENTS["push-k2"]._replace(first_seed=2),
+    "pendulum-k2": goals("pendulum", 2, 50_000),
     "push-by-id-k2": goals("FetchPush-v4", 2, 60_000),
     "pick-stays-k2": goals(PICK, 2, 150_000, 1, until_success=None),
     "ur5-paper": goals(

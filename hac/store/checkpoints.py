@@ -124,14 +124,14 @@ def find_checkpoint(what: str | Path, process: int = 0, which: str | int = "best
     path, shipped = Path(what).expanduser(), PRETRAINED / f"{what}.safetensors"
     if path.is_file():
         return Checkpoint.read(path)
-    if str(what) in builtin_tasks() and not (path / "config.json").exists():
+    names = sorted({*builtin_tasks(), *(file.stem for file in PRETRAINED.glob("*.safetensors"))})
+    if str(what) in names and not (path / "config.json").exists():
         if not shipped.is_file():
             raise InputError(f"No policy is shipped for {what}. Train one: hac train {what}")
         return Checkpoint.read(shipped)
     if not path.is_dir():
         raise InputError(
-            f"{what}: is no run folder, checkpoint or built-in task."
-            + suggest(str(what), builtin_tasks())
+            f"{what}: is no run folder, checkpoint or built-in task." + suggest(str(what), names)
         )
     files = RunFolder(path).checkpoints(process)
     if not files:
