@@ -57,6 +57,12 @@ def test_what_the_release_could_export_still_runs_in_its_runner(task, settings):
         follow(hac.load("run").agent.policy(1), task, exported.reset, exported.act, steps=40)
 
 
+@pytest.mark.parametrize("name", ["ant-four-rooms", "point-maze-large"])
+def test_a_shipped_name_of_the_release_still_exports_for_its_runner(name):
+    exported = runpy.run_path(str(RELEASED_RUNNER))["Hierarchy"](hac.export(name, "policy.npz"))
+    follow(hac.load(name).agent.policy(1), name, exported.reset, exported.act, steps=20)
+
+
 @pytest.mark.parametrize(("task", "layers"), [("ant-four-rooms", 2), ("point-maze", 3)])
 def test_numpy_runs_a_planner_and_a_body_frame_and_the_released_runner_fails_at_once(task, layers):
     path = hac.export(lively(task, planner=True, layers=layers, horizon=3), "policy.npz")

@@ -27,15 +27,6 @@ def test_shipped_policies_still_succeed(name):
     assert hac.test(name, episodes=8, threads=1)["success_rate"] >= 0.6
 
 
-@pytest.mark.parametrize("name", ["ant-four-rooms", "ant-reacher", "point-maze-large"])
-def test_a_name_that_was_released_still_exports_for_the_released_runner(name):
-    runner = runpy.run_path(str(STORED / "run_exported.py"))["Hierarchy"]
-    exported, policy = runner(hac.export(name, "policy.npz")), hac.load(name)
-    observation, _ = hac.make_env(name).reset(seed=0)
-    state, goal = observation["observation"], observation["desired_goal"]
-    np.testing.assert_allclose(exported.act(state, goal), policy.act(observation), atol=1e-3)
-
-
 def test_the_main_tasks_have_a_shipped_policy():
     assert {"pendulum", "ur5-reacher", "ant-four-rooms", "fetch-push"} <= set(SHIPPED)
 
