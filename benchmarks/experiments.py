@@ -54,7 +54,7 @@ RECIPE = {
     "ant-reacher": ("ant-reacher", 2, 100_000),
     "four-rooms": ("ant-four-rooms", 2, 150_000),
     "maze": ("point-maze", 2, 50_000),
-    "large-maze": ("point-maze-large", 2, 100_000),
+    "large-maze": ("point-maze-large", 2, 200_000),
     "push": ("fetch-push", 2, 60_000),
     "pick": (PICK, 2, 150_000),
     "slide": ("fetch-slide", 2, 200_000),
@@ -72,6 +72,9 @@ EXPERIMENTS = {
 EXPERIMENTS |= {
     # Its seeds 0 and 1 showed a fault in the reward, which was then changed.
     "push-k2": EXPERIMENTS["push-k2"]._replace(first_seed=2),
+    # Its seed 0 showed that the horizon was too short.
+    "large-maze-k2": EXPERIMENTS["large-maze-k2"]._replace(first_seed=1),
+    "large-maze-k1": goals("point-maze-large", 1, 100_000),
     "pendulum-k2": goals("pendulum", 2, 50_000),
     "push-by-id-k2": goals("FetchPush-v4", 2, 60_000),
     "pick-stays-k2": goals(PICK, 2, 150_000, 1, until_success=None),

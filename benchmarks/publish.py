@@ -92,7 +92,7 @@ def fixed_row(name: str, results: list[Result]) -> list[str]:
 
 
 KINDS = {
-    "stopping": (["median steps", "each seed", "seconds", "fresh test"], stopping_row),
+    "stopping": (["median steps", "steps, each seed", "seconds", "fresh test"], stopping_row),
     "motion": (["failures", "contacts", "saturated", "peak rad/s", "disturbed"], motion_row),
     "fixed": (["task", "steps", "fresh test, each seed"], fixed_row),
 }
@@ -111,7 +111,7 @@ def learning_rows(kind: str, names: list[str]) -> list[list[str]]:
 def headline_rows() -> list[list[str]]:
     heads, *rows = learning_rows("stopping", list(HEADLINES))
     named = zip(["task", *HEADLINES.values()], [heads, *rows], strict=True)
-    return [[task, steps, seconds, test] for task, (_, steps, _, seconds, test) in named]
+    return [[task, *cells[2:]] for task, cells in named]
 
 
 def speed_rows() -> list[list[str]]:

@@ -9,5 +9,5 @@ task = hac.GymnasiumTask(
     arguments={"continuing_task": False},
     points=[hac.Point(-2, -1, anchor="body.particle")],
     navigation=True,
-    settings={"hac": {"steps": 100_000}, "hac-paper": {"subgoal": PAPER_SUBGOAL}},
+    settings={"hac": {"steps": 400_000}, "hac-paper": {"subgoal": PAPER_SUBGOAL}},
 )

@@ -226,3 +226,19 @@ def test_a_frozen_layers_experience_can_be_saved_and_cleared():
     layer.clear()
     layer.replay.load("empty.safetensors")
     assert len(layer.replay) == 0
+
+
+@pytest.mark.parametrize(
+    ("task", "planner", "suggested"),
+    [("point-maze", False, True), ("point-maze", True, False), ("pendulum", False, False)],
+)
+def test_the_planner_is_suggested_among_obstacles(task, planner, suggested, cli):
+    words = ["--planner"] * planner + flags(evaluation_episodes=1, max_steps=20)
+    status, _, err = cli("train", task, "--steps", 0, *words)
+    assert status == 0 and ("--planner usually" in err) == suggested
+
+
+def test_a_longer_journey_gets_longer_attempts_unless_a_planner_leads():
+    long, short = (hac.make_agent(name).settings for name in ("point-maze-large", "point-maze"))
+    led = hac.make_agent("point-maze-large", planner=True).settings
+    assert (long.horizon, short.horizon, led.horizon) == (25, 10, 10)

@@ -48,6 +48,9 @@ def by_kind(facts: Facts, asked: Values) -> Values:
         foresight = min(max((spec.max_steps or 1) / 10, 5), 50)  # steps
         travels = known.planner or facts.travels
         values["blind"] = facts.copies(facts.goal.entries) if travels else []
+        if travels and not known.planner and facts.obstructed:
+            # The layer above looks about 20 attempts ahead, which must span most of a journey.
+            values["horizon"] = round(min(max((spec.max_steps or 1) / 32, 10), 25))
         return values | {"discount": round(1 - 1 / foresight, 3)}
     values |= {"walker": plain(walker), "upright": facts.upright(walker), "blind": walker.hidden}
     values["horizon"] = round(min(max(2 * float(gain), 10), 25))  # a slow walker needs longer

@@ -120,6 +120,8 @@ def configure(
     _check_against_task(settings, task)
     if report and "rollouts" in vars(facts):
         _report(settings)
+        if not (sparse or settings.planner) and facts.travels and facts.obstructed:
+            log.info("There are obstacles to go round: --planner usually learns that much sooner.")
     return values | plain(settings)
 
 
