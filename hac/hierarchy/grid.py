@@ -155,7 +155,7 @@ def _neighbours(shape: tuple[int, ...]) -> tuple[Array, Array]:
     """
     steps = moves(len(shape))
     cells = np.indices(shape).reshape(len(shape), -1).T[:, None]
-    inside = ((cells + steps >= 0) & (cells + steps < shape)).all(axis=2)
+    inside = np.asarray(((cells + steps >= 0) & (cells + steps < shape)).all(axis=2))
     reached = np.moveaxis(cells + steps * inside[..., None], 2, 0)
     numbers = np.ravel_multi_index(tuple(reached), shape).astype(np.int32)
     return numbers, np.where(inside, np.linalg.norm(steps, axis=1), np.inf)

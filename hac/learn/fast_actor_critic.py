@@ -92,7 +92,8 @@ class FastActorCritic(ActorCritic):
             valued = [self._values(critic, inputs, actions) for critic in self.critics]
             return valued, self._choose(self.flat_actor, inputs) if actor_moves else None
 
-        targets, (valued, choice) = threads.both(lambda: self._targets(batch), look)
+        targets, seen = threads.both(lambda: self._targets(batch), look)
+        valued, choice = seen
 
         def fit(index: int) -> Report:
             critic, (values, slope) = self.critics[index], valued[index]
