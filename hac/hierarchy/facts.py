@@ -134,6 +134,11 @@ class Facts:
         places = data.geom_xpos[solid, :2]
         return bool(((places > seen.min(axis=0)) & (places < seen.max(axis=0))).all(axis=1).any())
 
+    @property
+    def goes_round(self) -> bool:
+        """Whether its journeys have obstacles in the way."""
+        return self.travels and self.obstructed
+
     def upright(self, walker: Walker) -> list[float]:
         mean = walking.vertical(walker, self.rollouts.steps[0].state).mean(axis=0)
         return list((mean / np.linalg.norm(mean)).round(2).tolist())

@@ -48,7 +48,7 @@ def by_kind(facts: Facts, asked: Values) -> Values:
         foresight = min(max((spec.max_steps or 1) / 10, 5), 50)  # steps
         travels = known.planner or facts.travels
         values["blind"] = facts.copies(facts.goal.entries) if travels else []
-        if travels and not known.planner and facts.obstructed:
+        if not known.planner and facts.goes_round:
             # The layer above looks about 20 attempts ahead, which must span most of a journey.
             values["horizon"] = round(min(max((spec.max_steps or 1) / 32, 10), 25))
         return values | {"discount": round(1 - 1 / foresight, 3)}
@@ -70,7 +70,7 @@ def by_reach(settings: HacSettings, facts: Facts) -> Values:
     if not settings.corrections:
         return _above(UNAIDED)
     size, span = settings.subgoal.size, float(np.mean(settings.reach / settings.subgoal.tolerance))
-    detours = not settings.planner and facts.travels and facts.obstructed
+    detours = not settings.planner and facts.goes_round
     values = {
         "noise": round(min(2 / span / size**0.5, 0.3 if detours else 0.2), 3),
         "action_cost": round(span**2 * size / (150 if detours else 2), 2),

@@ -120,7 +120,7 @@ def configure(
     _check_against_task(settings, task)
     if report and "rollouts" in vars(facts):
         _report(settings)
-        if not (sparse or settings.planner) and facts.travels and facts.obstructed:
+        if not (sparse or settings.planner) and facts.goes_round:
             log.info("There are obstacles to go round: --planner usually learns that much sooner.")
     return values | plain(settings)
 
