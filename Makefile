@@ -13,7 +13,7 @@ train: .venv/.runtime
 test: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/mypy --num-workers auto
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 install: .venv/.runtime
