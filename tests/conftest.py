@@ -1,9 +1,12 @@
+import gc
 import os
 
 import pytest
 from hypothesis import settings
 
+from hac.catalog import builtin_tasks
 from hac.runs.cores import steady_libraries
+from hac.sim.survey import survey
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=30)
 settings.load_profile("quick")
@@ -15,6 +18,28 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 @pytest.fixture(autouse=True, scope="session")
 def one_thread():
     with steady_libraries():
+        yield
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection walks through all that torch has imported
+
+
+@pytest.fixture(autouse=True, scope="session")
+def surveys_made_once():
+    """A built-in task's random rollouts are always the same, and take seconds."""
+    made = {}
+
+    def remembered(task, **how):
+        if task.name not in builtin_tasks():
+            return survey(task, **how)
+        key = repr((task.name, task.options, task.spec, how))
+        if key not in made:
+            made[key] = survey(task, **how)
+        return made[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("hac.hierarchy.facts.survey", remembered)
         yield
 
 

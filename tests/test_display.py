@@ -147,10 +147,10 @@ def test_one_layer_has_no_empty_panel_and_any_name_can_be_drawn_and_tabled(cli):
 
 def test_a_gif_that_would_be_too_long_is_refused_before_any_drawing(opengl, refused, monkeypatch):
     monkeypatch.delattr("hac.display.video.Camera.shoot")
-    for episodes in (100, 1000):
-        assert "2000 frames" in refused(
-            "test", "pendulum", "--video", "a.gif", "--episodes", episodes
-        )
+    film = "test", "pendulum", "--video", "a.gif", "--episodes"
+    assert "2000 frames" in refused(*film, 1000)
+    monkeypatch.setattr("hac.display.video.MAX_GIF_FRAMES", 100)
+    assert "100 frames" in refused(*film, 10)  # which only a rehearsal can tell
 
 
 def test_statistics():
