@@ -70,13 +70,13 @@ EXPERIMENTS = {
     for count in (layers, 1)
 }
 EXPERIMENTS |= {
-    # Its seeds 0 and 1 showed a fault in the reward, which was then changed.
-    "push-k2": EXPERIMENTS["push-k2"]._replace(first_seed=2),
+    # Its seeds 0 to 4 showed faults in the reward and in hindsight, which were then mended.
+    "push-k2": EXPERIMENTS["push-k2"]._replace(first_seed=5),
     # Its seed 0 showed that the horizon was too short.
     "large-maze-k2": EXPERIMENTS["large-maze-k2"]._replace(first_seed=1),
     "large-maze-k1": goals("point-maze-large", 1, 100_000),
     "pendulum-k2": goals("pendulum", 2, 50_000),
-    "push-by-id-k2": goals("FetchPush-v4", 2, 60_000),
+    "push-by-id-k2": goals("FetchPush-v4", 2, 60_000)._replace(first_seed=5),
     "pick-stays-k2": goals(PICK, 2, 150_000, 1, until_success=None),
     "ur5-paper": goals(
         "ur5-reacher", 3, 400_000, 1, preset="paper", until_success=0.9, evaluate_every=10_000

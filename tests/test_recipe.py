@@ -71,6 +71,20 @@ def test_an_objects_rows_score_the_hands_progress_too():
     assert scoring(struck)[0] == pytest.approx([2 - 3 * np.log(7 / 5)], rel=1e-3)
 
 
+@pytest.mark.parametrize("layers", [1, 2])
+@pytest.mark.parametrize(("at_goal", "share"), [(0.05, 0), (0.15, 0.05), (0.5, 0.1)])
+def test_knocks_are_scored_as_losses_once_an_object_spends_time_at_its_goal(layers, at_goal, share):
+    sizes = {"worlds": 1000, "batch_size": 4096, "hindsight_share": 0.0, "noise": 0.0}
+    agent = hac.make_agent(Puck, max_steps=30, layers=layers, **sizes)
+    state, goal = np.zeros((1000, 7)), np.tile([0.9, 0.0], (1000, 1))
+    lying = np.arange(1000) < 1000 * at_goal
+    state[lying, 5] = 0.9
+    knocked = state + np.outer(~lying, [0, 0, 0, 0, 0, 0.6, 0])  # towards its own goal
+    agent.observe(make_step(state, goal, agent.act(state, goal), knocked))
+    rewards = agent.layers[0].experience.next_batch().rewards
+    assert (rewards < -1).mean() == pytest.approx(share * (1 - at_goal), abs=share / 4)
+
+
 def test_a_walker_is_found_made_gentle_and_sees_the_same_whichever_way_it_faces():
     agent = hac.make_agent("ant-maze")
     settings, encoder = agent.settings, agent.layers[0].encoder

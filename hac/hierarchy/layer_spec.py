@@ -34,6 +34,7 @@ class LayerSpec:
         distant = (np.abs(spec.goal.bounds) > 1e4 * spec.goal.tolerance).any()
         self.precision = np.float64 if distant else np.float32
         self.goal_column = f"goal_{index}"  # of the steps: what this layer was aiming at
+        self.end_goal_column = f"goal_{settings.layers - 1}"
 
     def _scoring(self, spec: Spec, settings: HacSettings) -> Scoring:
         index = self.index

@@ -74,6 +74,15 @@ class Replay:
             return select(rows, random.permutation(order.argpartition(count)[:count]))
         return select(rows, order.argsort()) if windows else rows
 
+    def time_at_goal(self) -> float:
+        """The share of steps that began at the end goal, by an even sample of 2,000."""
+        table, space, column = self.steps.table, self.layer.end_space, self.layer.end_goal_column
+        if column not in table.layout or not len(table):  # a lone layer's rows hold it
+            table, space, column = self.table, self.layer.space, "goal"
+        places = np.linspace(table.oldest, table.added - 1, 2000).astype(int)
+        achieved = space.project(table.column("state", places))
+        return float(space.reached(achieved, table.column(column, places)).mean())
+
     def returns(self, rows: Columns) -> tuple[Array, Array, Array]:
         """Each row's return (n,) over `n_step` steps, the discount after them, and the last state.
 

@@ -48,6 +48,14 @@ def hindsight_goals(rows: Columns, states: Array, space: GoalSpace) -> Columns:
     return rows | {"goal": np.broadcast_to(space.project(states), rows["goal"].shape)}
 
 
+def holding_goals(rows: Columns, space: GoalSpace, random: np.random.Generator) -> Array:
+    """Goals (n, G) that the rows meet as they begin, each a little way towards another row's."""
+    achieved = space.project(rows["state"])
+    way = space.difference(achieved, np.roll(rows["goal"], 1, axis=0))
+    way /= np.linalg.norm(way / space.tolerance, axis=1, keepdims=True).clip(1)
+    return np.asarray(achieved + way * random.random((len(way), 1)))
+
+
 @dataclass(frozen=True)
 class SparseScoring:
     """The paper's: −1 until the goal is reached. Running out of time is no terminal."""
