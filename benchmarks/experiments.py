@@ -132,16 +132,18 @@ EXPERIMENTS |= {
     for agent in ("sac", "hiro")
 }
 
-# The default with one of its parts taken away, on the experiment where that part should matter.
-ABLATIONS: dict[str, tuple[str, dict[str, Any]]] = {
-    "sparse-reward": ("ur5-k3", {"progress": 0}),
-    "no-corrections": ("ur5-k3", {"corrections": False}),
-    "no-layer-norm": ("ur5-k3", {"layer_norm": False}),
-    "no-average": ("ur5-k3", {"averaged_actor": False}),
-    "no-hand": ("push-k2", {"hand": [], "steps": 40_000}),
-    "one-step": ("four-rooms-planner", {"n_step": 1, "steps": 40_000}),
-    "no-body-frame": ("four-rooms-planner", {"body_frame": False, "steps": 40_000}),
+# The default with one of its parts taken away, on the experiments where that part should matter.
+ABLATIONS: dict[str, tuple[list[str], dict[str, Any]]] = {
+    "sparse-reward": (["ur5-k3", "four-rooms-planner"], {"progress": 0, "steps": 25_000}),
+    "no-corrections": (["ur5-k3"], {"corrections": False}),
+    "no-layer-norm": (["ur5-k3", "push-k2"], {"layer_norm": False}),
+    "no-average": (["ur5-k3", "push-k2"], {"averaged_actor": False}),
+    "no-hand": (["push-k2"], {"hand": [], "steps": 40_000}),
+    "one-step": (["four-rooms-planner"], {"n_step": 1, "steps": 40_000}),
+    "no-body-frame": (["four-rooms-planner"], {"body_frame": False, "steps": 40_000}),
 }
-for name, (base, change) in ABLATIONS.items():
-    experiment = EXPERIMENTS[base]
-    EXPERIMENTS[f"{base}-{name}"] = experiment._replace(settings=experiment.settings | change)
+EXPERIMENTS |= {
+    f"{base}-{name}": EXPERIMENTS[base]._replace(settings=EXPERIMENTS[base].settings | change)
+    for name, (bases, change) in ABLATIONS.items()
+    for base in bases
+}
