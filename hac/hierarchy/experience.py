@@ -104,9 +104,8 @@ class Experience:
         share = min(self.replay.time_at_goal() - HELD_BY_CHANCE, MOST_HOLDING)
         if share > 0:
             held = self.random.random(len(rows["goal"])) < share
-            rows["goal"][held] = transitions.holding_goals(rows, self.layer.space, self.random)[
-                held
-            ]
+            goals = transitions.holding_goals(rows, self.layer.space, self.random)
+            rows["goal"][held] = goals[held]
 
     def clear(self) -> None:
         self.replay.clear()
