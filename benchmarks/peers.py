@@ -73,7 +73,8 @@ def sac(task: str, settings: Any, steps: int, looks: int) -> tuple[list[float], 
         started = time.perf_counter()
         model.learn(steps // looks, reset_num_timesteps=False)
         seconds += time.perf_counter() - started
-        curve.append(float(_play(model, environment, judges)[goals].mean()))
+        returns, successes = _play(model, environment, judges)
+        curve.append(float(np.mean(successes if goals else returns)))
     return curve, seconds
 
 
@@ -89,8 +90,10 @@ def her(name: str, task: str, target: float, seed: int, every: int, cap: float) 
     library, kind = name.split(".")
     size = environment.action_space.shape
     noise = NormalActionNoise(np.zeros(size), np.full(size, 0.2)) if "DDPG" in name else None
-    model = getattr(importlib.import_module(library), kind)(
-        "MultiInputPolicy",
+    algorithm = getattr(importlib.import_module(library), kind)
+    model = algorithm(
+        # SBX's DDPG has no such name, but its one policy takes these observations.
+        algorithm.policy_aliases.get("MultiInputPolicy", algorithm.policy_aliases["MlpPolicy"]),
         environment,
         replay_buffer_class=stable_baselines3.HerReplayBuffer,
         replay_buffer_kwargs={"n_sampled_goal": 4, "goal_selection_strategy": "future"},
@@ -98,6 +101,8 @@ def her(name: str, task: str, target: float, seed: int, every: int, cap: float) 
         learning_starts=1000,
         learning_rate=1e-3,
         gamma=0.95,
+        train_freq=10,  # still one update a step, but SBX makes them in one compiled call
+        gradient_steps=10,
         action_noise=noise,
         policy_kwargs={"net_arch": [64, 64]},
         seed=seed,
