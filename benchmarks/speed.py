@@ -71,13 +71,14 @@ def _collect(name: str) -> dict[str, float]:
 
 
 def cores() -> dict[str, Any]:
-    """Training on two cores against one, after the first 4,000 steps. Both must end the same."""
+    """Training on two cores against one, after the first 4,000 steps: medians of 3 turns."""
     results = {}
     for name in ("ant-four-rooms", "fetch-push", "pendulum"):  # the last is bound by its updates
         settings = {"steps": 12_000, "evaluate_every": 4000, "evaluation_episodes": 1}
-        runs = [all_rows(name, threads=threads, **settings) for threads in (1, 2)]
-        one, two = (8000 / (r[-1]["train_seconds"] - r[0]["train_seconds"]) for r in runs)
-        same = runs[0][-1]["layers"] == runs[1][-1]["layers"]
+        runs = [all_rows(name, threads=threads, **settings) for threads in (1, 2) * 3]
+        rates = [8000 / (rows[-1]["train_seconds"] - rows[0]["train_seconds"]) for rows in runs]
+        one, two = statistics.median(rates[::2]), statistics.median(rates[1::2])
+        same = all(rows[-1]["layers"] == runs[0][-1]["layers"] for rows in runs)
         results[name] = {"one": one, "two": two, "ratio": two / one, "same_result": same}
     return results
 

@@ -83,7 +83,7 @@ SPEED_ROWS: dict[str, Callable[[Any], Rows]] = {
         for each in (update, sac, planning, planning_share, buffer, memory, pong)
     },
     "collect": partial(rates, "collecting on {}, against `Batch.step`", *COLLECTED, "0.8×"),
-    "cores": partial(rates, "two cores on {}, against one", "two", "one", "over 1×"),
+    "cores": partial(rates, "two cores on {}, against one", "two", "one", "aim 1.6×"),
     "baselines": partial(rates, "{}, against Stable-Baselines3", "hac", "peer", "1×; aim 2×"),
     "reach_race": partial(race, "to 95% on `fetch-reach`"),
     "push_race": partial(race, "to 90% on `fetch-push`"),
