@@ -91,8 +91,8 @@ EXPERIMENTS |= {
     "go1-maze": goals(f"new:maze:{GO1}", 2, 150_000),
     "go1-maze-reused": goals(f"new:maze:{GO1}", 2, 20_000, frozen=[0])._replace(walker="go1-k2"),
     "ogbench-medium": goals("ogbench-antmaze-medium", 2, 200_000),
-    "ogbench-large": goals("ogbench-antmaze-large", 2, 250_000, 2),
-    "ogbench-giant": goals("ogbench-antmaze-giant", 2, 400_000, 2),
+    "ogbench-large": goals("ogbench-antmaze-large", 2, 250_000),
+    "ogbench-giant": goals("ogbench-antmaze-giant", 2, 400_000),
     # Tasks that nothing was tuned on
     "own-toml": goals("../docs/examples/reacher.toml", 2, 100_000),
     "own-gymnasium": goals("../docs/examples/boat.py", 2, 100_000),
