@@ -136,8 +136,8 @@ EXPERIMENTS |= {
 ABLATIONS: dict[str, tuple[list[str], dict[str, Any]]] = {
     "sparse-reward": (["ur5-k3", "four-rooms-planner"], {"progress": 0, "steps": 25_000}),
     "no-corrections": (["ur5-k3"], {"corrections": False}),
-    "no-layer-norm": (["ur5-k3", "push-k2"], {"layer_norm": False}),
-    "no-average": (["ur5-k3", "push-k2"], {"averaged_actor": False}),
+    "no-layer-norm": (["ur5-k3", "push-k2", "pick-k2"], {"layer_norm": False}),
+    "no-average": (["ur5-k3", "push-k2", "pick-k2"], {"averaged_actor": False}),
     "no-hand": (["push-k2"], {"hand": [], "steps": 40_000}),
     "one-step": (["four-rooms-planner"], {"n_step": 1, "steps": 40_000}),
     "no-body-frame": (["four-rooms-planner"], {"body_frame": False, "steps": 40_000}),
