@@ -23,9 +23,10 @@ class New:
     json: bool = False  # print the result as one JSON object
 
     def run(self) -> Outcome:
+        from hac.robots.new.kinds import Request
         from hac.robots.new.write import write_task
 
-        written = write_task(self.model, self.out, self.kind, self.site)
+        written = write_task(self.model, self.out, Request(self.kind, self.site))
         lines = [f"Wrote {self.out}. {written['summary']}"]
         if written["changes"]:
             lines.append(f"Wrote {written['model']}: the model, with")

@@ -1,4 +1,4 @@
-"""Works out what kind of robot a model is, drafts its task, and writes the files."""
+"""Reads a model, has its task drafted, and writes the files."""
 
 import logging
 import os
@@ -9,21 +9,15 @@ from xml.etree import ElementTree
 import mujoco
 
 from hac.errors import InputError
-from hac.robots.actuators import find_trunks
-from hac.robots.anatomy import hand_sites, names, subtree
 from hac.robots.model import LIBRARIES, load, locate
-from hac.robots.new import limbs
 from hac.robots.new.draft import Draft
-from hac.robots.new.push import draft_push
-from hac.robots.new.reach import draft_reach
+from hac.robots.new.kinds import Request, draft_task
 from hac.robots.new.urdf import is_urdf, read_urdf
-from hac.robots.new.walk import draft_walk
 from hac.robots.toml_task import read_toml_task
 from hac.sim.physics import quiet_mujoco
 
 log = logging.getLogger("hac")
 
-LEG_WORDS = ("leg", "foot", "thigh", "calf", "knee", "shin", "hip", "coxa", "femur", "tibia")
 RANDOMISE = """
 # To train for a real robot, or to test how robust a policy is, take the # off these:
 # [randomise]
@@ -32,7 +26,7 @@ RANDOMISE = """
 """
 
 
-def write_task(model: str, out: Path, kind: str | None, site: str | None) -> dict[str, Any]:
+def write_task(model: str, out: Path, request: Request) -> dict[str, Any]:
     """Write `out`, and beside it a changed copy of the model if the task needs one."""
     if out.suffix.lower() != ".toml":
         raise InputError(f"--out {out}: a task file's name must end in .toml.")
@@ -41,9 +35,8 @@ def write_task(model: str, out: Path, kind: str | None, site: str | None) -> dic
         draft = read_urdf(path) if is_urdf(path) else Draft(load(path, "MODEL"), model)
         if not draft.robot.any():
             raise InputError(f"{model} has no joints that could be driven, so it is not a robot.")
-        chosen = kind or _choose_kind(draft, site)
         try:
-            _draft_task(draft, chosen, site)
+            chosen = draft_task(draft, request)
         except mujoco.FatalError as error:
             raise InputError(f"{model}: MuJoCo cannot simulate it: {error}") from error
     folder, copy = out.resolve().parent, out.with_suffix(".model.xml")
@@ -56,7 +49,7 @@ def write_task(model: str, out: Path, kind: str | None, site: str | None) -> dic
         draft.remark(f"A copy of {source}, with: {'; '.join(draft.changes)}.")
         files[copy] = _as_xml(draft, path, folder)
     draft.write("model", copy.name if draft.changes else source)
-    files[out] = "\n".join([*draft.lines, *body, RANDOMISE])
+    files[out] = "\n".join([*draft.lines, *body, RANDOMISE * ("[randomise]" not in "".join(body))])
     _save(files, out)
     return {
         "file": str(out),
@@ -65,40 +58,6 @@ def write_task(model: str, out: Path, kind: str | None, site: str | None) -> dic
         "summary": draft.summary,
         "changes": draft.changes,
     }
-
-
-def _choose_kind(draft: Draft, site: str | None) -> str:
-    model = draft.model
-    if find_trunks(model, draft.robot):
-        return "walk"
-    robot = draft.robot
-    first = [body for body in limbs.branches(model, 0) if robot[body]]
-    if len(first) < 2 or len(set(model.body_rootid[first])) > 1 or site:
-        return "reach"
-    # A URDF does not say whether its base is fixed.
-    known = " ".join(names(model, "body") + names(model, "joint")).lower()
-    if any(word in known for word in LEG_WORDS):
-        return "walk"
-    tips = [site for body in first for site in hand_sites(model, subtree(model, body))]
-    choices = ", ".join(model.site(site).name for site in tips) or "a site or a body"
-    raise InputError(
-        f"{draft.name} has {len(first)} limbs on a fixed base, which may be legs or arms. Give "
-        f"--kind walk, or else name the hand with --site: {choices}."
-    )
-
-
-def _draft_task(draft: Draft, kind: str, site: str | None) -> None:
-    if kind == "walk":
-        if site is not None:
-            raise InputError("--site names an arm's hand, and is for --kind reach or --kind push.")
-        draft_walk(draft)
-    elif find_trunks(draft.model, draft.robot):
-        raise InputError(
-            f"{draft.name} is free to travel, and --kind {kind} is for an arm on a fixed base. "
-            "Use --kind walk, or take its free joint away."
-        )
-    else:
-        (draft_push if kind == "push" else draft_reach)(draft, site)
 
 
 def _relative(path: Path, folder: Path) -> str:
