@@ -32,8 +32,8 @@ from timing import all_rows, take_turns, train
 from updates import update
 
 import hac
+from hac.acting.grid import Grid
 from hac.catalog import load_task
-from hac.hierarchy.grid import Grid
 from hac.runs.cores import steady_libraries
 
 RESULTS = Path(__file__).resolve().parent / "results" / "speed.json"
@@ -117,7 +117,8 @@ def planning() -> dict[str, Any]:
             np.tile(grid.visited, copies),
             np.tile(grid.failures, copies),
         )
-        tiled.blocked = np.tile(grid.blocked, (*copies, 1))
+        blocked = np.tile(grid.save_state()["blocked"], (*copies, 1))
+        tiled.load_state(vars(tiled) | {"blocked": blocked})
         plan = partial(tiled.route, np.array([3, 3]), np.array(tiled.visited.shape) - 4, 1.3)
         tracemalloc.start()
         plan()

@@ -1,6 +1,6 @@
 """The one place where what an older release stored becomes what this one reads.
 
-Each step takes a file's kind, arrays and facts from one format to the next.
+Old values and old conventions are kept here, and nowhere else.
 """
 
 import re
@@ -13,20 +13,54 @@ from hac.arrays import Columns
 Facts = dict[str, Any]
 
 OLD_READING = {"conventions": 1}  # of an environment's observations and endings
-# Settings that were added since, and that a task or a recipe would now turn the other way.
-OLD_BEHAVIOUR = {"hac": {"planner": False, "fresh_noise": False}, "ppo": {"early_scaling": True}}
+# HAC's defaults in format 1, where they differ from today's. They are the sparse preset.
+SPARSE: Facts = {
+    "corrections": False,
+    "random_rate": 0.2,
+    "noise": 0.2,
+    "noise_memory": 0.0,
+    "progress": 0.0,
+    "discount": {"bottom": 0.98, "above": 0.95},
+    "floor": {"bottom": -30.0, "above": -15.0},
+    "miss_penalty": {"bottom": 0.0, "above": 1.0},
+    "hindsight_share": 0.75,
+    "width": 64,
+    "depth": 3,
+    "layer_norm": False,
+    "averaged_actor": False,
+    "action_cost": 0.01,
+    "batch_size": 256,
+    "updates_per_step": {"bottom": 0.2, "above": 0.1},
+}
+# Whoever names one of these has tuned for that preset, as tasks of the first release were.
+IMPLY_SPARSE = {"floor", "bounded_critic", "miss_is_final"}
+# For each format, the settings that the next added, as they behaved before. [x] is each layer's.
+ADDED_AFTER: dict[int, dict[str, Facts]] = {
+    1: {
+        "hac": {"planner": False, "fresh_noise": False, "corrections": False, "progress": [0.0]}
+        | {"noise_memory": [0.0], "layer_norm": [False], "averaged_actor": [False]},
+        "ppo": {"early_scaling": True},
+    },
+    2: {"hac": {"corridors": False, "twin_critics": [False]}},
+}
 
 
 def upgrade(kind: str, version: int, arrays: Columns, facts: Facts) -> tuple[Columns, Facts]:
-    for step in (_from_format_1,)[version - 1 :]:
-        arrays, facts = step(kind, arrays, facts)
+    if version == 1:
+        arrays, facts = _from_format_1(kind, arrays, facts)
+    for old in range(version, len(ADDED_AFTER) + 1) if kind in ("config", "checkpoint") else ():
+        settings = facts["settings"]
+        added = ADDED_AFTER[old].get(str(settings.get("agent", facts.get("agent"))), {})
+        layers = settings.get("layers")
+        count = layers if isinstance(layers, int) and layers < 100 else 1  # it is checked later
+        kept = {name: v * count if isinstance(v, list) else v for name, v in added.items()}
+        facts = facts | {"settings": kept | settings}
     return arrays, facts
 
 
 def _from_format_1(kind: str, arrays: Columns, facts: Facts) -> tuple[Columns, Facts]:
     if kind == "config":
-        kept = OLD_BEHAVIOUR.get(str(facts["settings"].get("agent")), {})
-        return arrays, facts | {"settings": OLD_READING | kept | facts["settings"]}
+        return arrays, facts | {"settings": OLD_READING | facts["settings"]}
     if kind == "checkpoint":
         return arrays, facts | {"options": OLD_READING | facts["options"]}
     if kind == "experience":

@@ -39,7 +39,7 @@ def surveys_made_once():
         return made[key]
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("hac.hierarchy.facts.survey", remembered)
+        patch.setattr("hac.environments.guessing.survey", remembered)
         yield
 
 

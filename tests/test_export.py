@@ -71,7 +71,7 @@ def test_numpy_runs_a_planner_and_a_body_frame_and_the_released_runner_fails_at_
         hac.load("run").agent.policy(1),
     )
     follow(policy, task, exported.reset, exported.act, steps=300)
-    assert policy.control.actors[-1].tally.totals["tested_subgoals_missed"] > 2  # it planned anew
+    assert policy.control.actors[-1].stalls > 2  # it planned anew
     with pytest.raises(KeyError, match="layers"):
         runpy.run_path(str(RELEASED_RUNNER))["Hierarchy"](path)
 

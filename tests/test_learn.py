@@ -78,15 +78,6 @@ def test_fast_update_equals_autograd(constants, extras):
     assert_same_state(reference, fast)
 
 
-def test_a_second_thread_changes_no_bit_of_an_update():
-    alone, shared = (learners(Hyperparameters(actor_every=2), True, True)[1] for _ in range(2))
-    shared.use_threads(2)
-    for seed in range(8):  # of which it shares half, to time them
-        for learner in (alone, shared):
-            learner.update(batch(seed))
-    np.testing.assert_equal(snapshot.capture(alone).arrays, snapshot.capture(shared).arrays)
-
-
 @pytest.mark.parametrize("order", [1, -1])
 def test_either_update_carries_on_from_the_other(order):
     first, second = learners(Hyperparameters())[::order]

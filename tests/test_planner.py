@@ -8,8 +8,8 @@ import pytest
 from toys import QUICK, checkpoints, flags, make_step, metrics
 
 import hac
+from hac.acting.grid import Grid
 from hac.catalog import load_task
-from hac.hierarchy.grid import Grid
 from hac.learn import snapshot
 
 

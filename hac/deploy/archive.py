@@ -9,20 +9,20 @@ from typing import Any
 
 import numpy as np
 
+from hac.acting import grid, navigator
+from hac.acting.goals import GoalCheck
 from hac.arrays import Array
 from hac.errors import InputError
-from hac.hierarchy import grid, planner
 from hac.hierarchy.agent import HAC
 from hac.hierarchy.layer import Layer
 from hac.learn.networks import is_perceptron
-from hac.sim.goals import GoalSpace
 
 Arrays = dict[str, Any]
 
 
 def pack(agent: HAC, description: str) -> bytes:
     layers = agent.learned_layers
-    second = bool(agent.planner or layers[0].encoder.walker)
+    second = bool(agent.planner or agent.settings.body_frame)
     arrays: Arrays = {
         "format": 2 if second else 1,
         "learned_layers" if second else "layers": len(layers),
@@ -32,7 +32,7 @@ def pack(agent: HAC, description: str) -> bytes:
     }
     parts = {str(index): _layer(layer) for index, layer in enumerate(layers)}
     if agent.planner:
-        parts["planner"] = _planner(agent.planner)
+        parts["planner"] = _planner(agent)
     for prefix, part in parts.items():
         arrays |= {f"{prefix}/{name}": value for name, value in part.items()}
     content = io.BytesIO()
@@ -41,26 +41,26 @@ def pack(agent: HAC, description: str) -> bytes:
 
 
 def _layer(layer: Layer) -> Arrays:
-    encoder, actor = layer.encoder, layer.learner.tested_actor
+    encoder, encoding, actor = layer.encoder, layer.encoder.encoding, layer.learner.tested_actor
     if not is_perceptron(actor):
         raise InputError(
             f"An .npz holds actors of Linear and ReLU alone, and that of layer {layer.index} has "
             "more. Export to .onnx."
         )
     arrays = _space(layer.spec.space) | {
-        "seen_state": encoder.state_entries,
-        "seen_goal": encoder.goal_entries,
-        "differences": encoder.differences,
-        "frequencies": encoder.frequencies,
-        "near": encoder.near,
+        "seen_state": encoding.state_entries,
+        "seen_goal": encoding.goal_entries,
+        "differences": encoding.differences,
+        "frequencies": encoding.frequencies,
+        "near": encoding.space.near,
         "mean": encoder.normaliser.mean[: encoder.actor_size],
         "scale": encoder.normaliser.scale[: encoder.actor_size],
-        "limit": encoder.limits[: encoder.actor_size],
-        "relative": encoder.relative,
-        "centre": encoder.centre,
-        "half_range": encoder.half_range,
+        "limit": encoder.limits[: encoder.actor_size].astype(float),
+        "relative": bool(encoding.origin),
+        "centre": encoding.centre,
+        "half_range": encoding.half_range,
     }
-    if walker := encoder.walker:
+    if (walker := layer.settings.walker) and layer.settings.body_frame and layer.index == 0:
         velocity = [] if walker.velocity is None else [walker.velocity, walker.velocity + 1]
         arrays |= {"orientation": walker.orientation + np.arange(4)}
         arrays |= {"velocity": np.array(velocity, int)}
@@ -90,7 +90,7 @@ def _carrying(
     return [*widened, (weight + given @ taken, bias)]
 
 
-def _space(space: GoalSpace) -> Arrays:
+def _space(space: GoalCheck) -> Arrays:
     positions = np.arange(space.size)
     return {
         "entries": space.entries,
@@ -103,19 +103,20 @@ def _space(space: GoalSpace) -> Arrays:
     }
 
 
-def _planner(top: planner.Planner) -> Arrays:
-    walker = top.settings.walker
+def _planner(agent: HAC) -> Arrays:
+    top, walker = agent.planner, agent.settings.walker
+    assert top
     return {
         **_space(top.spec.space),
         **top.grid.save_state(),
-        "cell": top.settings.cell,
-        "from_goal": top.navigator.from_goal,
+        "cell": agent.settings.cell,
+        "from_goal": top.map.from_goal,
         "moves": grid.moves(len(top.grid.origin)),
         "orientation": walker.orientation + np.arange(4) if walker else np.zeros(0, int),
-        "upright": top.settings.upright,
-        "ahead": planner.AHEAD,
-        "unknown_cost": planner.UNKNOWN_COST["test"],
-        "patience": [planner.PATIENCE, planner.FEWEST_STEPS, planner.MOST_STEPS],
+        "upright": agent.settings.upright,
+        "ahead": navigator.AHEAD,
+        "unknown_cost": navigator.UNKNOWN_COST,
+        "patience": [navigator.PATIENCE, navigator.FEWEST_STEPS, navigator.MOST_STEPS],
         "margin": grid.MARGIN,
         "clearance": grid.CLEARANCE,
         "failure": [grid.FAILURE_FACTOR, grid.MOST_FAILURES, grid.FORGIVEN],

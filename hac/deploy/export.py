@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from hac import storage
+from hac.acting.navigator import AHEAD
 from hac.deploy import archive
 from hac.errors import InputError, import_extra
 from hac.settings import Values, plain
@@ -74,7 +75,7 @@ def _numbered(name: str, count: int) -> list[str]:
 def _ask_for_waypoints(agent: Any, description: Values) -> None:
     entries = agent.settings.subgoal.entries
     description["goal"] = [f"waypoint.{description['state'][entry]}" for entry in entries]
-    description["waypoint_distance"] = agent.planner.waypoint_distance
+    description["waypoint_distance"] = AHEAD * agent.settings.cell
     log.warning(
         "The planner stays outside the graph, which holds the layers below it. Give it as `goal` a "
         "waypoint about %.3g ahead on your own route. An .npz export holds the planner too.",

@@ -1,29 +1,25 @@
-"""The learned layers of a hierarchy as one ONNX graph, for one robot.
-
-This is `Encoder` and `Control` again, in torch and without branches. Tests hold it to them.
-"""
+"""The learned layers of a hierarchy as one ONNX graph, for one robot, traced from `hac.acting`."""
 
 import copy
 import logging
-import math
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hac.deploy.tracing import Traced
 from hac.hierarchy.agent import HAC
-from hac.hierarchy.encoder import NEAR
-from hac.hierarchy.layer import Layer
-from hac.sim.goals import GoalSpace
 
 
 def pack(agent: HAC, description: str) -> bytes:
-    graph = Hierarchy(agent).eval()
-    sizes = agent.spec.state_size, graph.sizes[-1], graph.memory_size
+    graph = Graph(agent).eval()
+    sizes = agent.spec.state_size, graph.sizes[-1], len(graph.sizes) + sum(graph.sizes)
     with _quiet_exporter():
         program = torch.onnx.export(
             graph,
@@ -55,116 +51,42 @@ def _quiet_exporter() -> Iterator[None]:
         log.setLevel(level)
 
 
-def _floats(values: Any) -> Tensor:
-    return torch.tensor(np.asarray(values, np.float32))
-
-
-def _indices(entries: Any, size: int) -> Tensor:
-    return torch.tensor(np.asarray(entries, np.int64) % size)
-
-
-class Space(nn.Module):
-    """See `GoalSpace`."""
-
-    def __init__(self, space: GoalSpace, state_size: int) -> None:
-        super().__init__()
-        positions = np.arange(space.size)
-        clipped = np.isin(positions, space.clipped)
-        self.entries, self.is_round = _indices(space.entries, state_size), space.radius is not None
-        self.low, self.high = map(_floats, space.bounds)
-        self.least = _floats(np.where(clipped, space.low, -np.inf))
-        self.most = _floats(np.where(clipped, space.high, np.inf))
-        self.turns = _floats(2 * np.pi * np.isin(positions, space.angles))
-        self.tolerance = _floats(space.tolerance)
-
-    def project(self, state: Tensor) -> Tensor:
-        return state.index_select(0, self.entries).clamp(self.least, self.most)
-
-    def wrap(self, values: Tensor) -> Tensor:
-        return values - self.turns * (values / math.tau).round()
-
-    def reached(self, state: Tensor, goal: Tensor) -> Tensor:
-        squares = (self.wrap(goal - self.project(state)) / self.tolerance).square()
-        return (squares.sum() if self.is_round else squares.amax(0)) <= 1
-
-
-class Actor(nn.Module):
-    """One layer's choice, in the units of an action or of a subgoal."""
-
-    def __init__(self, layer: Layer) -> None:
-        super().__init__()
-        encoder, seen = layer.encoder, slice(layer.encoder.actor_size)
-        self.network = copy.deepcopy(layer.learner.tested_actor)
-        for parameter in self.network.parameters():  # the fast update's are views of one buffer
-            parameter.data = parameter.data.contiguous().clone()
-        self.space = Space(encoder.space, layer.spec.state_size)
-        self.walker, self.differences = encoder.walker, encoder.differences
-        self.relative, self.limit = encoder.relative, _floats(encoder.limits[seen])
-        goal_entries = layer.spec.state_size + encoder.goal_entries
-        self.seen = torch.tensor(np.concatenate([encoder.state_entries, goal_entries]))
-        self.near, self.frequencies = _floats(encoder.near), _floats(encoder.frequencies)
-        self.mean = _floats(encoder.normaliser.mean[seen])
-        self.scale = _floats(encoder.normaliser.scale[seen])
-        self.centre, self.half_range = _floats(encoder.centre), _floats(encoder.half_range)
-        self.skip = torch.zeros(layer.spec.action_size, encoder.actor_size)
-        self.skip[encoder.skip] = 1
-
-    def forward(self, state: Tensor, goal: Tensor) -> Tensor:
-        achieved, parts = self.space.project(state), [torch.cat([state, goal])[self.seen]]
-        difference = self.space.wrap(goal - achieved)
-        if self.walker:
-            parts += self._from_the_body(state, difference / self.near)
-        elif self.differences:
-            parts += [difference, (difference / self.near).tanh()]
-        for place in (achieved, goal) if len(self.frequencies) and not self.walker else ():
-            phases = (place * self.frequencies).flatten()
-            parts += [phases.sin(), phases.cos()]
-        inputs = ((torch.cat(parts) - self.mean) * self.scale).clamp(-self.limit, self.limit)
-        outputs: Tensor = self.network(inputs[None])[0] + self.skip @ inputs
-        return self.centre + self.half_range * outputs.tanh()
-
-    def _from_the_body(self, state: Tensor, way: Tensor) -> list[Tensor]:
-        assert self.walker
-        w, x, y, z = state[self.walker.orientation :][:4]
-        parts = [torch.stack([2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)])]
-        cosine, sine = w * w - z * z, 2 * w * z
-        turn = torch.stack([cosine, sine, -sine, cosine]).reshape(2, 2) / (w * w + z * z + 1e-9)
-        if self.walker.velocity is not None:
-            parts.append(turn @ state[self.walker.velocity :][:2])
-        ahead = turn @ way[:2]
-        distance = ahead.square().sum(0, keepdim=True).sqrt()
-        parts += [ahead / distance.clamp(min=1 / NEAR), distance.clamp(max=1)]
-        return [*parts, way[2:].tanh()] if len(way) > 2 else parts
-
-
-class Hierarchy(nn.Module):
+class Graph(nn.Module):
     """Memory: 1 once an episode has begun, each lower layer's attempts, then each layer's goal."""
 
     def __init__(self, agent: HAC) -> None:
         super().__init__()
-        self.actors: Any = nn.ModuleList(Actor(layer) for layer in agent.learned_layers)
-        self.sizes = [layer.spec.space.size for layer in agent.learned_layers]
-        self.horizon, self.memory_size = agent.settings.horizon, len(self.sizes) + sum(self.sizes)
+        policy = agent.export()
+        self.actors = nn.ModuleList(
+            copy.deepcopy(layer.learner.tested_actor) for layer in agent.learned_layers
+        )
+        for parameter in self.parameters():  # the fast update's are views of one buffer
+            parameter.data = parameter.data.contiguous().clone()
+        self.layers = [
+            replace(layer, network=lambda inputs, actor=actor: Traced(actor(inputs.tensor)))  # type: ignore[arg-type]
+            for layer, actor in zip(policy.layers, self.actors, strict=True)
+        ]
+        ladder, count = policy.ladder, len(self.layers)  # which leaves out any planner
+        self.ladder = replace(
+            ladder, spaces=ladder.spaces[:count], horizons=ladder.horizons[:count]
+        )
+        self.sizes = [space.size for space in self.ladder.spaces]
 
     def forward(self, state: Tensor, end_goal: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
-        top = len(self.sizes) - 1
-        counts, *goals = memory.split([top + 1, *self.sizes])
-        begun, *attempts = counts.unbind()
-        reached = [actor.space.reached(state, goals[n]) for n, actor in enumerate(self.actors)]
-        hands_back, closes = [], torch.tensor(True)
-        for layer in range(top):  # upwards, for as long as layers hand back
-            attempts[layer] = attempts[layer] + closes.float()
-            done = attempts[layer] >= self.horizon
-            for flag in reached[layer:]:
-                done = done | flag
-            closes = (closes & done) | (begun == 0)
-            hands_back.append(closes)
-        goals[top] = end_goal
-        for layer in range(top, 0, -1):  # downwards, setting new subgoals
-            actor, below = self.actors[layer], self.actors[layer - 1].space
-            subgoal = actor(state, goals[layer]) + actor.relative * below.project(state)
-            subgoal = below.wrap(subgoal).clamp(below.low, below.high)
-            goals[layer - 1] = torch.where(hands_back[layer - 1], subgoal, goals[layer - 1])
-            attempts[layer - 1] = torch.where(hands_back[layer - 1], 0.0, attempts[layer - 1])
-        counts = torch.stack([torch.ones(()), *attempts])
-        return self.actors[0](state, goals[0]), torch.cat([counts, *goals])
+        arrays: list[Any] = [Traced(each[None]) for each in (state, end_goal, memory)]
+        (seen, wanted, kept), top = arrays, len(self.sizes) - 1
+        fresh, counts = kept[:, 0] == 0, [kept[:, layer + 1] for layer in range(top + 1)]
+        firsts = top + 1 + np.cumsum([0, *self.sizes])
+        goals = [kept[:, first:last] for first, last in pairwise(firsts)]
+        ends = self.ladder.hand_back(self.ladder.check_goals(seen, goals), counts, fresh)
+        goals[top] = wanted
+        for layer in range(top, 0, -1):
+            below = layer - 1
+            proposed = self.layers[layer].choose(seen, seen, goals[layer], fresh)[0]
+            subgoal = self.ladder.confine(below, proposed, wanted)
+            goals[below] = np.where(ends[layer][:, None], subgoal, goals[below])
+            counts[below] = np.where(ends[layer], 0.0, counts[below] + ends[below].astype("f4"))
+        action: Any = self.layers[0].choose(seen, seen, goals[0], fresh)[0]
+        parts = [(fresh | ~fresh).astype("f4"), *counts[:top]]
+        after: Any = np.concatenate([np.stack(parts, axis=1), *goals], axis=1)
+        return action.tensor[0], after.tensor[0]

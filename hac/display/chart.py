@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from hac.acting.navigator import Navigator
 from hac.arrays import Array
-from hac.hierarchy.planner import Navigator
 
 VISITED_COLOUR, FAILED_COLOUR, ROUTE_COLOUR = (0.0, 0.42, 0.3), (0.84, 0.37, 0.0), (1.0, 1.0, 1.0)
 
@@ -25,9 +25,9 @@ def chart_of(actor: Any) -> Chart | None:
     if not isinstance(navigator, Navigator):
         return None
     journey = navigator.journeys[0]
-    grid = journey.grid if journey else navigator.grid
+    grid = journey.grid if journey else navigator.map.grid
     visited, failed = (
-        (np.argwhere(marks) + grid.origin + 0.5) * navigator.side
+        (np.argwhere(marks) + grid.origin + 0.5) * navigator.map.side
         for marks in (grid.visited, grid.failures)
     )
-    return Chart(visited, failed, navigator.route(0), navigator.side)
+    return Chart(visited, failed, navigator.route(0), navigator.map.side)

@@ -1,17 +1,19 @@
 """The HAC agent: layers, and the control that passes goals down and outcomes up."""
 
+import math
 from typing import Any
 
 import numpy as np
 
+from hac.acting.control import Attempts, Control, Ladder
+from hac.acting.policy import Hierarchy, HierarchyPolicy
+from hac.acting.roles.role import fallen
 from hac.arrays import Array
-from hac.hierarchy import advice, inheriting, recipes, troubles, walking
-from hac.hierarchy.control import Attempts, Control
+from hac.hierarchy import advice, inheriting, recipes, transitions, troubles
 from hac.hierarchy.imitation import add_demonstration
 from hac.hierarchy.layer import Layer, Networks
 from hac.hierarchy.layer_spec import LayerSpec, step_layout
 from hac.hierarchy.planner import Planner
-from hac.hierarchy.policy import HierarchyPolicy
 from hac.hierarchy.settings import HacSettings
 from hac.learn.demonstrations import MAX_DEMONSTRATION_STEPS, Demonstrations
 from hac.learn.steps import Steps
@@ -28,6 +30,7 @@ class HAC:
     learned = ("layers",)
     saved = ("control", "steps", "taught_steps", "episodes")
     configure = staticmethod(recipes.configure)
+    leading = staticmethod(recipes.leading)
     start_from = staticmethod(inheriting.start_from)
     warnings = staticmethod(advice.unreachable_goals)
 
@@ -54,13 +57,14 @@ class HAC:
     ) -> None:
         self.spec, self.settings = spec, settings
         specs = [LayerSpec(spec, settings, index) for index in range(settings.layers)]
-        self.planner = Planner(settings, specs.pop()) if settings.planner else None
+        top = specs.pop() if settings.planner else None
         unfrozen = [layer for layer in specs if layer.index not in settings.frozen]
         layout = step_layout(unfrozen or specs, spec.action_size)
         steps = (
             Steps(settings.capacity[0], settings.worlds, layout),
             Steps(MAX_DEMONSTRATION_STEPS, 1, layout),
         )
+        self.planner = Planner(settings, top, steps) if top else None
         randoms = np.random.default_rng(seed).spawn(len(specs))
         self.learned_layers = [
             Layer(spec, settings, layer, steps, random, device, networks)
@@ -68,7 +72,11 @@ class HAC:
         ]
         self.layers: list[Layer | Planner] = [*self.learned_layers, *filter(None, [self.planner])]
         self.learning = [layer for layer in self.learned_layers if not layer.frozen]
-        self.control = self._control(settings.worlds, training=True)
+        actors: list[Any] = [
+            layer.greedy if layer.frozen else layer.explorer for layer in self.learned_layers
+        ]
+        actors += [self.planner.navigator] if self.planner else []
+        self.control = Control(actors, self._ladder(settings.limit_top_layer), settings.worlds)
         self.keeps_steps = (
             any(settings.hindsight_share) or any(settings.window_share) or settings.n_step > 1
         )
@@ -84,18 +92,23 @@ class HAC:
     def taught_steps(self) -> Steps:
         return (self.learning or self.learned_layers)[0].imitation.steps
 
-    def _control(self, worlds: int, training: bool) -> Control:
-        actors = [layer.actor(worlds, training) for layer in self.layers]
-        spaces = [layer.spec.space for layer in self.layers]
-        sizes = worlds, self.spec.state_size, self.spec.action_size
-        limited = training and self.settings.limit_top_layer
-        horizons = [self.settings.horizon] * len(actors)
+    def _ladder(self, limit_top_layer: bool = False) -> Ladder:
+        spaces: list[Any] = [layer.spec.space for layer in self.layers]
+        horizons: list[float] = [self.settings.horizon] * len(spaces)
         if self.planner:
             horizons[-2] = 1  # its waypoint moves on with every attempt
-        return Control(actors, spaces, horizons, *sizes, limited)
+        if not limit_top_layer:
+            horizons[-1] = math.inf
+        sizes = self.spec.state_size, self.spec.action_size
+        return Ladder(spaces, horizons, *sizes, self.layers[0].spec.roams)
+
+    def export(self) -> Hierarchy:
+        """All that acting needs. It follows the weights as they are trained."""
+        layers = [layer.greedy for layer in self.learned_layers]
+        return Hierarchy(layers, self._ladder(), self.planner.map if self.planner else None)
 
     def policy(self, worlds: int, seed: int = 0) -> HierarchyPolicy:
-        return HierarchyPolicy(self._control(worlds, training=False))
+        return self.export().policy(worlds)
 
     @property
     def subgoals(self) -> list[Array]:
@@ -106,13 +119,10 @@ class HAC:
         return self.control.descend(state, goal)
 
     def observe(self, step: Step) -> Array:
-        fallen = walking.fallen(self.settings, step.next_state) & ~step.success
-        given_up = fallen
-        if self.planner:
-            self.planner.navigator.note_failures(step.failed, step.next_state)
-            given_up = fallen | self.planner.navigator.given_up
+        down = fallen(self.layers[0].spec.roles, step.next_state) & ~step.success
+        given_up = down | self.planner.observe(step) if self.planner else down
         closed, out_of_attempts = self.control.ascend(step.next_state, step.ended | given_up)
-        failed, diverged = step.failed | fallen, step.diverged if step.diverged.any() else None
+        failed, diverged = step.failed | down, step.diverged if step.diverged.any() else None
         places = self._store(step, failed, diverged)
         for layer in self.learning:
             if layer.index < len(closed):
@@ -123,6 +133,10 @@ class HAC:
                 worlds = attempts.worlds
                 layer.record(attempts, failed[worlds], places[layer.replay.steps][worlds])
             layer.schedule.earn(self.settings.updates_per_step[layer.index] * len(failed))
+        if self.planner and len(closed) == len(self.layers):
+            worlds = closed[-1].worlds
+            rows = transitions.hindsight_actions(closed[-1], failed[worlds], self.settings.subgoal)
+            self.planner.replay.table.add(rows | {"place": np.full(len(worlds), -1)})
         return np.asarray(out_of_attempts | given_up)
 
     def _store(self, step: Step, failed: Array, diverged: Array | None) -> dict[Steps, Array]:
@@ -152,10 +166,6 @@ class HAC:
             warm = len(layer.replay) >= settings.warmup_rows[layer.index]
             if due and warm and self.episodes >= settings.warmup_episodes:
                 layer.learn(due)
-
-    def use_threads(self, threads: int) -> None:
-        for layer in self.learning:
-            layer.learner.use_threads(threads)
 
     def learn_from(self, demonstrations: Demonstrations) -> None:
         """Fill every layer's imitation buffer, and make the updates before the first step."""

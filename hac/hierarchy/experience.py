@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from hac.acting.control import Attempts
 from hac.arrays import Array, Columns
 from hac.hierarchy import transitions
-from hac.hierarchy.control import Attempts
 from hac.hierarchy.encoder import Encoder
 from hac.hierarchy.hindsight_storage import HindsightStorage
 from hac.hierarchy.layer_spec import LayerSpec
@@ -16,8 +16,6 @@ from hac.learn.steps import Steps
 from hac.learn.table import concatenate
 
 GATHERED_ROWS = 4096  # drawn and encoded at once, which spreads NumPy's overhead over many batches
-HELD_BY_CHANCE = 0.1  # the share of its steps that an object may spend at the goal with no skill
-MOST_HOLDING = 0.1  # of a batch
 
 
 class Experience:
@@ -75,14 +73,14 @@ class Experience:
         for buffer, count in ((self.replay, size - taught), (self.imitation, taught)):
             if count:
                 rows = buffer.sample(self.random, batches * count)
-                if self.layer.hand and buffer is self.replay:
-                    self._ask_to_hold(rows)
+                for role in self.layer.roles if buffer is self.replay else ():
+                    role.relabel(rows, buffer, self.random)
                 rows["reward"], rows["discount"], rows["next_state"] = buffer.returns(rows)
                 parts.append(rows)
         rows = parts[0] if len(parts) == 1 else concatenate(parts)
         columns = {
             "inputs": self.encoder.inputs(rows["state"], rows["goal"], learn_scale=True),
-            "actions": self.encoder.to_unit(rows["state"], rows["action"]),
+            "actions": self.encoder.encoding.to_unit(rows["state"], rows["action"]),
             "rewards": rows["reward"],
             "discounts": rows["discount"],
             "next_inputs": self.encoder.inputs(rows["next_state"], rows["goal"]),
@@ -93,19 +91,6 @@ class Experience:
             own = own.reshape(batches, size - taught, *column.shape[1:])
             teacher = teacher.reshape(batches, taught, *column.shape[1:])
             self.gathered[name] = np.concatenate([teacher, own], axis=1) if taught else own
-
-    def _ask_to_hold(self, rows: Columns) -> None:
-        """Give some rows a goal at which their object already is.
-
-        A hindsight goal lies where a knock sent the object, so it never shows what the knock
-        loses, and the hand goes on hammering the object at its goal. These rows show it. They also
-        make a beginner timid, so they come in only as the object spends time at its real goals.
-        """
-        share = min(self.replay.time_at_goal() - HELD_BY_CHANCE, MOST_HOLDING)
-        if share > 0:
-            held = self.random.random(len(rows["goal"])) < share
-            goals = transitions.holding_goals(rows, self.layer.space, self.random)
-            rows["goal"][held] = goals[held]
 
     def clear(self) -> None:
         self.replay.clear()

@@ -8,7 +8,7 @@ from hac.sim.task import Task
 
 # Weights mean nothing without these: the networks' shapes, inputs, outputs and rewards.
 OF_EACH_LAYER = (
-    *("width", "depth", "layer_norm", "averaged_actor", "octaves"),
+    *("width", "depth", "layer_norm", "averaged_actor", "twin_critics", "octaves"),
     *("progress", "discount", "floor", "action_cost"),
 )
 OF_ANY_LAYER = ("scale_inputs", "goal_difference", "see_achieved_goal", "bounded_critic")
@@ -51,6 +51,11 @@ def start_from(task: Task, given: Values, origin: Values | None) -> Values:
         taken |= {"walker": old.walker, "upright": old.upright}
     if old.planner and new.planner and new.layers - 1 in loaded:
         taken["cell"] = old.cell
+        if "cell" in given and new.cell != old.cell:
+            raise InputError(
+                f"`cell`: the map in --init has cells of {old.cell:g}, and cannot be read with "
+                "others. Leave `cell` out, or take only the layers below it, with --init-layers."
+            )
     taken |= _subgoals(old, new, loaded)
     return recipes.configure(task, given, plain(taken))
 

@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 from torch import nn
 
+from hac.acting.control import Attempts
 from hac.arrays import Array
-from hac.hierarchy.actors import Explorer, Greedy
-from hac.hierarchy.control import Actor, Attempts
 from hac.hierarchy.encoder import Encoder
 from hac.hierarchy.experience import Experience
+from hac.hierarchy.explorer import Explorer
 from hac.hierarchy.layer_spec import LayerSpec
 from hac.hierarchy.settings import HacSettings
 from hac.learn.actor_critic import ActorCritic, Hyperparameters
 from hac.learn.fast_actor_critic import make_learner
-from hac.learn.networks import perceptron, seeded
+from hac.learn.networks import as_function, perceptron, seeded
 from hac.learn.schedule import UpdateSchedule
 from hac.learn.steps import Steps
 from hac.learn.tally import Tally
@@ -48,8 +48,9 @@ class Layer:
         self.encoder = Encoder(task, settings, spec)
         with seeded(weights):
             self.learner = self._make_learner(networks or self._perceptrons, device)
-        self.greedy = Greedy(self.encoder, self.learner.act_steadily)
-        self.explorer = Explorer(self.encoder, self.learner.act, spec, settings, exploring)
+        self.greedy = self.encoder.actor(as_function(self.learner.tested_actor))
+        learning = self.encoder.actor(as_function(self.learner.actor))
+        self.explorer = Explorer(learning, spec, settings, exploring)
         self.experience = Experience(spec, settings, self.encoder, steps, sampling)
         self.replay, self.imitation = self.experience.replay, self.experience.imitation
         self.schedule = UpdateSchedule()
@@ -66,6 +67,8 @@ class Layer:
         actor, critic = networks(index, encoder.size, actions)
         if encoder.actor_size < encoder.size:
             actor = networks(index, encoder.actor_size, actions)[0]
+        twin = networks(index, encoder.size, actions)[1] if settings.twin_critics[index] else None
+        frame = encoder.encoding.centre, encoder.encoding.half_range
         constants = Hyperparameters(
             learning_rate=settings.learning_rate[index],
             target_rate=settings.target_rate[index],
@@ -79,12 +82,9 @@ class Layer:
             actor_every=1 if sparse else 2,
             averaged=settings.averaged_actor[index],
             skip=encoder.skip,
-            action_frame=None if settings.scale_inputs else (encoder.centre, encoder.half_range),
+            action_frame=None if settings.scale_inputs else frame,
         )
-        return make_learner(actor, critic, constants, device, settings.fast_update)
-
-    def actor(self, worlds: int, training: bool) -> Actor:
-        return self.explorer if training and not self.frozen else self.greedy
+        return make_learner(actor, critic, constants, device, settings.fast_update, twin)
 
     def record(self, attempts: Attempts, failed: Array, places: Array) -> None:
         """See `Experience.record`."""

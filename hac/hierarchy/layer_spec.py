@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from hac.hierarchy.casting import roles_of
 from hac.hierarchy.settings import HacSettings
 from hac.hierarchy.transitions import ProgressScoring, Scoring, SparseScoring
-from hac.sim.goals import GoalSpace
 from hac.sim.spec import Spec
 
 
@@ -26,9 +26,11 @@ class LayerSpec:
         self.swapped_share = settings.swapped_share[index]
         self.window_share = settings.window_share[index] if index else 0.0
         self.still_weight = settings.still_weight[index]
-        # The hand matters to a layer whose goals say where the object is to be.
-        wanted = shared_entries(spec.goal, self.space, spec.state_size)
-        self.hand = settings.hand if set(range(len(settings.hand))) <= set(wanted) else []
+        self.roams = any(role.roams for role in roles_of(spec, settings))
+        parts = (
+            each.in_layer(index, self.space, spec.state_size) for each in roles_of(spec, settings)
+        )
+        self.roles = [role for role in parts if role]
         self.scoring = self._scoring(spec, settings)
         # float32 has seven digits: too few for a fine threshold a long way from the origin.
         distant = (np.abs(spec.goal.bounds) > 1e4 * spec.goal.tolerance).any()
@@ -40,17 +42,9 @@ class LayerSpec:
         index = self.index
         common = settings.discount[index], settings.floor[index], settings.miss_penalty[index]
         if gain := settings.progress[index]:
-            body = settings.walker, settings.upright
-            return ProgressScoring(self.space, *common, gain, self.end_space, self.hand, *body)
+            return ProgressScoring(self.space, *common, gain, self.roles)
         goes_on = self.is_top and not spec.ends_at_goal
         return SparseScoring(self.space, *common, settings.miss_is_final, goes_on)
-
-
-def shared_entries(first: GoalSpace, second: GoalSpace, state_size: int) -> dict[int, int]:
-    """For each position in `first` whose quantity `second` has too, its position there."""
-    places = {entry % state_size: position for position, entry in enumerate(second.entries)}
-    entries = enumerate(entry % state_size for entry in first.entries)
-    return {position: places[entry] for position, entry in entries if entry in places}
 
 
 def step_layout(layers: list[LayerSpec], action_size: int) -> dict[str, Any]:

@@ -1,20 +1,22 @@
-"""Settles HAC's settings for a task. Later sources win: defaults, preset, task, user."""
+"""Settles HAC's settings for a task. Later sources win: defaults, preset, roles, task, user."""
 
 import json
 import logging
 from typing import Any
 
+from hac.environments.guessing import Facts
 from hac.errors import InputError
-from hac.hierarchy import kinds, subgoals
-from hac.hierarchy.facts import Facts
+from hac.hierarchy import rules, subgoals
 from hac.hierarchy.settings import PER_LAYER, HacSettings
 from hac.settings import LAYER_PARTS, Values, check, merge, plain, require_room
 from hac.sim.task import Task
+from hac.upgrades import IMPLY_SPARSE, SPARSE
 
 log = logging.getLogger("hac")
 
 # The published algorithm. Its floor and penalty are H, and tasks add their own H, ε and noise.
-PAPER: Values = {
+PAPER: Values = SPARSE | {
+    "fresh_noise": False,
     "worlds": 1,
     "limit_top_layer": True,
     "relative_subgoals": False,
@@ -38,26 +40,28 @@ PAPER: Values = {
 }
 
 
-# The default: what differs from the sparse preset on every task. kinds.py has the rest.
-PROGRESS: Values = {
-    "progress": 1.0,
-    "corrections": True,
-    "layer_norm": True,
-    "averaged_actor": True,
-    "width": {"bottom": 128, "above": 64},
-    "depth": 2,
-    "batch_size": 128,
-    "updates_per_step": {"bottom": 0.5, "above": 0.05},
-    "random_rate": 0.1,
-    "noise": 0.4,
-    "noise_memory": {"bottom": 0.8},
-    "hindsight_share": 0.5,
-    "horizon": 10,
-    "miss_penalty": 0.0,
-    "floor": -10.0,
-}
-# Whoever names one of these has tuned for the sparse reward, as tasks of the first release were.
-OF_SPARSE_REWARD = {"floor", "bounded_critic", "miss_is_final"}
+def _sources(task: Task, given: Values) -> tuple[HacSettings, list[Values]]:
+    """The number of layers and the preset as asked for; and the task's settings, and the user's."""
+    choice = {name: given[name] for name in ("layers", "preset") if name in given}
+    head = check({"layers": task.recommended("hac").get("layers", 2)} | choice, HacSettings)
+    section = "hac-paper" if head.preset == "paper" else "hac"
+    chosen = [task.recommended(section), task.recommended(f"{section}-k{head.layers}"), given]
+    if head.layers == 1 or not subgoals.could_be_places(task, given):
+        chosen[0].pop("planner", None)
+    return head, chosen
+
+
+def _implying_sparse(chosen: list[Values]) -> list[str]:
+    """The settings that bring the sparse preset with them. A run's whole table brings nothing."""
+    whole = {*IMPLY_SPARSE, "lookahead", "capacity", "preset"} <= set(chosen[-1])
+    return [] if whole else sorted(IMPLY_SPARSE & set().union(*chosen))
+
+
+def leading(task: Task, given: Values) -> Values:
+    """The preset that a run with these settings truly has."""
+    head, chosen = _sources(task, given)
+    implied = head.preset == "default" and _implying_sparse(chosen)
+    return {"preset": "sparse" if implied else head.preset}
 
 
 def configure(
@@ -67,48 +71,57 @@ def configure(
 
     `inherited` is what a checkpoint's weights need. Only the user's settings win over it.
     """
-    inherited = inherited or {}
-    choice = {name: given[name] for name in ("layers", "preset") if name in given}
-    head = check({"layers": task.recommended("hac").get("layers", 2)} | choice, HacSettings)
-    layers, paper, steps = head.layers, head.preset == "paper", task.spec.max_steps or 1
-    section = "hac-paper" if paper else "hac"
-    chosen = [task.recommended(section), task.recommended(f"{section}-k{layers}"), given]
-    if layers == 1:
-        chosen[0].pop("planner", None)
-    sparse = head.preset != "default" or any(OF_SPARSE_REWARD & set(each) for each in chosen)
-    sparse |= not any(inherited.get("progress", [1]))
+    (head, chosen), inherited = _sources(task, given), inherited or {}
+    layers, preset, steps = head.layers, leading(task, given)["preset"], task.spec.max_steps or 1
+    if report and preset != head.preset:
+        log.warning(
+            "Setting `%s` chooses the sparse preset, which changes other settings too: see "
+            "docs/hac.md#presets.",
+            _implying_sparse(chosen)[0],
+        )
+    if preset == "default" and not any(inherited.get("progress", [1])):
+        preset = "sparse"
+    shaped = preset == "default" and not IMPLY_SPARSE & set(given)
     chosen.insert(2, inherited)
     asked = {name: value for source in chosen for name, value in source.items()}
-
     facts, natural = Facts(task), max(round(steps ** (1 / layers)), 2)
-    recipe: Values = {"horizon": natural if paper else min(natural, 20), "fresh_noise": not paper}
-    if not sparse:
-        recipe = merge(recipe, PROGRESS, kinds.by_kind(facts, asked))
-    horizon = check({"horizon": asked.get("horizon", recipe["horizon"])}, HacSettings).horizon
+    if shaped:
+        recipe = rules.by_task(facts, asked)
+    elif preset == "paper":
+        recipe = PAPER | {"horizon": natural}
+    else:
+        recipe = SPARSE | {"horizon": min(natural, 20)}
+    defaults = plain(HacSettings(layers=layers)) | {"subgoal": plain(task.subgoal)}
+    defaults |= {name: [None] * layers for name in PER_LAYER if not defaults[name]}
+
+    # The shape of the hierarchy comes first, since the upper layers' settings are sized by it.
+    shape = defaults
+    for source in (recipe, *chosen):
+        shape = _overlay(
+            shape, {name: source[name] for name in subgoals.SHAPE if name in source}, 0
+        )
+    shape |= {
+        "layers": layers,
+        "horizon": check({"horizon": shape["horizon"]}, HacSettings).horizon,
+    }
+    subgoals.choose(facts, shape)
+    horizon, shape = shape["horizon"], {name: shape[name] for name in ("layers", *subgoals.SHAPE)}
     recipe["lookahead"] = [min(3 * horizon**layer, steps) for layer in range(1, layers)] + [steps]
-    if not sparse and not (asked.get("planner") or facts.travels):
+    if shaped and not (asked.get("planner") or facts.travels):
         recipe["lookahead"] = steps
-    if paper:
-        recipe |= PAPER | {"floor": -horizon, "miss_penalty": horizon}
-    if task.subgoal:
-        recipe["subgoal"] = plain(task.subgoal)
+    if shaped and layers > 1:
+        recipe = merge(recipe, rules.by_reach(check(shape, HacSettings), facts))
+    if preset == "paper":
+        recipe |= {"floor": -horizon, "miss_penalty": horizon}
 
-    def settle() -> Values:
-        values: Values = {}
-        for source in (plain(HacSettings(layers=layers)), recipe, *chosen):
-            before, values = values, _overlay(values, source, layers)
-            if sparse and not paper and before and "floor" not in source:
-                pairs = enumerate(zip(before["discount"], values["discount"], strict=True))
-                _let_floor_follow(values, [n for n, (old, new) in pairs if old != new], steps)
-        values |= {"layers": layers, "horizon": horizon}  # as checked: a user may have typed 2.0
-        subgoals.choose(facts, values)
-        return values
-
-    values = settle()
-    if not sparse and layers > 1:
-        recipe = merge(recipe, kinds.by_reach(own_settings(values), facts))
-        values = settle()
-    if not sparse and "floor" not in asked:
+    values = _overlay(defaults, recipe, layers)
+    for source in chosen:
+        before, values = values, _overlay(values, source, layers)
+        if preset != "paper" and not shaped and "floor" not in source:
+            pairs = enumerate(zip(before["discount"], values["discount"], strict=True))
+            _let_floor_follow(values, [n for n, (old, new) in pairs if old != new], steps)
+    values |= shape | {"preset": preset}
+    if shaped and "floor" not in asked:
         gains = own_settings(values).progress
         _let_floor_follow(values, [layer for layer in range(layers) if not gains[layer]], steps)
     if check({"planner": values["planner"]}, HacSettings).planner:
@@ -120,7 +133,7 @@ def configure(
     _check_against_task(settings, task)
     if report and "rollouts" in vars(facts):
         _report(settings)
-        if not (sparse or settings.planner) and facts.goes_round:
+        if shaped and not settings.planner and facts.goes_round:
             log.info("There are obstacles to go round: --planner usually learns that much sooner.")
     return values | plain(settings)
 

@@ -66,8 +66,8 @@ class Replay:
                 space = layer.end_space
                 still = space.reached(space.project(rows["state"]), space.project(futures))
                 order[still] /= layer.still_weight
-                if layer.hand:  # such a goal is met from the start, and says nothing of the hand
-                    chosen &= ~still | (random.random(drawn) < 0.2)
+                for role in layer.roles:
+                    chosen &= role.takes_hindsight(still, random)
             goals = transitions.hindsight_goals(rows, futures, layer.space)["goal"]
             rows["goal"] = np.where(chosen[:, None], goals, rows["goal"])
         if drawn > count:

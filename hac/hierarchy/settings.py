@@ -1,6 +1,7 @@
-"""Every setting of HAC. The values here are those of the sparse preset; recipes.py has the others.
+"""Every setting of HAC, with the value that a run gets by default.
 
-A run that stored no value for a setting reads the one here, so a new setting must start turned off.
+One that has `by_rule()` is worked out for each task, and a task's roles change others: see
+recipes.py. A new setting needs its old behaviour in upgrades.py.
 """
 
 from typing import Annotated, Any, Literal
@@ -33,6 +34,11 @@ def per_layer(bottom: Any, above: Any = None) -> Any:
     return msgspec.field(default_factory=default.copy)
 
 
+def by_rule() -> Any:
+    """A layer's setting that has no one default."""
+    return msgspec.field(default_factory=dict[str, Any]().copy)
+
+
 class HacSettings(Settings, kw_only=True):
     """A layer's setting is a list, from layer 0 up."""
 
@@ -46,34 +52,35 @@ class HacSettings(Settings, kw_only=True):
     relative_subgoals: bool = True  # an offset from the present state, not a place
     reach: list[list[Positive]] = []  # the largest offset, for each layer above 0 and each entry
     frozen: list[int] = []  # layers that neither explore nor learn
-    corrections: bool = False  # a subgoal is the step towards the goal, amended by the actor
+    corrections: bool = True  # a subgoal is the step towards the goal, amended by the actor
     planner: bool = False  # the top layer plans on a map, in place of networks
     cell: Positive | None = None  # the side of the map's cells, in the goal's units
+    corridors: bool = True  # in three dimensions, the planner searches only around the way
 
-    # Facts about the task
+    # The roles of a task that states none
     hand: list[int] = []  # the entries of the state for what moves the goal's object
     walker: Walker | None = None
     upright: list[float] = []  # (3,) the world's z axis in a standing walker's own frame
 
     # Exploring
     action_scale: Annotated[float, Meta(gt=0, le=1)] = 1.0  # the share of their range that is used
-    random_rate: list[Share] = per_layer(0.2)  # ε
-    noise: list[NonNegative] = per_layer(0.2)  # σ, in half-ranges
-    noise_memory: list[Share] = per_layer(0.0)  # correlation of one attempt's noise with the next
-    fresh_noise: bool = False  # correlated noise starts anew in each episode
+    random_rate: list[Share] = per_layer(0.1, 0.0)  # ε
+    noise: list[NonNegative] = by_rule()  # σ, in half-ranges
+    noise_memory: list[Share] = per_layer(0.8, 0.0)  # its correlation from attempt to attempt
+    fresh_noise: bool = True  # correlated noise starts anew in each episode
     test_rate: Share = 0.3  # λ
 
     # Transitions
-    progress: list[NonNegative] = per_layer(0.0)  # reward for each threshold gained. 0 is sparse
+    progress: list[NonNegative] = by_rule()  # reward for each threshold gained. 0 is sparse
     n_step: Annotated[int, Meta(ge=1, le=32)] = 1  # steps in a return of layer 0
-    discount: list[Share] = per_layer(0.98, 0.95)  # γ
-    floor: list[Annotated[float, Meta(le=-1)]] = per_layer(-30.0, -15.0)  # a failure's score
-    miss_penalty: list[NonNegative] = per_layer(0.0, 1.0)  # for a tested subgoal that is missed
+    discount: list[Share] = by_rule()  # γ
+    floor: list[Annotated[float, Meta(le=-1)]] = per_layer(-10.0)  # a failure's score
+    miss_penalty: list[NonNegative] = per_layer(0.0)  # for a tested subgoal that is missed
     miss_is_final: bool = False  # a miss has discount 0, rather than going on from where it led
-    hindsight_share: list[Share] = per_layer(0.75)  # of each batch, given new goals when sampled
+    hindsight_share: list[Share] = per_layer(0.5)  # of each batch, given new goals when sampled
     swapped_share: list[Share] = per_layer(0.0)  # of each batch, given other rows' goals first
     hindsight_copies: Annotated[int, Meta(ge=0, le=64)] = 0  # goals stored for each stretch
-    lookahead: list[Count] = per_layer(1)  # steps into the future that hindsight goals come from
+    lookahead: list[Count] = by_rule()  # steps into the future that hindsight goals come from
     window_share: list[Share] = per_layer(0.0, 0.5)  # of each batch, cut from any steps
     still_weight: list[Annotated[float, Meta(gt=0, le=1)]] = per_layer(1.0)
     capacity: list[Count] = per_layer(1_000_000, 100_000)  # rows
@@ -86,18 +93,19 @@ class HacSettings(Settings, kw_only=True):
     octaves: list[Annotated[int, Meta(ge=0, le=12)]] = per_layer(0)  # of waves over the goals
     see_achieved_goal: bool = True  # networks see the whole state, not only the observation
     blind: list[int] = []  # entries of the state that layer 0 of a hierarchy does not see
-    width: list[Width] = per_layer(64)
-    depth: list[Depth] = per_layer(3)
-    layer_norm: list[bool] = per_layer(False)  # in the critics
-    averaged_actor: list[bool] = per_layer(False)  # tests use a slow average of the actor
+    width: list[Width] = per_layer(128, 64)
+    depth: list[Depth] = per_layer(2)
+    layer_norm: list[bool] = per_layer(True)  # in the critics
+    averaged_actor: list[bool] = per_layer(True)  # tests use a slow average of the actor
+    twin_critics: list[bool] = per_layer(False)  # the lower of two critics makes the targets
     bounded_critic: bool = False  # a sigmoid keeps Q between `floor` and 0
 
     # Learning
     learning_rate: list[Positive] = per_layer(1e-3)
     target_rate: list[Share] = per_layer(0.05)  # τ. 1 is no target networks
-    action_cost: list[NonNegative] = per_layer(0.01)  # on the actor's output before tanh
-    batch_size: list[BatchSize] = per_layer(256)
-    updates_per_step: list[UpdateRate] = per_layer(0.2, 0.1)
+    action_cost: list[NonNegative] = by_rule()  # on the actor's output before tanh
+    batch_size: list[BatchSize] = per_layer(128)
+    updates_per_step: list[UpdateRate] = per_layer(0.5, 0.05)
     updates_per_episode: Annotated[int, Meta(ge=0, le=100_000)] = 0
     warmup_rows: list[Count] = per_layer(256, 32)  # a layer learns once it holds this many
     warmup_episodes: Whole = 0
@@ -112,7 +120,8 @@ class HacSettings(Settings, kw_only=True):
     def __post_init__(self) -> None:
         for name in PER_LAYER:
             if isinstance(default := getattr(self, name), dict):
-                setattr(self, name, [default["bottom"]] + [default["above"]] * (self.layers - 1))
+                above = [default.get("above")] * (self.layers - 1)
+                setattr(self, name, [default["bottom"], *above] if default else [])
 
 
 PER_LAYER = [

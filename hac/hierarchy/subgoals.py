@@ -1,17 +1,23 @@
 """Settles the space in which layers set subgoals, and how far each may reach."""
 
+from contextlib import closing
 from typing import Any
 
 import numpy as np
 
+from hac.acting.grid import MARGIN, MAX_CELLS
+from hac.environments.guessing import Facts
 from hac.errors import InputError
-from hac.hierarchy.facts import Facts
-from hac.hierarchy.grid import MAX_CELLS, require_room
-from hac.hierarchy.layer_spec import shared_entries
 from hac.hierarchy.settings import HacSettings
 from hac.settings import Values, check, plain
 from hac.sim.goals import GoalSpace
 from hac.sim.task import Task
+
+# The settings that `choose` reads or fills in.
+SHAPE = (
+    *("horizon", "subgoal", "reach", "corrections", "relative_subgoals", "planner"),
+    *("walker", "scale_inputs", "goal_difference"),
+)
 
 
 def amend(space: Values, change: Values) -> Values:
@@ -35,7 +41,7 @@ def choose(facts: Facts, values: Values) -> None:
     values["subgoal"] = plain(space)
 
     # The step towards the goal is one of the scaled inputs, and says nothing of other quantities.
-    shared = len(shared_entries(space, facts.goal, task.spec.state_size)) == space.size
+    shared = len(space.shared_with(facts.goal, task.spec.state_size)) == space.size
     needs = "scale_inputs", "goal_difference", "relative_subgoals"
     if not (shared and all(values[name] for name in needs)):
         values["corrections"] = False
@@ -83,6 +89,15 @@ def _spread_reach(reach: Any, layers: int, size: int) -> list[Any]:
     return rows
 
 
+def could_be_places(task: Task, given: Values) -> bool:
+    """False if the user names subgoals that no planner could set."""
+    change, size, goal = given.get("subgoal"), task.spec.state_size, task.spec.goal
+    entries = change.get("entries") if isinstance(change, dict) else None
+    if not (goal and isinstance(entries, list) and all(isinstance(e, int) for e in entries)):
+        return True
+    return len(entries) > 1 and set(np.mod(entries, size)) <= set(np.mod(goal.entries, size))
+
+
 def lay_out_map(task: Task, values: Values) -> None:
     """Refuse a goal that is no place; else fill in `cell`, and let waypoints lie anywhere."""
     goal = task.spec.goal
@@ -99,8 +114,15 @@ def lay_out_map(task: Task, values: Values) -> None:
         # A body is wider than its goal, so it never meets a wall that is thin.
         values["cell"] = float(space.tolerance.min()) * (2 if values["walker"] else 1)
     side = check({"cell": values["cell"]}, HacSettings).cell or 0
-    places = list(shared_entries(space, goal, task.spec.state_size).values())
-    require_room(np.ceil(np.ptp(goal.bounds, axis=0)[places] / side))
+    places = list(space.shared_with(goal, task.spec.state_size).values())
+    with closing(task.worlds(1, seed=0)) as worlds:
+        known = np.vstack([np.array(goal.bounds)[:, places], space.project(worlds.state)])
+    shape = np.ceil(np.ptp(known, axis=0) / side) + 2 * MARGIN + 1
+    if np.prod(shape) > MAX_CELLS:
+        raise InputError(
+            f"The planner's map would have {' × '.join(f'{count:,.0f}' for count in shape)} cells, "
+            f"past the limit of {MAX_CELLS:,}. Make them larger, with --set cell=SIDE."
+        )
     # The way round a wall may lead far from every start and goal.
     far = float(np.abs(goal.bounds).max()) + MAX_CELLS * side
     values["subgoal"] |= {"low": [-far] * space.size, "high": [far] * space.size, "clipped": []}
@@ -111,7 +133,7 @@ def _why_no_place(task: Task, goal: GoalSpace, subgoals: GoalSpace) -> str | Non
         return f"it has {goal.size} entries"
     if goal.angles or subgoals.angles or (task.joints and not task.points):
         return "it is made of joints' positions or angles"
-    shared = shared_entries(subgoals, goal, task.spec.state_size)
+    shared = subgoals.shared_with(goal, task.spec.state_size)
     if subgoals.size < 2 or len(shared) < subgoals.size:
         return "the subgoals are not among its entries"
     return None

@@ -8,15 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from hac.acting.control import Attempts
+from hac.acting.roles.role import Role
 from hac.arrays import Array, Columns
-from hac.hierarchy import walking
-from hac.hierarchy.control import Attempts
 from hac.learn.table import select
 from hac.sim.goals import GoalSpace
-from hac.sim.task import Walker
-
-TILT_COST = 0.5  # for lying on its side
-NEAR_HAND = 3.0  # thresholds from the object, past which the hand's way counts less and less
 
 
 def hindsight_actions(attempts: Attempts, failed: Array, subgoals: GoalSpace | None) -> Columns:
@@ -48,14 +44,6 @@ def hindsight_goals(rows: Columns, states: Array, space: GoalSpace) -> Columns:
     return rows | {"goal": np.broadcast_to(space.project(states), rows["goal"].shape)}
 
 
-def holding_goals(rows: Columns, space: GoalSpace, random: np.random.Generator) -> Array:
-    """Goals (n, G) that the rows meet as they begin, each a little way towards another row's."""
-    achieved = space.project(rows["state"])
-    way = space.difference(achieved, np.roll(rows["goal"], 1, axis=0))
-    way /= np.linalg.norm(way / space.tolerance, axis=1, keepdims=True).clip(1)
-    return np.asarray(achieved + way * random.random((len(way), 1)))
-
-
 @dataclass(frozen=True)
 class SparseScoring:
     """The paper's: −1 until the goal is reached. Running out of time is no terminal."""
@@ -85,8 +73,7 @@ class SparseScoring:
 class ProgressScoring:
     """`gain` for each threshold by which a row nears its goal, and 1 for ending there.
 
-    Reaching the goal stops nothing, so a layer learns to arrive and to stay. An object's rows also
-    score the hand's progress towards it, and a walker's lose a little for tilting.
+    Reaching the goal stops nothing, so a layer learns to arrive and to stay. Roles add their terms.
     """
 
     space: GoalSpace
@@ -94,10 +81,7 @@ class ProgressScoring:
     floor: float
     miss_penalty: float
     gain: float
-    end_space: GoalSpace
-    hand: list[int]
-    walker: Walker | None
-    upright: list[float]
+    roles: list[Role]
 
     def __call__(self, rows: Columns) -> tuple[Array, Array]:
         """The reward (n,) and discount (n,) of each row, for the goal that it has now."""
@@ -105,27 +89,17 @@ class ProgressScoring:
         reward = self.gain * (self._distance(rows["state"], goal) - self._distance(after, goal))
         reward += self.space.reached(self.space.project(after), goal)
         reward -= self.miss_penalty * rows["missed"]
-        if self.walker:
-            reward -= TILT_COST * (1 - walking.uprightness(self.walker, self.upright, after))
+        for role in self.roles:
+            reward += role.reward(rows, self.space)
         reward[rows["failed"]] = self.floor
         return reward.astype(np.float32), np.float32(self.discount) * ~rows["failed"]
 
     def _distance(self, state: Array, goal: Array) -> Array:
-        offset = self.space.difference(self.space.project(state), goal) / self.space.tolerance
-        distance: Array = np.linalg.norm(offset, axis=1)
-        if self.hand:
-            away = np.linalg.norm(hand_offset(self.end_space, self.hand, state), axis=1)
-            # Counted in full, it would cancel the progress of an object that is struck or thrown.
-            away = NEAR_HAND * np.log1p(away / NEAR_HAND)
-            # It fades at the goal, or the hand would go on fidgeting with the object there.
-            distance += away * (distance - 1).clip(0, 1)
+        way = self.space.difference(self.space.project(state), goal)
+        distance: Array = np.linalg.norm(way / self.space.tolerance, axis=1)
+        for role in self.roles:
+            distance = role.distance(state, way, self.space, distance)
         return distance
 
 
 Scoring = SparseScoring | ProgressScoring
-
-
-def hand_offset(space: GoalSpace, hand: list[int], state: Array) -> Array:
-    """The way (n, len(hand)) from the hand to the object, in thresholds."""
-    size = len(hand)
-    return np.asarray((space.project(state)[:, :size] - state[:, hand]) / space.tolerance[:size])

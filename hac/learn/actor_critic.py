@@ -118,9 +118,6 @@ class ActorCritic:
 
         return act
 
-    def use_threads(self, threads: int) -> None:
-        """Autograd stays on one."""
-
     def copy_targets(self, share: float = 1.0) -> None:
         blend(self.target_actor, self.actor, share)
         blend(self.target_critic, self.critic, share)

@@ -11,7 +11,6 @@ from hac.arrays import Array
 from hac.learn.actor_critic import ActorCritic, Batch, Hyperparameters, Report
 from hac.learn.flat_network import FlatNetwork
 from hac.learn.networks import is_normalised_perceptron, is_perceptron
-from hac.learn.second_thread import SecondThread
 
 Valued = tuple[Array, Array | float]  # Q (B,), and its slope by the critic's output
 
@@ -45,10 +44,6 @@ class FastActorCritic(ActorCritic):
         self.twin_adam = None if self.twin is None else self.critics[1]
         frame = self.constants.action_frame or ()
         self.frame = [part.astype(np.float32)[:, None] for part in frame]
-        self.second_thread = SecondThread()
-
-    def use_threads(self, threads: int) -> None:
-        self.second_thread = SecondThread(threads > 1)
 
     def _values(self, critic: FlatNetwork, inputs: Array | None, actions: Array) -> Valued:
         """Without `inputs`, those that the critic still holds serve."""
@@ -80,40 +75,23 @@ class FastActorCritic(ActorCritic):
         return np.asarray(targets.clip(self.constants.floor, self.constants.ceiling))
 
     def update(self, batch: Batch) -> Report:
-        with self.second_thread:
-            return self._update(batch)
-
-    def _update(self, batch: Batch) -> Report:
-        constants, threads, size = self.constants, self.second_thread, len(batch.rewards)
+        constants, size = self.constants, len(batch.rewards)
         inputs, actions = batch.inputs.T, batch.actions.T
-        actor_moves = self._count_update()
-
-        def look() -> tuple[list[Valued], tuple[Array, Array] | None]:
-            valued = [self._values(critic, inputs, actions) for critic in self.critics]
-            return valued, self._choose(self.flat_actor, inputs) if actor_moves else None
-
-        targets, seen = threads.both(lambda: self._targets(batch), look)
-        valued, choice = seen
-
-        def fit(index: int) -> Report:
-            critic, (values, slope) = self.critics[index], valued[index]
+        actor_moves, targets, reports = self._count_update(), self._targets(batch), list[Report]()
+        for critic, target in zip(self.critics, self.targets, strict=True):
+            values, slope = self._values(critic, inputs, actions)
             errors = values - targets
             weighted = errors if batch.weights is None else batch.weights * errors
             critic.backward((weighted * (slope * (2 / size)))[None])
             critic.descend(constants.learning_rate, constants.weight_decay)
             if actor_moves:
-                self.targets[index].follow(critic, constants.target_rate)
-            return Report(float(weighted @ errors) / size, float(values.sum()) / size, errors)
-
-        def fit_and_improve() -> Report:
-            report = fit(0)
-            if choice:
-                self._improve_actor(batch, valued[0][0], *choice)
-            return report
-
-        if self.twin is None:
-            return fit_and_improve()
-        return threads.both(fit_and_improve, lambda: fit(1))[0]
+                target.follow(critic, constants.target_rate)
+            if actor_moves and not reports:
+                self._improve_actor(batch, values, *self._choose(self.flat_actor, inputs))
+            reports.append(
+                Report(float(weighted @ errors) / size, float(values.sum()) / size, errors)
+            )
+        return reports[0]
 
     def _improve_actor(self, batch: Batch, values: Array, outputs: Array, chosen: Array) -> None:
         constants, actor, critic = self.constants, self.flat_actor, self.critics[0]

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from torch import nn
 
+from hac.acting.layer import Perceptron
 from hac.arrays import Array
 
 NORM_EPSILON = 1e-5
@@ -94,16 +95,7 @@ def as_function(network: nn.Module) -> Callable[[Array], Array]:
         return through_torch
 
     arrays = [parameter.detach().numpy() for parameter in network.parameters()]
-    *hidden, (last_weight, last_bias) = zip([a.T for a in arrays[::2]], arrays[1::2], strict=True)
-
-    def through_numpy(inputs: Array) -> Array:
-        for weight, bias in hidden:
-            inputs = inputs @ weight
-            inputs += bias
-            inputs = np.maximum(inputs, 0) if rectified else np.tanh(inputs)
-        return np.asarray(inputs @ last_weight + last_bias)
-
-    return through_numpy
+    return Perceptron(arrays[::2], arrays[1::2], rectified)
 
 
 def blend(target: nn.Module, source: nn.Module, share: float) -> None:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hac.acting.layer import standardised
 from hac.arrays import Array
 
 LIMIT = 5.0  # deviations
@@ -30,7 +31,4 @@ class Normaliser:
 
     def __call__(self, rows: Array) -> Array:
         """Scaled rows (B, F), in float32."""
-        kind = np.result_type(rows, np.float32)
-        scaled = rows - self.mean.astype(kind, copy=False)
-        scaled *= self.scale.astype(kind, copy=False)
-        return scaled.clip(-LIMIT, LIMIT, out=scaled).astype(np.float32, copy=False)
+        return standardised(rows, self.mean, self.scale, LIMIT)

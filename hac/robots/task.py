@@ -35,6 +35,10 @@ from hac.sim.worlds import Worlds
 
 Table = Mapping[str, Any]
 
+FOR_ENVIRONMENTS = (
+    *("env", "goal_entries", "goal_target", "moving_goal"),
+    *("goal_offset", "goal_info", "desired_entries", "ignored_keys"),
+)
 positions_and_velocities = Reader([], ("qpos", "qvel"))
 
 
@@ -138,7 +142,7 @@ class MujocoTask(Task):
 
     def _check_numbers(self) -> None:
         options, defaults = self.options, TaskOptions()
-        for name in ("env", "goal_entries", "goal_target", "moving_goal"):
+        for name in FOR_ENVIRONMENTS:
             if getattr(options, name) != getattr(defaults, name):
                 raise InputError(f"`{name}` is for Gymnasium environments; {self.name} is not one.")
         if self.substeps < 1 or self.max_steps < 1:

@@ -215,6 +215,8 @@ def _continued(
             given[name] = stored[name] = given[name] if name == "task" else stored[name]
     if _same_text(folder, task):
         stored["task"] = given["task"]
+    if hasattr(agent, "leading") and agent.leading(task, given).items() <= stored.items():
+        given |= agent.leading(task, given)
     require_same(given, ("task", "agent", *agents.LEADING, "parts"))
     before = Config.from_values(stored, agent, str(folder.config))
     stored, values = before.values(), merge(before.values(), given)

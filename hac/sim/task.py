@@ -101,7 +101,8 @@ class Task(ABC):
         settings: recommended settings, in sections named "hac", "hac-k1", "hac-paper", "ppo"…
         points: where in the scene to draw goals.
         joints: which joint each entry of the state turns, to draw goals as ghost poses.
-        navigation: whether the first point moves over a floor plan, best seen from above.
+        navigation: whether the whole robot travels over a floor plan to the first point. It is
+            then drawn from above, and learns as a traveller does (docs/hac.md).
         camera: x, y and z to look at, then distance, azimuth and elevation (degrees).
         expert: scripted actions (N, A) for states (N, S) and end goals (N, G).
     """

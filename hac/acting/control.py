@@ -1,11 +1,13 @@
 """Who acts when: the hierarchy's recursion, unrolled into arrays over N worlds."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from hac.arrays import Array
-from hac.sim.goals import GoalSpace
+from ..arrays import Array
+from .goals import GoalCheck
 
 EVERY_WORLD = slice(None)
 
@@ -43,30 +45,70 @@ class Attempts(NamedTuple):
     hands_back: Array  # the layer's stretch is over too
 
 
+@dataclass
+class Ladder:
+    """How layers are stacked, and the rules that pass between them. These keep no state.
+
+    Attributes:
+        spaces: of each layer's goals: subgoals, then the end goal on top.
+        horizons: how many attempts each layer makes before it hands back.
+        roams: whether subgoals follow an end goal that lies beyond their bounds.
+    """
+
+    spaces: list[GoalCheck]
+    horizons: list[float]
+    state_size: int
+    action_size: int
+    roams: bool = False
+
+    def check_goals(self, state: Array, goals: list[Array]) -> list[Array]:
+        """For each layer, whether each world (N,) is at that layer's goal."""
+        reached = []
+        for layer, space in enumerate(self.spaces):
+            if layer == 0 or space is not self.spaces[layer - 1]:
+                achieved = space.project(state)
+            reached.append(space.reached(achieved, goals[layer]))
+        return reached
+
+    def hand_back(
+        self, reached: list[Array], counts: Sequence[Array] | Array, ended: Array
+    ) -> list[Array]:
+        """Where (N,) each layer's attempt ends, and last, where the top layer's stretch does.
+
+        A layer hands back at the episode's end, at its own goal or a higher one, and once this
+        attempt and the `counts` before it make its horizon.
+        """
+        released = [ended]
+        for flags in reversed(reached):
+            released.insert(0, released[0] | flags)
+        ends = [ended | ~ended]
+        for layer, horizon in enumerate(self.horizons):
+            ends.append(ends[-1] & (released[layer] | (counts[layer] >= horizon - 1)))
+        return ends
+
+    def confine(self, layer: int, subgoals: Array, end_goal: Array) -> Array:
+        """The goals (n, G) that a layer is given, for those that were proposed to it."""
+        space = self.spaces[layer]
+        goals = space.confine(subgoals)
+        if self.roams and (shared := space.shared_with(self.spaces[-1], self.state_size)):
+            wanted = end_goal.take(list(shared.values()), axis=1)
+            low, high = (bound[list(shared)] for bound in space.bounds)
+            within = np.logical_and.reduce((wanted >= low) & (wanted <= high), axis=-1)
+            goals = np.where(within[:, None], goals, subgoals)
+        return goals
+
+
 class Control:
     """One pass down chooses actions where they are due; one pass up closes attempts."""
 
     saved = ("goals", "starts", "actions", "counts", "under_test", "due")
 
-    def __init__(
-        self,
-        actors: list[Actor],
-        spaces: list[GoalSpace],
-        horizons: list[int],
-        worlds: int,
-        state_size: int,
-        action_size: int,
-        limit_top_layer: bool = False,
-    ) -> None:
-        """`spaces` holds the space of each layer's goals: subgoals, then the end goal on top.
-
-        `horizons` holds how many attempts each layer makes before it hands back.
-        """
-        self.spaces, self.horizons, self.limit_top_layer = spaces, horizons, limit_top_layer
-        self.actors, self.top = actors, len(spaces) - 1
-        action_sizes = [action_size] + [space.size for space in spaces[:-1]]
+    def __init__(self, actors: Sequence[Actor], ladder: Ladder, worlds: int) -> None:
+        self.actors, self.ladder, self.top = actors, ladder, len(actors) - 1
+        self.spaces = spaces = ladder.spaces
+        action_sizes = [ladder.action_size] + [space.size for space in spaces[:-1]]
         self.goals = [np.zeros((worlds, space.size)) for space in spaces]
-        self.starts = [np.zeros((worlds, state_size)) for _ in spaces]
+        self.starts = [np.zeros((worlds, ladder.state_size)) for _ in spaces]
         self.actions = [np.zeros((worlds, size)) for size in action_sizes]
         self.counts = np.zeros((len(spaces), worlds), int)  # attempts made at the present goal
         self.under_test = np.zeros((len(spaces), worlds), bool)  # the present goal is being tested
@@ -94,7 +136,9 @@ class Control:
                 worlds, here, self.goals[layer][worlds], under_test
             )
             self.starts[layer][worlds], self.actions[layer][worlds] = here, subgoals
-            self.goals[layer - 1][worlds] = self.spaces[layer - 1].confine(subgoals)
+            self.goals[layer - 1][worlds] = self.ladder.confine(
+                layer - 1, subgoals, end_goal[worlds]
+            )
             self.counts[layer - 1][worlds] = 0
             self.under_test[layer - 1][worlds] = under_test | tested
         self.starts[0] = state
@@ -103,39 +147,25 @@ class Control:
         )
         return self.actions[0]
 
-    def check_goals(self, state: Array) -> list[Array]:
-        """For each layer, whether each world (N,) is at that layer's goal."""
-        reached = []
-        for layer, space in enumerate(self.spaces):
-            if layer == 0 or space is not self.spaces[layer - 1]:
-                achieved = space.project(state)
-            reached.append(space.reached(achieved, self.goals[layer]))
-        return reached
-
     def ascend(self, state: Array, ended: Array) -> tuple[list[Attempts], Array]:
         """Close the attempts that end at `state` (N, S); `ended` (N,) marks finished episodes.
 
         Returns the attempts of each layer that closed any, from layer 0 up, and where the top
         layer has used its last attempt (N,). They are valid until the next `descend`.
         """
-        reached = self.check_goals(state)
-        released = [ended]  # by the episode's end, or by the layer's own goal or a higher one
-        for flags in reversed(reached):
-            released.insert(0, released[0] | flags)
-
+        ladder = self.ladder
+        reached = ladder.check_goals(state, self.goals)
+        ends = ladder.hand_back(reached, self.counts, ended)
         closed: list[Attempts] = []
-        ending, spent = self.always, self.never
+        spent = self.never
         for layer in range(self.top + 1):
-            self.due[layer] = ending
-            worlds = ending.nonzero()[0]
+            self.due[layer] = ends[layer]
+            worlds = ends[layer].nonzero()[0]
             if not len(worlds):
                 self.due[layer:] = False
                 return closed, self.never
-            self.counts[layer] += ending
-            below_spent, spent = spent, self.never
-            if layer < self.top or self.limit_top_layer:
-                spent = self.counts[layer] >= self.horizons[layer]
-            ending = ending & (released[layer] | spent)
+            self.counts[layer] += ends[layer]
+            below_spent, spent = spent, self.counts[layer] >= ladder.horizons[layer]
             if layer:
                 subgoal_reached, tested = reached[layer - 1], self.under_test[layer - 1]
                 verdict = subgoal_reached, tested, tested & below_spent & ~subgoal_reached
@@ -148,8 +178,8 @@ class Control:
                 state,
                 reached[layer],
                 *verdict,
-                ending,
+                ends[layer + 1],
             )
             rows = (column[worlds] for column in columns) if layer else columns
             closed.append(Attempts(worlds, *rows))
-        return closed, ending & spent
+        return closed, ends[-1] & spent

@@ -1,4 +1,4 @@
-"""What kind of task this is: from what it states, or else from short random rollouts."""
+"""The roles and the pace of a task that does not state them, from short random rollouts."""
 
 from functools import cached_property
 
@@ -6,9 +6,10 @@ import mujoco
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from hac.acting.roles.role import FALLEN
+from hac.acting.roles.walker import vertical
 from hac.arrays import Array
 from hac.errors import InputError
-from hac.hierarchy import walking
 from hac.sim.survey import Survey, survey
 from hac.sim.task import Task, Walker
 
@@ -140,7 +141,7 @@ class Facts:
         return self.travels and self.obstructed
 
     def upright(self, walker: Walker) -> list[float]:
-        mean = walking.vertical(walker, self.rollouts.steps[0].state).mean(axis=0)
+        mean = vertical(self.rollouts.steps[0].state[:, walker.orientation :]).mean(axis=0)
         return list((mean / np.linalg.norm(mean)).round(2).tolist())
 
     def gentle_scale(self, walker: Walker) -> float:
@@ -154,7 +155,7 @@ class Facts:
         for scale in (1.0, 0.5, 0.25) if raw else (1.0, 0.7, 0.5):
             rollouts = survey(self.task, steps=100, count=6, hold=1, scale=scale)
             states = rollouts.column("next_state").reshape(-1, self.size)
-            down = walking.uprightness(walker, upright, states) < walking.FALLEN
+            down = vertical(states[:, walker.orientation :]) @ np.array(upright) < FALLEN
             if (down.reshape(100, -1) | rollouts.column("failed")).any(axis=0).mean() <= 0.5:
                 break
         return round(scale / 3, 2) if raw and scale < 1 else scale

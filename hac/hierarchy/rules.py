@@ -2,21 +2,11 @@
 
 import numpy as np
 
-from hac.hierarchy.facts import Facts
+from hac.environments.guessing import Facts
+from hac.hierarchy.casting import roles_of
 from hac.hierarchy.settings import HacSettings
 from hac.settings import Values, check, merge, plain
 
-# An object lies still in most rows, and is handled in a few steps.
-OBJECT: Values = {"discount": 0.9, "horizon": 5, "hindsight_share": 0.7, "still_weight": 0.3}
-# A stride takes several steps. Hindsight would teach standing still, and wild noise trips it up.
-WALKER: Values = {
-    "discount": 0.95,
-    "n_step": 3,
-    "hindsight_share": {"bottom": 0.2},
-    "noise": 0.3,
-    "noise_memory": {"bottom": 0.5},
-    "random_rate": 0.0,
-}
 # Above layer 0, where it must learn where the walls are.
 DETOURS: Values = {
     "random_rate": 0.1,
@@ -34,31 +24,52 @@ UNAIDED: Values = {"noise": 0.2, "random_rate": 0.2, "action_cost": 0.05, "updat
 STEP_REWARD, MOST_GAIN = 0.5, 16.0
 
 
-def by_kind(facts: Facts, asked: Values) -> Values:
-    """By whether the goal is an object's place, a walker's, or anything else."""
-    task, spec = facts.task, facts.task.spec
+def by_task(facts: Facts, asked: Values) -> Values:
+    """What is measured of the task, and then what its roles change."""
+    spec = facts.task.spec
     known = check({name: asked[name] for name in ("hand", "planner") if name in asked}, HacSettings)
-    values: Values = {"action_cost": round(0.01 * spec.action_size, 2)}  # it is a mean over them
+    # The cost is of a mean over the actions.
+    values: Values = {
+        "action_cost": round(0.01 * spec.action_size, 2),
+        "progress": 1.0,
+        "noise": 0.4,
+    }
     if hand := known.hand if "hand" in asked else facts.hand:
-        return values | OBJECT | {"hand": hand}
+        values["hand"] = hand
+    else:
+        values |= _of_a_moving_robot(facts, asked, known.planner)
+    cast: Values = {name: values[name] for name in ("hand", "walker") if name in values}
+    return merge(values, *(role.settings() for role in roles_of(spec, check(cast, HacSettings))))
+
+
+def _of_a_moving_robot(facts: Facts, asked: Values, planner: bool) -> Values:
+    task, steps = facts.task, facts.task.spec.max_steps or 1
     # A step of random actions is worth about as much on a slow robot as on a quick one.
-    gain = np.clip(STEP_REWARD / (facts.moves.mean() + 1e-9), 1, MOST_GAIN)
-    values["progress"] = {"bottom": round(float(gain), 1)}
+    gain = float(np.clip(STEP_REWARD / (facts.moves.mean() + 1e-9), 1, MOST_GAIN))
+    values: Values = {"progress": {"bottom": round(gain, 1), "above": 1.0}}
     if not (walker := facts.walker):
-        foresight = min(max((spec.max_steps or 1) / 10, 5), 50)  # steps
-        travels = known.planner or facts.travels
-        values["blind"] = facts.copies(facts.goal.entries) if travels else []
-        if not known.planner and facts.goes_round:
+        values["blind"] = facts.copies(facts.goal.entries) if planner or facts.travels else []
+        if not planner and facts.goes_round:
             # The layer above looks about 20 attempts ahead, which must span most of a journey.
-            values["horizon"] = round(min(max((spec.max_steps or 1) / 32, 10), 25))
+            values["horizon"] = round(min(max(steps / 32, 10), 25))
+        foresight = min(max(steps / 10, 5), 50)  # steps
         return values | {"discount": round(1 - 1 / foresight, 3)}
     values |= {"walker": plain(walker), "upright": facts.upright(walker), "blind": walker.hidden}
-    values["horizon"] = round(min(max(2 * float(gain), 10), 25))  # a slow walker needs longer
+    values["horizon"] = round(min(max(2 * gain, 10), 25))  # a slow walker needs longer
     # Only on request, since the first release's runner of exports cannot turn its inputs.
-    values["body_frame"] = bool(task.walker) or known.planner
+    values["body_frame"] = (bool(task.walker) or planner) and _aims_at_places(facts, asked)
     if "action_scale" not in asked and not asked.get("demos"):
         values["action_scale"] = facts.gentle_scale(walker)
-    return merge(values, WALKER)
+    return values
+
+
+def _aims_at_places(facts: Facts, asked: Values) -> bool:
+    """Whether any subgoals that the user names begin with the robot's x and y."""
+    named = asked.get("subgoal")
+    entries = named.get("entries") if isinstance(named, dict) else None
+    if not (isinstance(entries, list) and all(isinstance(entry, int) for entry in entries)):
+        return True
+    return {entry % facts.size for entry in entries[:2]} <= {*facts.copies(facts.goal.entries[:2])}
 
 
 def by_reach(settings: HacSettings, facts: Facts) -> Values:

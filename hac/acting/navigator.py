@@ -1,0 +1,129 @@
+"""The planner as it acts: it sets each subgoal a little way along a route on a map."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..arrays import Array
+from .goals import GoalCheck
+from .grid import Grid, Route
+from .roles.role import Role, fallen
+
+AHEAD = 2  # cells from the robot to its waypoint
+UNKNOWN_COST = 10.0  # of a cell that it has never stood in, where a known one costs 1
+PATIENCE, FEWEST_STEPS, MOST_STEPS = 4, 10, 100  # a stall is so many paces without progress
+
+
+@dataclass
+class Map:
+    """A grid of cells of one `side` over `places`, which are the entries `from_goal` of a goal."""
+
+    grid: Grid
+    side: float
+    places: GoalCheck
+    from_goal: list[int]
+    narrow: bool  # see `Grid.route`
+    roles: list[Role]
+
+    def reads(self) -> list[int]:
+        return [entry for role in self.roles for entry in role.reads()]
+
+    def cells(self, places: Array) -> Array:
+        return np.floor(places / self.side).astype(int)
+
+
+@dataclass
+class Journey:
+    """One world's way to its end goal."""
+
+    grid: Grid
+    target: Array  # (D,) the goal's cell
+    cell: Array  # (D,) the robot's
+    route: Route
+    best: float  # the lowest cost to the goal since the route was made
+    waited: int = 0  # steps since that fell
+    stalls: int = 0  # in the present cell
+
+
+class Navigator:
+    """See `Actor`. Each episode has a copy of the map, on which it marks what it meets."""
+
+    unknown_cost = UNKNOWN_COST
+    reliability = 1.0  # how much a stall counts as a wall
+
+    def __init__(self, plan: Map, worlds: int) -> None:
+        self.map, self.stalls = plan, 0
+        self.journeys: list[Journey | None] = [None] * worlds
+
+    def reset(self, mask: Array) -> None:
+        for world in np.flatnonzero(mask):
+            self.journeys[world] = None
+
+    def _episodes_grid(self) -> Grid:
+        return self.map.grid.copy()
+
+    def watch(self, state: Array, end_goal: Array) -> None:
+        cells = self.map.cells(self.map.places.project(state))
+        targets = self.map.cells(end_goal[:, self.map.from_goal])
+        down = fallen(self.map.roles, state)
+        for world, (journey, cell, target) in enumerate(
+            zip(self.journeys, cells, targets, strict=True)
+        ):
+            if journey is None or journey.target.tolist() != target.tolist():
+                grid = journey.grid if journey else self._episodes_grid()
+                grid.enter(cell := grid.nearest(cell), None)
+                route = self._route(grid, cell, target)
+                self.journeys[world] = Journey(grid, target, cell, route, route.cost(cell))
+            elif not down[world]:  # a fall is not a wall
+                self._follow(journey, cell)
+
+    def _route(self, grid: Grid, cell: Array, target: Array) -> Route:
+        return grid.route(cell, grid.nearest(target), self.unknown_cost, self.map.narrow)
+
+    def _follow(self, journey: Journey, cell: Array) -> None:
+        """Subgoal testing: a robot that gets no nearer in good time has met something."""
+        grid = journey.grid
+        journey.waited += 1
+        known = journey.cell.tolist()
+        if cell.tolist() != known and (cell := grid.nearest(cell)).tolist() != known:
+            grid.enter(cell, journey.cell)
+            journey.cell, journey.stalls = cell, 0
+            if not journey.route.holds(cell):
+                self._plan(journey)
+            elif (cost := journey.route.cost(cell)) < journey.best:
+                grid.pace += 0.01 * (journey.waited - grid.pace)
+                journey.best, journey.waited = cost, 0
+                self._count(stalled=False)
+        if journey.waited >= min(max(PATIENCE * grid.pace, FEWEST_STEPS), MOST_STEPS):
+            journey.waited = 0
+            if ahead := journey.route.cells(cell, AHEAD):
+                # While the layers below can hardly move, their failures say little about walls.
+                grid.fail(cell, ahead, self.reliability)
+                journey.stalls += 1
+                self._plan(journey)
+                self._count(stalled=True)
+
+    def _plan(self, journey: Journey) -> None:
+        journey.route = self._route(journey.grid, journey.cell, journey.target)
+        journey.best, journey.waited = journey.route.cost(journey.cell), 0
+
+    def _count(self, stalled: bool) -> None:
+        """Hears how each try went."""
+        self.stalls += stalled
+
+    def route(self, world: int, most: int = 10_000) -> Array:
+        """The centres (n, D) of the cells that lie ahead of a world."""
+        journey = self.journeys[world]
+        ahead = journey.route.cells(journey.cell, most) if journey else []
+        return (np.reshape(ahead, (-1, self.map.places.size)) + 0.5) * self.map.side
+
+    def choose(
+        self, worlds: Array | slice, state: Array, goal: Array, under_test: Array
+    ) -> tuple[Array, Array]:
+        waypoints = goal[:, self.map.from_goal]
+        for row, world in enumerate(np.arange(len(self.journeys))[worlds]):
+            journey = self.journeys[world]
+            ahead = journey.route.cells(journey.cell, AHEAD)
+            if ahead and journey.route.cost(ahead[-1]):  # else the goal itself is that near
+                waypoints[row] = (ahead[-1] + 0.5) * self.map.side
+        return waypoints, under_test

@@ -1,0 +1,88 @@
+"""Legs under a free joint, of which little is known: a walker in a Gymnasium environment, say."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from ...arrays import Array, Columns
+from ..goals import NEAR, GoalCheck
+from .role import Role, length, rotated
+
+TILT_COST = 0.5  # for lying on its side
+
+
+def vertical(quaternions: Array) -> Array:
+    """The world's z axis (n, 3) in the frames of quaternions (n, 4). Heading has no part in it."""
+    w, x, y, z = (quaternions[:, index] for index in range(4))
+    return np.stack([2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)], axis=1)
+
+
+@dataclass
+class Walker(Role):
+    """Its x and y begin the goal.
+
+    Attributes:
+        orientation: the first of four entries of the state: its quaternion, as w, x, y, z.
+        velocity: the first of two: its x and y velocity, in the world's frame.
+        hidden: the entries that tell its place or heading, or of things around it.
+        upright: (3,) the world's z axis in its own frame, as it stands.
+        body_frame: whether the layer sees the goal from the walker's heading.
+    """
+
+    orientation: int
+    velocity: int | None
+    hidden: list[int]
+    upright: list[float]
+    body_frame: bool
+
+    @property
+    def frames_goal(self) -> bool:
+        return self.body_frame
+
+    @property
+    def roams(self) -> bool:
+        return True
+
+    def settings(self) -> dict[str, Any]:
+        """A stride takes several steps. Hindsight teaches standing still; wild noise trips it."""
+        return {
+            "discount": 0.95,
+            "n_step": 3,
+            "hindsight_share": {"bottom": 0.2},
+            "noise": 0.3,
+            "noise_memory": {"bottom": 0.5},
+            "random_rate": 0.0,
+        }
+
+    def in_layer(self, index: int, space: GoalCheck, state_size: int) -> "Walker":
+        return replace(self, body_frame=self.body_frame and index == 0)
+
+    def reads(self) -> list[int]:
+        entries = list(range(self.orientation, self.orientation + 4))
+        sees_speed = self.body_frame and self.velocity is not None
+        return entries + [(self.velocity or 0) + axis for axis in range(2 * sees_speed)]
+
+    def hide(self, state_seen: Array, goal_seen: Array) -> None:
+        if self.body_frame:
+            goal_seen[:] = state_seen[self.hidden] = state_seen[self.reads()] = False
+
+    def inputs(self, state: Array, way: Array, space: GoalCheck) -> list[Array]:
+        if not self.body_frame:
+            return []
+        w, z = state[:, self.orientation], state[:, self.orientation + 3]
+        size = w * w + z * z + 1e-9
+        back = (w * w - z * z) / size, -(2 * w * z / size)
+        parts = [vertical(state[:, self.orientation :])]
+        if self.velocity is not None:
+            parts.append(rotated(state[:, self.velocity :][:, :2], *back))
+        ahead = rotated(way[:, :2] / space.near[:2], *back)
+        distance = length(ahead)
+        parts += [ahead / np.maximum(distance, 1 / NEAR), np.minimum(distance, 1)]
+        return [*parts, np.tanh(way[:, 2:] / space.near[2:])]
+
+    def uprightness(self, state: Array) -> Array:
+        return vertical(state[:, self.orientation :]) @ np.array(self.upright, state.dtype)
+
+    def reward(self, transitions: Columns, space: GoalCheck) -> Array:
+        return -TILT_COST * (1 - self.uprightness(transitions["next_state"]))
