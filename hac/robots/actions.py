@@ -8,6 +8,7 @@ from mujoco.batch import Batch
 
 from hac.arrays import Array, Columns
 from hac.errors import InputError
+from hac.robots.activations import Activations
 from hac.robots.actuators import Controls
 from hac.robots.anatomy import find
 from hac.robots.hand import Arm
@@ -186,11 +187,13 @@ class Driver:
         self.memory = mode.memory(count)
         self.memory["delayed"] = np.zeros((count, self.length, len(mode.names)))  # newest first
         self.memory["delay"] = np.full(count, delay[0])
-        for field in mode.reads:
+        self.activations = Activations(batch.model)
+        for field in (*mode.reads, *self.activations.reads):
             batch.bind(field)
 
     def begin(self, worlds: Array, random: np.random.Generator) -> None:
         self.mode.begin(self.batch, worlds, self.memory)
+        self.activations.begin(self.batch, worlds)
         self.memory["delayed"][worlds] = self.mode.idle
         if self.delays[0] < self.delays[1]:
             self.memory["delay"][worlds] = random.integers(*self.delays, len(worlds), endpoint=True)

@@ -11,6 +11,8 @@ from hac.robots.quantities import numbered
 Gain, Bias, Dynamics = mujoco.mjtGain, mujoco.mjtBias, mujoco.mjtDyn
 ON_JOINT = (int(mujoco.mjtTrn.mjTRN_JOINT), int(mujoco.mjtTrn.mjTRN_JOINTINPARENT))
 ON_TENDON = int(mujoco.mjtTrn.mjTRN_TENDON)
+CONTROLLERS = (int(Gain.mjGAIN_PID), int(Gain.mjGAIN_DCMOTOR))  # they may take several controls
+DC_RESISTANCE, DC_CONSTANT, DC_KP, DC_KV, DC_VOLTS = 0, 1, 4, 6, 7  # in a dcmotor's gainprm
 
 
 def actuator_name(model: mujoco.MjModel, actuator: int) -> str:
@@ -25,6 +27,26 @@ def driven_joint(model: mujoco.MjModel, actuator: int) -> int:
     joint = int(model.actuator_trnid[actuator, 0])
     direct = model.actuator_trntype[actuator] in ON_JOINT
     return joint if direct and model.jnt_type[joint] in (HINGE, SLIDE) else -1
+
+
+def disabled_actuators(model: mujoco.MjModel) -> list[int]:
+    """Those that exert no force, since their group, or all actuation, is turned off."""
+    every = model.opt.disableflags & int(mujoco.mjtDisableBit.mjDSBL_ACTUATION)
+    return [
+        actuator
+        for actuator, group in enumerate(model.actuator_group.tolist())
+        if every or (0 <= group <= 30 and model.opt.disableactuator >> group & 1)
+    ]
+
+
+def actuators_of(model: mujoco.MjModel, joint: int) -> list[int]:
+    """Those that drive a hinge or a slide directly, have a control, and are not disabled."""
+    disabled = disabled_actuators(model)
+    return [
+        each
+        for each in np.flatnonzero(model.actuator_ctrlnum).tolist()
+        if driven_joint(model, each) == joint and each not in disabled
+    ]
 
 
 def find_trunks(model: mujoco.MjModel, robot: Array) -> list[int]:
@@ -43,9 +65,13 @@ def find_trunks(model: mujoco.MjModel, robot: Array) -> list[int]:
 def servo_gains(model: mujoco.MjModel, actuator: int) -> tuple[float, float, float] | None:
     """For a position servo, (gain, kp, kv): force = gain · control − kp · length − kv · speed."""
     kind, (_, kp, kv) = model.actuator_gaintype[actuator], -model.actuator_biasprm[actuator, :3]
-    if model.actuator_biastype[actuator] != int(Bias.mjBIAS_AFFINE) or kp <= 0:
+    if kind == int(Gain.mjGAIN_DCMOTOR):
+        kp, kv = model.actuator_gainprm[actuator, [DC_KP, DC_KV]]
+    elif model.actuator_biastype[actuator] != int(Bias.mjBIAS_AFFINE):
         return None
-    if kind == int(Gain.mjGAIN_PID):
+    if kp <= 0:
+        return None
+    if kind in CONTROLLERS:
         has_target = model.actuator_ctrlspec[actuator] & int(mujoco.mjtCtrlInput.mjINPUT_POS)
         return (kp, kp, kv) if has_target else None
     gain = model.actuator_gainprm[actuator, 0]
@@ -90,7 +116,8 @@ class Controls:
             self.names += numbered(actuator_name(model, actuator), model.actuator_ctrlnum[actuator])
             if gains := servo_gains(model, actuator):
                 self.servo[first], self.slope[first] = True, gains[1] / gains[0]
-                self.intercept[first] = -model.actuator_biasprm[actuator, 0] / gains[0]
+                if model.actuator_biastype[actuator] == int(Bias.mjBIAS_AFFINE):
+                    self.intercept[first] = -model.actuator_biasprm[actuator, 0] / gains[0]
         for control in np.flatnonzero(model.actuator_ctrllimited == 0).tolist():
             self.low[control], self.high[control] = self._implied(model, control, where)
         data = posed(model, key)
@@ -101,6 +128,16 @@ class Controls:
     def holding(self, lengths: Array) -> Array:
         """The targets (..., nu) at which servos rest, for actuators' lengths (..., nout)."""
         return np.asarray(self.slope * lengths[..., self.output] + self.intercept)
+
+    def travel(self, model: mujoco.MjModel, joint: int) -> tuple[int, Array] | None:
+        """If one servo alone drives a joint: its control, and the positions (2,) that it holds."""
+        own = actuators_of(model, joint)
+        if len(own) != 1 or not self.servo[control := int(model.actuator_ctrladr[own[0]])]:
+            return None
+        if not (per_unit := self.slope[control] * model.actuator_gear[self.output[control], 0]):
+            return None
+        targets = np.array([self.low[control], self.high[control]])
+        return control, np.sort((targets - self.intercept[control]) / per_unit)
 
     def _implied(self, model: mujoco.MjModel, control: int, where: str) -> list[float]:
         actuator = self.actuator[control]
@@ -125,7 +162,7 @@ class Controls:
                 return sorted(ends / model.actuator_gainprm[actuator, 0])
         elif kind == int(Gain.mjGAIN_SO3):
             return [-1, 1] if model.actuator_ctrlnum[actuator] == 4 else [-np.pi, np.pi]
-        elif kind == int(Gain.mjGAIN_PID) and servo_gains(model, actuator):
+        elif kind in CONTROLLERS and servo_gains(model, actuator):
             return [0, 0]  # with no speed and no force asked of it, it is a plain servo
         elif model.actuator_dyntype[actuator] == int(Dynamics.mjDYN_MUSCLE):
             return [0, 1]
