@@ -1,6 +1,8 @@
 """Loads a model from wherever it is, and adds a task's boxes and walls to it."""
 
 import copy
+import tarfile
+import zipfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
@@ -10,6 +12,7 @@ import numpy as np
 
 from hac.errors import InputError, import_extra
 from hac.robots.anatomy import find, outline, posed, subtree
+from hac.robots.masses import pin_masses
 from hac.robots.maze import FloorPlan
 from hac.robots.parts import Box, Maze
 from hac.sim.physics import GYMNASIUM_MODELS, quiet_mujoco
@@ -19,6 +22,10 @@ ModelSource: TypeAlias = str | Path | mujoco.MjModel | mujoco.MjSpec
 LIBRARIES = ("gymnasium:", "menagerie:")
 ADDED = "hac.added"  # a text in the model, so that a model that has its boxes gets no more
 FIXED_COLOUR, LOOSE_COLOUR = (0.4, 0.43, 0.49, 1), (0.85, 0.45, 0.15, 1)
+MESH_ADVICE = (
+    ". MuJoCo reads meshes as OBJ or binary STL. Convert any other, as with MeshLab, or with "
+    "trimesh.load_mesh(OLD).export('NEW.stl')."
+)
 
 
 def locate(name: str | Path, folder: Path, where: str) -> Path:
@@ -31,6 +38,18 @@ def locate(name: str | Path, folder: Path, where: str) -> Path:
             path = Path(menagerie.get(robot).xml(entry.removesuffix(".xml") or None))
         except menagerie.MenagerieError as error:
             raise InputError(f"{where}: {text}: {error}") from error
+        except OSError as error:
+            raise InputError(
+                f"{where}: {text} cannot be stored ({error}). Set MENAGERIE_CACHE_DIR to a folder "
+                "that can be written, or MENAGERIE_ROOT to a clone of the Menagerie."
+            ) from error
+        except TypeError as error:
+            if hasattr(tarfile, "data_filter"):
+                raise
+            raise InputError(
+                f"{where}: {text}: unpacking the download needs Python 3.11.4 or later. Upgrade "
+                "Python, or set MENAGERIE_ROOT to a clone of the Menagerie."
+            ) from error
     elif text.startswith("gymnasium:"):
         path = GYMNASIUM_MODELS / text.removeprefix("gymnasium:")
     else:
@@ -51,18 +70,21 @@ def load(source: ModelSource, where: str) -> mujoco.MjSpec | mujoco.MjModel:
     path = locate(source, Path(), where)
     try:
         with quiet_mujoco():
-            if path.suffix.lower() == ".mjb":
-                return mujoco.MjModel.from_binary_path(str(path))
-            if path.suffix in (".xml", ".urdf"):
-                return mujoco.MjSpec.from_file(str(path))
-            return _by_content(path)
+            return _read(path.absolute())  # from a relative path, an include's meshes are not found
     except (ValueError, mujoco.FatalError) as error:
         advice = ". An .mjb opens only in the MuJoCo that saved it." * (path.suffix == ".mjb")
         raise InputError(f"{where}: {path} does not load: {_reason(error)}{advice}") from error
 
 
-def _by_content(path: Path) -> mujoco.MjSpec | mujoco.MjModel:
-    """MjSpec chooses its parser by the file's name, so it is given the text."""
+def _read(path: Path) -> mujoco.MjSpec | mujoco.MjModel:
+    if path.suffix.lower() == ".mjb":
+        return mujoco.MjModel.from_binary_path(str(path))
+    try:
+        return mujoco.MjSpec.from_file(str(path))
+    except ValueError:
+        if path.suffix in (".xml", ".urdf") or zipfile.is_zipfile(path):
+            raise
+    # MjSpec chooses its parser by the file's name, so it is given the text.
     try:
         spec = mujoco.MjSpec.from_string(path.read_text("utf-8-sig"))
     except ValueError:  # a text cannot include files
@@ -76,7 +98,9 @@ def compile_spec(spec: mujoco.MjSpec, where: str) -> mujoco.MjModel:
         with quiet_mujoco():
             return spec.compile()
     except ValueError as error:
-        raise InputError(f"{where} does not load: {_reason(error)}") from error
+        reason = _reason(error)
+        advice = MESH_ADVICE * any(sign in reason.lower() for sign in ("decoder", "ascii"))
+        raise InputError(f"{where} does not load: {reason}{advice}") from error
 
 
 def _reason(error: Exception) -> str:
@@ -87,6 +111,13 @@ def build(
     source: ModelSource, boxes: Sequence[Box], maze: Maze | None, task: str
 ) -> mujoco.MjModel:
     """The model that a task simulates."""
+    return assemble(source, boxes, maze, task)[1]
+
+
+def assemble(
+    source: ModelSource, boxes: Sequence[Box], maze: Maze | None, task: str
+) -> tuple[mujoco.MjSpec | None, mujoco.MjModel]:
+    """That model's description, unless it came compiled, and the model."""
     where, wanted = f"{task}: `model`", repr((list(boxes), maze))
     loaded = load(source, where)
     if isinstance(loaded, mujoco.MjSpec):
@@ -97,7 +128,7 @@ def build(
             if maze:
                 _add_walls(loaded, model, maze, f"{task}: [maze]")
             loaded.add_text(name=ADDED, data=wanted)
-            model = _extend_keyframes(compile_spec(loaded, where), model)
+            model = _extend_keyframes(loaded, compile_spec(loaded, where), model)
     elif (boxes or maze) and _added(loaded) != wanted:
         raise InputError(
             f"{where} is compiled, so boxes and walls cannot be added to it. "
@@ -105,11 +136,14 @@ def build(
         )
     else:
         model = loaded
+    spec = loaded if isinstance(loaded, mujoco.MjSpec) else None
     sleep = int(mujoco.mjtEnableBit.mjENBL_SLEEP)
     if model.opt.enableflags & sleep:  # what is asleep is not in the state, so could not be resumed
         model = copy.copy(model)
         model.opt.enableflags &= ~sleep
-    return model
+        if spec:
+            spec.option.enableflags &= ~sleep
+    return spec, model
 
 
 def _added(model: mujoco.MjModel) -> str | None:
@@ -128,6 +162,8 @@ def solid(model: mujoco.MjModel) -> dict[str, Any]:
 def _add_boxes(
     spec: mujoco.MjSpec, model: mujoco.MjModel, boxes: Sequence[Box], where: str
 ) -> None:
+    if boxes:
+        pin_masses(spec, model)
     for box in boxes:
         if spec.body(box.name) or spec.geom(box.name) or (box.mass and spec.joint(box.name)):
             raise InputError(f"{where}: the name {box.name!r} is taken. Choose another.")
@@ -160,7 +196,11 @@ def _add_walls(spec: mujoco.MjSpec, model: mujoco.MjModel, maze: Maze, where: st
         )
 
 
-def _extend_keyframes(model: mujoco.MjModel, before: mujoco.MjModel) -> mujoco.MjModel:
+def _extend_keyframes(
+    spec: mujoco.MjSpec, model: mujoco.MjModel, before: mujoco.MjModel
+) -> mujoco.MjModel:
     """In every keyframe, a new box lies where it was put."""
     model.key_qpos[:, before.nq :] = model.qpos0[before.nq :]
+    for key, qpos in zip(spec.keys, model.key_qpos, strict=False):
+        key.qpos = qpos
     return model

@@ -1,6 +1,7 @@
 """A task file in the making, and the changes that its model needs."""
 
 import json
+import re
 import textwrap
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from hac.errors import InputError
 from hac.robots.anatomy import names, robot_bodies
+from hac.robots.masses import pin_masses
 from hac.robots.model import compile_spec, solid
 
 WIDTH = 100
@@ -35,6 +37,8 @@ class Draft:
                 f"{self.name} is compiled, so it cannot be given what the task needs ({change}). "
                 "Run this on the MJCF or URDF that it came from."
             )
+        if not self.changes:
+            pin_masses(self.spec, self.model)
         if change not in self.changes:
             self.changes.append(change)
         return self.spec
@@ -93,8 +97,7 @@ class Draft:
 
     def write(self, key: str, value: Any, reason: str = "") -> None:
         """A line of the file."""
-        line = f"{_spell(key) if '.' in key else key} = {_spell(value)}"
-        self._add(line, reason)
+        self._add(_pair(key, value), reason)
 
     def section(self, header: str, reason: str = "") -> None:
         self.lines.append("")
@@ -120,11 +123,19 @@ def rounded(value: float, digits: int = 2) -> float:
     return float(f"{value:.{digits}g}")
 
 
+def _pair(key: str, value: Any) -> str:
+    return f"{key if re.fullmatch('[A-Za-z0-9_-]+', key) else _spell(key)} = {_spell(value)}"
+
+
 def _spell(value: Any) -> str:
-    if isinstance(value, str):
-        return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str):  # JSON escapes what TOML must, but for one character
+        return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
     if isinstance(value, dict):
-        return f"{{ {', '.join(f'{key} = {_spell(item)}' for key, item in value.items())} }}"
+        return f"{{ {', '.join(_pair(key, item) for key, item in value.items())} }}"
     if isinstance(value, list | tuple | np.ndarray):
         return f"[{', '.join(map(_spell, value))}]"
-    return f"{round(float(value), 4) + 0.0:.10g}"
+    # A small scale or mass must not become zero.
+    small = 1e-9 < abs(value) < 1e-3
+    return f"{rounded(value) if small else round(float(value), 4) + 0.0:.10g}"
