@@ -4,10 +4,13 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from gymnasium.spaces import Dict
+from gymnasium.wrappers import FrameStackObservation
 
 from hac.arrays import Array
 from hac.environments.audit import NAME_THE_RULE
 from hac.environments.probes import VERDICTS, Sample
+from hac.environments.wrappers import find_wrapper
 from hac.errors import InputError
 from hac.sim.goals import GoalSpace
 
@@ -24,11 +27,26 @@ def find_judge(name: str, environment: Any, sample: Sample, any_method: bool) ->
     shape = environment.observation_space["desired_goal"].shape
     try:
         return _by_reward(name, environment, sample, shape)
-    except InputError:
+    except InputError as error:
         for method in VERDICTS if any_method else ():
             if judge := _by_method(environment, method, sample, shape):
                 return judge
+        _refuse_reshaped(name, environment, shape, error)
         raise
+
+
+def _refuse_reshaped(name: str, environment: Any, shape: Any, error: InputError) -> None:
+    """An environment's own methods know nothing of a wrapper that gives its goals another shape."""
+    inner = getattr(environment.unwrapped, "observation_space", None)
+    own = inner.spaces.get("desired_goal") if isinstance(inner, Dict) else None
+    if own is None or np.prod(own.shape or ()) == np.prod(shape):
+        return
+    stacked = tuple(shape[1:]) == own.shape or find_wrapper(environment, FrameStackObservation)
+    raise InputError(
+        f"{name}: a wrapper {'stacks frames of' if stacked else 'changes'} its goals, from shape "
+        f"{own.shape} to {shape}, and its compute_reward takes one goal. Remove the wrapper, or "
+        "have it change only `observation`, and leave achieved_goal and desired_goal as they are."
+    ) from error
 
 
 def _by_method(environment: Any, name: str, sample: Sample, shape: Any) -> Judge | None:

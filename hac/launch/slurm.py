@@ -45,10 +45,15 @@ class Slurm:
                     "part of a name. Choose another --out."
                 )
         import_extra("submitit", "slurm")
-        if not shutil.which("sbatch"):
-            raise InputError(
-                "--slurm: there is no sbatch here. Run this on a cluster's login node."
-            )
+        programs = ["sbatch", "srun", "squeue", "scancel"] + ["sinfo"] * (
+            self.partition is not None
+        )
+        for program in programs:
+            if not shutil.which(program):
+                raise InputError(
+                    f"--slurm: there is no {program} here. Run this on a cluster's login node, "
+                    "with Slurm's programs on the PATH."
+                )
         if self.partition is not None:
             known = _ask("sinfo", "--noheader", "--all", "--format=%R")
             if known is None:

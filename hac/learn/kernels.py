@@ -3,16 +3,12 @@
 NumPy would take a pass for every operation, which costs as much as the matrix products do.
 """
 
-from typing import Any
-
-import numba
 import numpy as np
 
 from hac.arrays import Array
+from hac.learn.compiling import compiled
 
 ZERO, ONE = np.float32(0), np.float32(1)
-
-compiled: Any = numba.njit(cache=True, nogil=True, error_model="numpy")
 
 
 @compiled
