@@ -36,6 +36,8 @@ def play(
 class Score:
     """Sums up the steps of `play`.
 
+    An episode that fails is no success, whatever it reached before.
+
     Diverging must never pay. Such an episode is no success, and each step that it had left is
     charged at the worst reward that any episode got, if that is below zero.
     """
@@ -60,7 +62,8 @@ class Score:
         ended = step.ended & active
         if not ended.any():
             return ended
-        succeeded = ended & sound & (self.reached if self.spec.success == "ever" else step.success)
+        reached = self.reached & ~step.failed if self.spec.success == "ever" else step.success
+        succeeded = ended & sound & reached
         self.episodes += int(ended.sum())
         self.successes += int(succeeded.sum())
         self.ever_reached += int((ended & sound & self.reached).sum())
