@@ -16,7 +16,9 @@ class Activations:
 
     def __init__(self, model: mujoco.MjModel) -> None:
         self.model = model
-        self.delayed = np.flatnonzero(model.actuator_history[:, 0] * model.actuator_ctrlnum)
+        self.delayed = np.flatnonzero(
+            model.actuator_history[:, 0] * model.actuator_ctrlnum
+        ).tolist()
         self.following = [each for each in range(model.nactuator) if _follows(model, each)]
         self.integrating = np.flatnonzero(
             (model.actuator_dyntype == int(Dynamics.mjDYN_INTEGRATOR))

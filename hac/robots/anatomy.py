@@ -23,6 +23,11 @@ def label(model: mujoco.MjModel, kind: str, index: int) -> str:
     return str(getattr(model, kind)(int(index)).name or f"#{index}")
 
 
+def listed(items: list[str], most: int = 6) -> str:
+    rest = len(items) - most
+    return ", ".join(items[:most]) + f" and {rest} more" * (rest > 0)
+
+
 def find(model: mujoco.MjModel, kind: str, name: str, where: str) -> int:
     """The index of a named part, or an error that lists the names."""
     known = names(model, kind)
@@ -116,12 +121,17 @@ def hand_sites(model: mujoco.MjModel, robot: Array) -> list[int]:
         for site, name in enumerate(names(model, "site"))
         if name and robot[model.site_bodyid[site]]
     ]
-    for word in HAND_WORDS:
-        if found := [site for site in sites if _has_word(model.site(site).name, word)]:
-            sites = found
-            break
+    sites = most_like_a_hand(model, "site", sites) or sites
     depths = [len(joints_above(model, model.site_bodyid[site])) for site in sites]
     return [site for site, depth in zip(sites, depths, strict=True) if depth == max(depths)]
+
+
+def most_like_a_hand(model: mujoco.MjModel, kind: str, parts: list[int]) -> list[int]:
+    """Those of some sites or bodies whose names have the likeliest word, if any has one."""
+    for word in HAND_WORDS:
+        if found := [each for each in parts if _has_word(getattr(model, kind)(each).name, word)]:
+            return found
+    return []
 
 
 def _has_word(name: str, word: str) -> bool:

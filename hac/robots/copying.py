@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 import mujoco
 
 from hac.errors import InputError
+from hac.robots.markup import read_xml, write_xml
 from hac.robots.model import compile_spec
 from hac.sim.physics import quiet_mujoco
 
@@ -22,7 +23,7 @@ def write_scene(spec: mujoco.MjSpec, folder: Path, name: str = "scene.xml") -> N
 def scene_files(spec: mujoco.MjSpec, name: str, assets: str) -> dict[str, bytes]:
     """The content of the MJCF file `name`, and of each file in the folder `assets` beside it."""
     archive = _archive(spec)
-    root = ElementTree.fromstring(archive.pop("model.xml"))
+    root = read_xml(archive.pop("model.xml"))
     compiler = root.find("compiler")
     if compiler is None:
         root.insert(0, compiler := ElementTree.Element("compiler"))
@@ -38,7 +39,7 @@ def scene_files(spec: mujoco.MjSpec, name: str, assets: str) -> dict[str, bytes]
     if files:
         compiler.set("assetdir", assets)
     ElementTree.indent(root)
-    text = ElementTree.tostring(root, "unicode") + "\n"
+    text = write_xml(root) + "\n"
     return {name: text.encode()} | {f"{assets}/{file}": each for file, each in files.items()}
 
 

@@ -7,12 +7,15 @@ import mujoco
 import numpy as np
 
 from hac.arrays import Array
-from hac.robots.actuators import driven_joint
-from hac.robots.anatomy import FREE, HINGE, SLIDE, label, names, posed, robot_bodies, span
+from hac.robots.actions import Hand
+from hac.robots.actuators import actuator_name, disabled_actuators, driven_joint
+from hac.robots.anatomy import FREE, HINGE, SLIDE, label, listed, names, posed, robot_bodies, span
 from hac.robots.contacts import describe_geom
-from hac.robots.limits import OTHER_UNITS, spell, unmet_goals, unmet_ranges
+from hac.robots.limits import spell, unmet_goals, unmet_ranges
 from hac.robots.reachability import unreachable_goals
 from hac.robots.rules import Rules
+from hac.robots.units import OTHER_UNITS, oversized_meshes, oversized_servos
+from hac.robots.walls import leaky_walls
 from hac.robots.worlds import MujocoWorlds
 from hac.sim.goals import GoalSpace
 from hac.sim.physics import OVERFLOW, OVERFLOW_ADVICE, quiet_mujoco
@@ -25,14 +28,20 @@ Constraint = mujoco.mjtConstraint
 def diagnose(rules: Rules, subgoal: GoalSpace | None, lenient: bool = False) -> Findings:
     """With `lenient`, only a range in the wrong units is a problem, and the rest are warnings."""
     problems, warnings = list(unmet_ranges(rules, subgoal)), list(_unused(rules))
+    problems += _powerless(rules)
+    warnings += oversized_servos(rules.model, rules.mode.controls)
+    if meshes := sorted(oversized_meshes(rules.model, robot_bodies(rules.model)), reverse=True):
+        (problems if meshes[0][0] else warnings).append(meshes[0][1])
     with quiet_mujoco(), closing(MujocoWorlds(rules, STARTS, 0, False, 1)) as worlds:
         if np.isfinite(worlds.truth).all() and np.isfinite(worlds.batch.qpos).all():
             problems += unmet_goals(worlds)
             # One slip shows in many ways, so only the first is told of.
             for look in (_past_limits, _buried, _failing, _too_near):
                 problems = problems or list(look(worlds))
-            warnings += [] if problems else [*_at_goal(worlds), *_strained(worlds)]
-            for search in (unreachable_goals, _play):
+            warnings += (
+                [] if problems else [*_at_goal(worlds), *_strained(worlds), *_unheld(worlds)]
+            )
+            for search in (unreachable_goals, _play, lambda spent: leaky_walls(spent.task)):
                 found = Findings([], []) if problems else search(worlds)
                 problems, warnings = problems + found.problems, warnings + found.warnings
     excused = [problem for problem in problems if lenient and OTHER_UNITS not in problem]
@@ -103,6 +112,36 @@ def _strained(worlds: MujocoWorlds) -> Iterator[str]:
                 "will jump. Start the parts that it ties in agreement."
             )
             return
+
+
+def _unheld(worlds: MujocoWorlds) -> Iterator[str]:
+    model, controls = worlds.task.model, worlds.task.mode.controls
+    for joint in range(model.njnt):
+        if travel := controls.travel(model, joint):
+            (control, ends), starts = travel, worlds.batch.qpos[:, model.jnt_qposadr[joint]]
+            gaps = np.abs(starts - starts.clip(*ends))
+            if model.actuator_ctrllimited[control] and gaps.max() > 0.1 + 0.05 * np.ptp(ends):
+                gear = model.actuator_gear[controls.output[control], 0]
+                yield (
+                    f"joint {label(model, 'joint', joint)} starts at {starts[gaps.argmax()]:.3g}, "
+                    f"and servo {controls.names[control]} holds it only within {spell(ends)}. "
+                    f"Widen its `ctrlrange`, which is the position times the gear, {gear:g}."
+                )
+                return
+
+
+def _powerless(rules: Rules) -> Iterator[str]:
+    model, mode, disabled = rules.model, rules.mode, disabled_actuators(rules.model)
+    needed = mode.controls.actuator[mode.arm.controls] if isinstance(mode, Hand) else []
+    if len(disabled) == model.nactuator or set(needed) & set(disabled):
+        yield (
+            f"the actuators that it drives are disabled: {_disabled(model)}. In the model's "
+            '<option>, change actuatorgroupdisable, or remove <flag actuation="disable"/>.'
+        )
+
+
+def _disabled(model: mujoco.MjModel) -> str:
+    return listed([actuator_name(model, each) for each in disabled_actuators(model)])
 
 
 def _buried(worlds: MujocoWorlds) -> Iterator[str]:
@@ -176,6 +215,11 @@ def _unused(rules: Rules) -> Iterator[str]:
     damped.append(rules.mode.controls.servo)
     if rules.randomise.damping and not any(values.any() for values in damped):
         yield "[randomise] `damping` does nothing, since no joint, tendon or servo has any."
+    if 0 < len(disabled_actuators(model)) < model.nactuator:
+        yield (
+            f"the actions of its disabled actuators do nothing: {_disabled(model)}. "
+            "`hac new` writes a copy of the model without them."
+        )
     if model.na and not rules.sees_activations and rules.spec.state_names[0] != "observation.0":
         yield (
             "the actuators have a state, `act`, that the policy does not see. "

@@ -12,12 +12,12 @@ from hac.robots.anatomy import FREE, HINGE, SLIDE, label, posed, robot_bodies, s
 from hac.robots.quantities import AXES, Reader
 from hac.robots.rules import Rules
 from hac.robots.starts import Ranges
+from hac.robots.units import OTHER_UNITS
 from hac.robots.worlds import MujocoWorlds
 from hac.sim.goals import GoalSpace
 
 Ends = Sequence[float] | Array
 
-OTHER_UNITS = "if you meant"
 TURN = 2 * np.pi + 0.02
 TOP_SPEED = 10  # of anything that travels, in metres or in its own lengths a second
 
@@ -169,9 +169,9 @@ def unmet_goals(worlds: MujocoWorlds) -> Iterator[str]:
 
 def _past_servo(rules: Rules, joint: int, ends: Ends, slack: float) -> str | None:
     model, mode, controls = rules.model, rules.mode, rules.mode.controls
-    own = [n for n, each in enumerate(controls.actuator) if driven_joint(model, each) == joint]
-    if len(own) != 1 or not controls.servo[control := own[0]] or isinstance(mode, Hand):
+    if not (travel := controls.travel(model, joint)) or isinstance(mode, Hand):
         return None
+    control = travel[0]
     targets = np.array([controls.low[control], controls.high[control]])
     advice = 'Widen its `ctrlrange`: inheritrange="1" takes the joint\'s.'
     if type(mode) is Offset:

@@ -21,6 +21,7 @@ ModelSource: TypeAlias = str | Path | mujoco.MjModel | mujoco.MjSpec
 
 LIBRARIES = ("gymnasium:", "menagerie:")
 ADDED = "hac.added"  # a text in the model, so that a model that has its boxes gets no more
+WALL = "maze wall"  # how their names begin
 FIXED_COLOUR, LOOSE_COLOUR = (0.4, 0.43, 0.49, 1), (0.85, 0.45, 0.15, 1)
 MESH_ADVICE = (
     ". MuJoCo reads meshes as OBJ or binary STL. Convert any other, as with MeshLab, or with "
@@ -187,7 +188,7 @@ def _add_walls(spec: mujoco.MjSpec, model: mujoco.MjModel, maze: Maze, where: st
     bottom, top = min(heights.min(), 0), max(1.5 * heights.max(), maze.cell / 3)
     for number, (middle, half_sizes) in enumerate(FloorPlan(maze, where).walls()):
         spec.worldbody.add_geom(
-            name=f"maze wall {number}",
+            name=f"{WALL} {number}",
             type=mujoco.mjtGeom.mjGEOM_BOX,
             pos=[*middle, (top + bottom) / 2],
             size=[*half_sizes, (top - bottom) / 2],

@@ -4,7 +4,7 @@ import mujoco
 import numpy as np
 
 from hac.arrays import Array
-from hac.robots.anatomy import FREE, HINGE, SLIDE
+from hac.robots.anatomy import FREE, HINGE, SLIDE, label, listed
 from hac.robots.limits import mend, spell
 from hac.robots.quantities import Reader
 from hac.robots.worlds import MujocoWorlds
@@ -12,6 +12,7 @@ from hac.sim.task import Findings
 
 ROUNDS = 12  # of Gauss-Newton steps
 TRIES = 4  # starting poses for each goal
+SIDES = np.array([-1, 1])
 
 
 class Search:
@@ -26,6 +27,15 @@ class Search:
         self.low[model.jnt_qposadr[ranged]], self.high[model.jnt_qposadr[ranged]] = model.jnt_range[
             ranged
         ].T
+        self.narrowed: list[str] = []  # the joints that their servos cannot take to their limits
+        for joint in np.flatnonzero(ranged).tolist() if worlds.task.hold > 1 else ():
+            # A joint can swing past its servo's travel, but it cannot be held there.
+            if travel := worlds.task.mode.controls.travel(model, joint):
+                at, ends = model.jnt_qposadr[joint], travel[1] + 0.05 * np.ptp(travel[1]) * SIDES
+                ends = ends.clip(self.low[at], self.high[at])
+                if np.ptp(ends) < 0.9 * (self.high[at] - self.low[at]):
+                    self.narrowed.append(f"{label(model, 'joint', joint)} {spell(travel[1])}")
+                self.low[at], self.high[at] = ends
         of_qpos = np.searchsorted(model.jnt_qposadr, np.arange(model.nq), side="right") - 1
         self.endless = ((kinds == HINGE) & ~limited)[of_qpos]
         self.loose = ((kinds == FREE) | ((kinds == SLIDE) & ~limited))[of_qpos]
@@ -117,6 +127,11 @@ def unreachable_goals(worlds: MujocoWorlds) -> Findings:
         reach = spell(spans[:, entry].round(3))
         advice = f"{name} spans only about {reach}, and the goal has {spell(ends)}. "
         advice += mend(ends, spans[:, entry], is_angle=name.endswith((".yaw", ".tilt")))
+    if search.narrowed:
+        advice += (
+            f" The servos hold these joints only within {listed(search.narrowed)}: a `ctrlrange` "
+            "is the position times the gear."
+        )
     example = ", ".join(f"{value:.3g}" for value in goals[met.argmin()])
     finding = f"{1 - met.mean():.0%} of goals are out of reach, such as ({example}). {advice}"
     # A hook may depend on things that the search does not know of.

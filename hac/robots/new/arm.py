@@ -1,6 +1,7 @@
 """An arm, as `hac new` finds it: its hand, its servos, and the poses that it can take."""
 
 import copy
+from collections import Counter
 
 import mujoco
 import numpy as np
@@ -8,8 +9,11 @@ import numpy as np
 from hac.arrays import Array
 from hac.errors import InputError
 from hac.robots import anatomy
-from hac.robots.actuators import Controls, driven_joint
+from hac.robots.activations import Activations
+from hac.robots.actuators import Controls, actuators_of, driven_joint
 from hac.robots.anatomy import HINGE, SLIDE, hand_sites, joints_above, label, names, posed, subtree
+from hac.robots.contacts import describe_geom
+from hac.robots.limits import spell
 from hac.robots.new import limbs, mending
 from hac.robots.new.draft import Draft
 
@@ -17,6 +21,8 @@ GRIPPER_WORDS = ("grip", "finger", "jaw", "claw", "knuckle", "thumb")
 FINGER_JOINTS = 5  # at most
 RESPONSE = 25  # radians a second: the natural frequency of the servos that an arm is given
 SAG = 0.03  # radians, or tenths of a metre: the most that they give way to gravity
+MARKER = 0.03  # metres: a link that is no larger only marks a place
+SENSOR_WORDS = ("cam", "optical", "imu", "sensor", "lidar")
 
 
 def _wrists(draft: Draft) -> list[int]:
@@ -63,19 +69,49 @@ def find_hand(draft: Draft, asked: str | None) -> tuple[int, str]:
             f"--site, as a site or a body: {', '.join(choices)}."
         )
     if not (sites := hand_sites(model, model.body_weldid == wrists[0])):
-        return _add_site(draft, wrists[0])
+        return _add_site(draft, _tool_frame(model, wrists[0]))
     data = posed(model)
     distances = np.linalg.norm(data.site_xpos[sites] - data.xpos[wrists[0]], axis=1)
     return sites[distances.argmax()], "the site at the end of the arm"
 
 
-def _add_site(draft: Draft, body: int) -> tuple[int, str]:
-    model, name = draft.model, draft.unused("site", "hand")
+def _is_frame(model: mujoco.MjModel, data: mujoco.MjData, body: int) -> bool:
+    """Whether it is a fixed link with no size, of the kind that marks a tool in a URDF."""
+    fixed = not model.body_jntnum[body]
+    return fixed and anatomy.span(model, data, subtree(model, body)) < MARKER
+
+
+def _tool_frame(model: mujoco.MjModel, wrist: int) -> int:
+    """The frame fixed to the wrist that marks the tool, by its name or its place, or the wrist."""
     data = posed(model)
+    frames = [
+        body
+        for body in np.flatnonzero(model.body_weldid == wrist).tolist()
+        if _is_frame(model, data, body)
+        and not any(word in model.body(body).name.lower() for word in SENSOR_WORDS)
+    ]
+    anchor = data.xanchor[model.body_jntadr[wrist]]
+    distances = np.linalg.norm(data.xpos - anchor, axis=1)
+    length = np.linalg.norm(limbs.far_end(model, data, wrist) - anchor)
+    # A flange may be named as a tool and still have a gripper beyond it.
+    named = anatomy.most_like_a_hand(
+        model, "body", [f for f in frames if distances[f] > length / 2]
+    )
+    choices = named or [frame for frame in frames if distances[frame] > 0.9 * length]
+    return max(reversed(choices), key=lambda frame: distances[frame], default=wrist)
+
+
+def _add_site(draft: Draft, body: int) -> tuple[int, str]:
+    model, name, link = draft.model, draft.unused("site", "hand"), label(draft.model, "body", body)
+    data, where = posed(model), f"at the far end of {link}"
     place = data.xmat[body].reshape(3, 3).T @ (limbs.far_end(model, data, body) - data.xpos[body])
-    spec = draft.edit(f"the site {name}, at the far end of {label(model, 'body', body)}")
+    if _is_frame(model, data, body):
+        place, where = np.zeros(3), f"at {link}"
+    elif not subtree(model, body)[model.geom_bodyid].any():
+        where = f"in {link}, whose shape is unknown, so check its place"
+    spec = draft.edit(f"the site {name}, {where}")
     spec.bodies[body].add_site(name=name, pos=place.round(4), size=[0.005] * 3, group=4)
-    return draft.recompile().site(name).id, "added at the end of the arm"
+    return draft.recompile().site(name).id, f"added {where}"
 
 
 def give_servos(draft: Draft, site: int, throughout: bool) -> None:
@@ -103,15 +139,16 @@ class Kinematics:
         self.model = model = draft.model
         self.site, self.body, self.robot = site, int(model.site_bodyid[site]), draft.robot
         chain, self.data = joints_above(model, self.body), mujoco.MjData(model)
-        driven = {driven_joint(model, actuator) for actuator in range(model.nactuator)}
-        self.plain = driven >= set(chain)
+        self.name, self.plain = draft.name, all(actuators_of(model, joint) for joint in chain)
         self.joints = [joint for joint in chain if model.jnt_type[joint] in (HINGE, SLIDE)]
         self.positions, self.dofs = model.jnt_qposadr[self.joints], model.jnt_dofadr[self.joints]
         self.low, self.high = limbs.sweep(model, self.joints)
         self.hard = limbs.limits(model, self.joints)
+        self._keep_within_travel()
         self.efforts = np.array([mending.effort(model, joint) for joint in self.joints])
         self.base = limbs.within_limits(model, model.qpos0)
-        self.poses = limbs.random_poses(model, self.joints, self.base, 600)
+        self.base[self.positions] = self.base[self.positions].clip(*self.hard)
+        self.poses = limbs.random_poses(model, self.joints, self.base, 600, (self.low, self.high))
         self.places = np.array([self.place(pose) for pose in self.poses])
         self.place(self.base)
         self.shoulder = self.data.xanchor[chain[0]].copy()
@@ -122,6 +159,31 @@ class Kinematics:
         standing = 0 <= self.shoulder[2] < 0.3 * self.reach < 0.6 * self.places[:, 2].max()
         self.table = 0.0 if standing else -np.inf
         self.axes = np.flatnonzero(np.ptp(self.places, axis=0) > 0.05 * self.reach + 1e-6)
+
+    def _keep_within_travel(self) -> None:
+        """Narrow the joints' ranges to where their servos can hold them."""
+        model = self.model
+        controls = Controls(model, -1, self.name) if model.nu else None
+        for index, joint in enumerate(self.joints):
+            if not (controls and (travel := controls.travel(model, joint))):
+                continue
+            (control, ends), whole = travel, (self.low[index], self.high[index])
+            if not model.actuator_ctrllimited[control]:
+                continue
+            low, high = max(ends[0], whole[0]), min(ends[1], whole[1])
+            gear = model.actuator_gear[controls.output[control], 0]
+            if high - low < (0.25 * np.ptp(whole) if abs(gear) > 1 else 1e-6):
+                per_unit, zero = controls.slope[control] * gear, controls.intercept[control]
+                first, last = sorted(per_unit * end + zero for end in whole)
+                raise InputError(
+                    f"{self.name}: servo {controls.names[control]} can move joint "
+                    f"{label(model, 'joint', joint)} only within {spell(ends)}, of its "
+                    f"{spell(whole)}. A control is the joint's position times the gear, {gear:g}: "
+                    f'give it ctrlrange="{first:.4g} {last:.4g}".'
+                )
+            self.low[index], self.high[index] = low, high
+            self.hard[0][index] = max(ends[0], self.hard[0][index])
+            self.hard[1][index] = min(ends[1], self.hard[1][index])
 
     def place(self, pose: Array) -> Array:
         """Where the hand is (3,). It leaves `data` in this pose."""
@@ -137,19 +199,47 @@ class Kinematics:
 
     def is_sound(self, pose: Array) -> bool:
         """Whether the arm touches nothing fixed, nor itself, and can bear its own weight."""
+        touching, weight = self._strains(pose)
+        if len(touching) or self.data.site_xpos[self.site, 2] < self.table - 0.01 * self.reach:
+            return False
+        return bool((weight <= 0.9 * self.efforts).all())
+
+    def _strains(self, pose: Array) -> tuple[Array, Array]:
+        """The pairs of geoms (n, 2) that should not touch and do, and each joint's load (J,)."""
         model, data = self.model, self.data
         data.qpos = pose
         mujoco.mj_fwdPosition(model, data)
         mujoco.mj_fwdVelocity(model, data)
-        bodies = model.geom_bodyid[data.contact.geom[data.contact.dist < -1e-4]]
+        pairs = data.contact.geom[data.contact.dist < -1e-4]
+        bodies = model.geom_bodyid[pairs]
         loose = (~self.robot & (model.body_treeid >= 0))[bodies].any(axis=1)
         fingers = subtree(model, model.body_weldid[self.body])[bodies].all(axis=1)
-        if (self.robot[bodies].any(axis=1) & ~loose & ~fingers).any():
-            return False
-        if data.site_xpos[self.site, 2] < self.table - 0.01 * self.reach:
-            return False
         weight = np.abs(data.qfrc_bias - data.qfrc_gravcomp)[self.dofs]
-        return bool((weight <= 0.9 * self.efforts).all())
+        return pairs[self.robot[bodies].any(axis=1) & ~loose & ~fingers], weight
+
+    def unsound(self) -> InputError:
+        """Why none of its poses is sound."""
+        model, strains = self.model, [self._strains(pose) for pose in self.poses]
+        if clear := [weight for pairs, weight in strains if not len(pairs)]:
+            shares = np.array(clear) / np.maximum(self.efforts, 1e-12)
+            lightest = shares.max(axis=1).argmin()
+            if shares[lightest].max() <= 0.9:
+                return InputError(f"{self.name}: its hand is always below z = 0. Raise its base.")
+            index = shares[lightest].argmax()
+            joint, unit = self.joints[index], mending.force_unit(model, self.joints[index])
+            return InputError(
+                f"{self.name}: joint {label(model, 'joint', joint)} needs about "
+                f"{clear[lightest][index]:.3g} {unit} to bear the arm's weight, and has "
+                f"{self.efforts[index]:.3g} {unit}. Raise its effort or its actuator's force "
+                "limit well above that, or check the links' masses, which are in kg."
+            )
+        counts = Counter(pair for pairs, _ in strains for pair in set(map(tuple, pairs.tolist())))
+        ((pair, count),) = counts.most_common(1)
+        first, second = (describe_geom(model, geom) for geom in pair)
+        return InputError(
+            f"{self.name}: the arm touches something in every pose that was tried: {first} meets "
+            f"{second} in {count / len(strains):.0%} of them. Move or shrink either."
+        )
 
     def solve(
         self, pose: Array, target: Array, aim: tuple[Array, Array] | None = None
@@ -207,6 +297,7 @@ def closed_fingers(arm: Kinematics, pose: Array) -> tuple[Array, Array]:
         data.ctrl = np.where(
             np.isin(driven, arm.joints), controls.holding(data.actuator_length), end
         )
+        Activations(model).begin(data)
         mujoco.mj_step(model, data, round(1 / model.opt.timestep))
         places = np.array([limbs.far_end(model, data, tip) for tip in tips])
         # One jaw closes on the hand's site, and several on each other.

@@ -12,6 +12,7 @@ from hac.errors import InputError
 from hac.robots.anatomy import names, robot_bodies
 from hac.robots.masses import pin_masses
 from hac.robots.model import compile_spec, solid
+from hac.robots.new.comparison import differences
 
 WIDTH = 100
 
@@ -19,13 +20,14 @@ WIDTH = 100
 class Draft:
     """Attributes:
     changes: how the model now differs from the user's, in words.
-    keys: the file's top-level keys that are known so far, each with its value and its reason.
+    original: the user's model, compiled.
     """
 
     def __init__(self, loaded: mujoco.MjSpec | mujoco.MjModel, name: str) -> None:
         self.name, self.changes = name, list[str]()
         self.spec = loaded if isinstance(loaded, mujoco.MjSpec) else None
         self.model = compile_spec(loaded, name) if self.spec else loaded
+        self.original, self.original_parts = self.model, self._parts()
         self.speed_limits: dict[str, float] = {}  # by joint, where a URDF states them
         self.summary = ""
         self.lines: list[str] = []
@@ -46,6 +48,22 @@ class Draft:
     def recompile(self) -> mujoco.MjModel:
         self.model = compile_spec(self.spec, self.name)
         return self.model
+
+    def _parts(self) -> dict[str, list[Any]]:
+        """By kind, in the model's order. A spec gives the same object for a part each time."""
+        lists = {"body": "bodies", "joint": "joints", "geom": "geoms", "tendon": "tendons"}
+        return {
+            kind: sorted(getattr(self.spec, name, []), key=lambda part: part.id)
+            for kind, name in lists.items()
+        }
+
+    def list_side_effects(self) -> None:
+        """Add to `changes` every way in which the physics of the user's own parts now differs."""
+        pairs = {}
+        for kind, parts in self._parts().items():
+            before = {id(part): index for index, part in enumerate(self.original_parts[kind])}
+            pairs[kind] = [(before[id(part)], part.id) for part in parts if id(part) in before]
+        self.changes += differences(self.original, self.model, pairs)
 
     @property
     def robot(self) -> Any:

@@ -86,9 +86,15 @@ def within_limits(model: mujoco.MjModel, qpos: Array) -> Array:
     return follow(model, qpos)
 
 
-def random_poses(model: mujoco.MjModel, joints: list[int], base: Array, count: int) -> Array:
-    """(count, nq), always the same."""
+def random_poses(
+    model: mujoco.MjModel,
+    joints: list[int],
+    base: Array,
+    count: int,
+    ends: tuple[Array, Array] | None = None,
+) -> Array:
+    """(count, nq), always the same. The joints lie within `ends` (J,), by default their sweep."""
     poses = np.tile(base, (count, 1))
-    draws = np.random.default_rng(0).uniform(*sweep(model, joints), (count, len(joints)))
+    draws = np.random.default_rng(0).uniform(*(ends or sweep(model, joints)), (count, len(joints)))
     poses[:, model.jnt_qposadr[joints]] = draws
     return np.array([follow(model, pose) for pose in poses]) if model.neq else poses

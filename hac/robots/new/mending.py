@@ -6,16 +6,93 @@ import mujoco
 import numpy as np
 
 from hac.arrays import Array
-from hac.robots.actuators import Controls, driven_joint, is_motor, servo_gains
-from hac.robots.anatomy import PLANE, posed
+from hac.errors import InputError
+from hac.robots import actuators
+from hac.robots.actuators import Controls, actuator_name, actuators_of, is_motor, servo_gains
+from hac.robots.anatomy import HINGE, PLANE, listed, posed
+from hac.robots.new.comparison import gearing
 from hac.robots.new.draft import Draft, rounded
 from hac.robots.new.limbs import followers, random_poses, simple_joints, sweep, within_limits
 
 LONGEST_TIMESTEP = 0.01  # seconds: beyond this, stiff servos and contacts go wrong
+TRUE, FALSE = mujoco.mjtLimited.mjLIMITED_TRUE, mujoco.mjtLimited.mjLIMITED_FALSE
 
 
-def actuators_of(model: mujoco.MjModel, joint: int) -> list[int]:
-    return [each for each in range(model.nactuator) if driven_joint(model, each) == joint]
+def drop_disabled(draft: Draft) -> None:
+    """Leave out the actuators that are turned off. Their rotors and their damping stay."""
+    model, disabled = draft.model, actuators.disabled_actuators(draft.model)
+    names = listed([actuator_name(model, each) for each in disabled])
+    if disabled and len(disabled) == model.nactuator:
+        raise InputError(
+            f"{draft.name}: all of its actuators are disabled ({names}). In its <option>, take "
+            'their group out of actuatorgroupdisable, or remove <flag actuation="disable"/>.'
+        )
+    if not (disabled and draft.spec):
+        return
+    spec = draft.edit(f"none of its disabled actuators ({names})")
+    described = list(spec.actuators)
+    for actuator in disabled:
+        kind, target = model.actuator_trntype[actuator], model.actuator_trnid[actuator, 0]
+        if kind in (*actuators.ON_JOINT, actuators.ON_TENDON):
+            part = (spec.tendons if kind == actuators.ON_TENDON else spec.joints)[target]
+            armature, *damping = gearing(model, [actuator])
+            part.armature, part.damping = part.armature + armature, part.damping + damping
+    for actuator in disabled:
+        spec.delete(described[actuator])
+    draft.recompile()
+
+
+def steady_servos(draft: Draft) -> None:
+    """An explicit integrator blows up where a servo's damping would reverse a joint in one step."""
+    model, kinds = draft.model, mujoco.mjtIntegrator
+    if not draft.spec or model.opt.integrator not in (kinds.mjINT_EULER, kinds.mjINT_RK4):
+        return
+    data, damping = posed(model), np.zeros(model.nv)
+    for joint in simple_joints(model, draft.robot):
+        for actuator in actuators_of(model, joint):
+            gains = servo_gains(model, actuator)
+            kv = gains[2] if gains else -model.actuator_biasprm[actuator, 2]
+            damping[model.jnt_dofadr[joint]] += kv * _gear(model, actuator) ** 2
+    mujoco.mj_makeM(model, data)
+    mass = np.zeros((model.nv, model.nv))
+    mujoco.mj_fullM(model, data, mass)
+    mass += model.opt.timestep * np.diag(model.dof_damping)
+    rates = np.linalg.eigvals(np.linalg.solve(mass, np.diag(damping))).real
+    if rates.max(initial=0) * model.opt.timestep > 2:
+        spec = draft.edit("implicit damping, without which its servos are unstable")
+        spec.option.integrator = kinds.mjINT_IMPLICITFAST
+        draft.recompile()
+
+
+def _gear(model: mujoco.MjModel, actuator: int) -> float:
+    return float(model.actuator_gear[model.actuator_outadr[actuator], 0])
+
+
+def force_unit(model: mujoco.MjModel, joint: int) -> str:
+    return "N m" if model.jnt_type[joint] == HINGE else "N"
+
+
+def stiffness_of(model: mujoco.MjModel, actuator: int) -> float:
+    """A servo's, as its joint feels it: in N m/rad or N/m."""
+    return (servo_gains(model, actuator) or (0, 0, 0))[1] * _gear(model, actuator) ** 2
+
+
+def weight(model: mujoco.MjModel, pose: Array) -> Array:
+    """The forces (nv,) that hold a pose (nq,) still against gravity and springs."""
+    data = posed(model, qpos=pose)
+    mujoco.mj_fwdVelocity(model, data)
+    return np.asarray(data.qfrc_bias - data.qfrc_gravcomp - data.qfrc_spring)
+
+
+def bearing(model: mujoco.MjModel, controls: Controls, pose: Array) -> Array:
+    """The controls (nu,) with which a fixed robot's servos hold a pose (nq,) and do not sag."""
+    ctrl, forces = controls.holding(posed(model, qpos=pose).actuator_length), weight(model, pose)
+    for joint in range(model.njnt):
+        if travel := controls.travel(model, joint):
+            actuator = controls.actuator[travel[0]]
+            gain = (servo_gains(model, actuator) or (1,))[0] * _gear(model, actuator)
+            ctrl[travel[0]] += forces[model.jnt_dofadr[joint]] / gain
+    return ctrl
 
 
 def has_servo(model: mujoco.MjModel, joint: int) -> bool:
@@ -24,19 +101,40 @@ def has_servo(model: mujoco.MjModel, joint: int) -> bool:
 
 def effort(model: mujoco.MjModel, joint: int) -> float:
     """The most force or torque that the model lets its actuators put on a joint."""
-    total = 0.0 if actuators_of(model, joint) else np.inf
+    return float(np.abs(force_range(model, joint)).max())
+
+
+def force_range(model: mujoco.MjModel, joint: int) -> Array:
+    """The least and the most (2,) of that force, with its sign."""
+    endless = np.array([-np.inf, np.inf])
+    total = np.zeros(2) if actuators_of(model, joint) else endless
     for actuator in actuators_of(model, joint):
-        control, most = model.actuator_ctrladr[actuator], np.inf
+        control, ends = model.actuator_ctrladr[actuator], endless
+        gains = model.actuator_gainprm[actuator]
         if is_motor(model, actuator) and model.actuator_ctrllimited[control]:
-            most = np.abs(
-                model.actuator_ctrlrange[control] * model.actuator_gainprm[actuator, 0]
-            ).max()
+            ends = np.sort(model.actuator_ctrlrange[control] * gains[0])
+        elif volts := _supply(model, actuator):  # it gives the most when it is stalled
+            stall = volts * gains[actuators.DC_CONSTANT] / gains[actuators.DC_RESISTANCE]
+            ends = np.array([-stall, stall])
         if model.actuator_forcelimited[actuator]:
-            most = min(most, np.abs(model.actuator_forcerange[actuator]).max())
-        total += most * abs(model.actuator_gear[model.actuator_outadr[actuator], 0])
-    if model.jnt_actfrclimited[joint]:
-        total = min(total, np.abs(model.jnt_actfrcrange[joint]).max())
-    return float(total)
+            ends = ends.clip(*model.actuator_forcerange[actuator])
+        if gear := _gear(model, actuator):
+            total = total + np.sort(ends * gear)
+    return total.clip(*model.jnt_actfrcrange[joint]) if model.jnt_actfrclimited[joint] else total
+
+
+def _takes_volts(model: mujoco.MjModel, actuator: int) -> bool:
+    """Whether it is a dcmotor with no controller."""
+    return bool(model.actuator_ctrlspec[actuator] == int(mujoco.mjtCtrlInput.mjINPUT_VOLTAGE))
+
+
+def _supply(model: mujoco.MjModel, actuator: int) -> float:
+    """The most volts that a dcmotor gets. It is 0 if there is no limit, or no such motor."""
+    control = model.actuator_ctrladr[actuator]
+    if _takes_volts(model, actuator) and model.actuator_ctrllimited[control]:
+        return float(np.abs(model.actuator_ctrlrange[control]).max())
+    is_direct_current = model.actuator_gaintype[actuator] == int(actuators.Gain.mjGAIN_DCMOTOR)
+    return float(model.actuator_gainprm[actuator, actuators.DC_VOLTS]) if is_direct_current else 0
 
 
 def needing_servos(draft: Draft, also: list[int]) -> list[int]:
@@ -50,7 +148,7 @@ def needing_servos(draft: Draft, also: list[int]) -> list[int]:
         if draft.spec
         and (driving := actuators_of(model, joint))
         and not has_servo(model, joint)
-        and (joint in also or all(is_motor(model, actuator) for actuator in driving))
+        and (joint in also or all(is_motor(model, n) or _takes_volts(model, n) for n in driving))
     ]
 
 
@@ -80,29 +178,37 @@ def fit_servos(
     spec = draft.edit(f"position servos {what}")
     spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
     spec.option.timestep = min(spec.option.timestep, LONGEST_TIMESTEP)
+    if not model.nu:  # the group of the new servos may be one that is disabled
+        spec.option.disableactuator = 0
     old, ranges = list(spec.actuators), np.transpose(sweep(model, joints))
     for joint, kp, mass, ends in zip(joints, stiffness, inertia, ranges, strict=True):
-        driving, dof, most = (
-            actuators_of(model, joint),
-            model.jnt_dofadr[joint],
-            effort(model, joint),
-        )
+        driving, dof = actuators_of(model, joint), model.jnt_dofadr[joint]
+        armature, *damping = gearing(model, driving)
         described = spec.joints[joint]
         described.name = described.name or draft.unused("joint", f"joint{joint}")
         # A light link on a stiff servo would chatter without a rotor's inertia.
-        rotor = max(0.0, 25 * kp * spec.option.timestep**2 - model.dof_M0[dof])
-        described.armature = rounded(model.dof_armature[dof] + rotor, 3)
-        kv = max(max(2 * np.sqrt(kp * (mass + rotor)), kp * lag) - model.dof_damping[dof], 0)
+        rotor = rounded(max(0.0, 25 * kp * spec.option.timestep**2 - model.dof_M0[dof]), 3)
+        described.armature += rotor
+        kv = max(2 * np.sqrt(kp * (mass + rotor)), kp * lag) - model.dof_damping[dof] - damping[0]
+        kp, kv = rounded(kp, 3), rounded(max(kv, 0), 3)
         servo = old[driving[0]] if driving else spec.add_actuator()
         servo.name = servo.name or draft.unused("actuator", described.name)
         servo.trntype, servo.target = mujoco.mjtTrn.mjTRN_JOINT, described.name
+        travel = model.jnt_range[joint] if model.jnt_limited[joint] else 2 * ends
+        servo.ctrllimited, servo.inheritrange = TRUE, 0
+        if len(driving) == 1 and _takes_volts(model, driving[0]):  # it keeps its electrics
+            gear, volts = _gear(model, driving[0]), _supply(model, driving[0])
+            entries = [actuators.DC_KP, actuators.DC_KV, actuators.DC_VOLTS]
+            servo.gainprm[entries] = kp / gear**2, kv / gear**2, volts
+            servo.ctrlspec = int(mujoco.mjtCtrlInput.mjINPUT_POS)
+            servo.ctrlrange = np.sort(travel * gear)
+            continue
         servo.gear[:] = [1, 0, 0, 0, 0, 0]
-        servo.set_to_position(kp=rounded(kp, 3), kv=rounded(kv, 3))
-        servo.ctrlrange = model.jnt_range[joint] if model.jnt_limited[joint] else 2 * ends
-        servo.actrange, servo.actlimited = [0, 0], mujoco.mjtLimited.mjLIMITED_AUTO
-        servo.ctrllimited = mujoco.mjtLimited.mjLIMITED_TRUE
-        servo.forcelimited = mujoco.mjtLimited.mjLIMITED_AUTO
-        servo.forcerange = [-most, most] if np.isfinite(most) else [0, 0]
+        servo.armature, servo.damping = armature, damping
+        servo.set_to_position(kp=kp, kv=kv)
+        servo.ctrlrange, servo.actrange, servo.actlimited = travel, [0, 0], FALSE
+        limited = np.isfinite(forces := force_range(model, joint)).all()
+        servo.forcelimited, servo.forcerange = (TRUE, forces) if limited else (FALSE, [0, 0])
         for spare in driving[1:]:
             spec.delete(old[spare])
     for key in spec.keys:  # its controls were forces. Without any, servos hold its pose
@@ -134,13 +240,12 @@ def free_jammed_links(draft: Draft) -> None:
         draft.recompile()
 
 
-def add_keyframe(draft: Draft, qpos: Array, name: str) -> str:
-    """A keyframe in which the servos hold `qpos`. Returns the name that it got."""
+def add_keyframe(draft: Draft, qpos: Array, name: str, ctrl: Array | None = None) -> str:
+    """A keyframe in which the servos hold `qpos`, or have `ctrl`. Returns the name that it got."""
     model, name = draft.model, draft.unused("key", name)
     controls = Controls(model, -1, draft.name)
-    ctrl = controls.holding(posed(model, qpos=qpos).actuator_length).clip(
-        controls.low, controls.high
-    )
+    ctrl = controls.holding(posed(model, qpos=qpos).actuator_length) if ctrl is None else ctrl
+    ctrl = ctrl.clip(controls.low, controls.high)
     draft.edit(f"the keyframe {name}").add_key(name=name, qpos=qpos.round(5), ctrl=ctrl.round(5))
     draft.recompile()
     return name

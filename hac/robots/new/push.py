@@ -161,7 +161,7 @@ def _areas(arm: Kinematics, key: int, block: int | None) -> Iterator[Area]:
         seeds.append(arm.base.copy() if key < 0 else given.qpos.copy())
         seeds[-1][arm.positions] = pose[arm.positions]
     if not seeds:
-        return
+        raise arm.unsound()
     fingers, shut = closed_fingers(arm, seeds[0])
     for seed in seeds:
         seed[fingers] = shut

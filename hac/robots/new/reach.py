@@ -7,10 +7,10 @@ from mujoco.batch import Batch
 
 from hac.arrays import Array
 from hac.errors import InputError
-from hac.robots.actuators import Controls, Gain, driven_joint, is_motor
+from hac.robots.actuators import Controls, Gain, disabled_actuators, driven_joint, is_motor
 from hac.robots.anatomy import HINGE, label, posed
 from hac.robots.new import limbs, mending
-from hac.robots.new.arm import Kinematics, find_hand, give_servos
+from hac.robots.new.arm import SAG, Kinematics, find_hand, give_servos
 from hac.robots.new.draft import Draft, rounded
 from hac.robots.quantities import AXES
 
@@ -29,7 +29,10 @@ def draft_reach(draft: Draft, asked_site: str | None) -> None:
     hand, substeps = draft.model.site(site).name, draft.substeps(PERIOD)
     period = substeps * draft.model.opt.timestep
     draft.summary = f"An arm brings its hand, {hand} ({why}), to a point and holds it there."
-    if key >= 0:
+    if (preloaded := _preload(draft, arm, key, pose)) is not None:
+        draft.write("keyframe", preloaded, "its controls hold the arm up against its weight")
+        key = draft.model.key(preloaded).id
+    elif key >= 0:
         draft.write("keyframe", draft.named("key", key), "the model's own, and clear of contacts")
     draft.write("substeps", substeps, f"{1 / period:.3g} actions a second")
     draft.write("max_steps", round(SECONDS / period), f"{SECONDS:g} seconds")
@@ -69,27 +72,46 @@ def _choose_start(draft: Draft, arm: Kinematics) -> tuple[int, Array, Array | No
             pose[arm.positions] = angles
         starts.append((keys[0] if keys else -1, pose))
     if not starts:
-        raise InputError(
-            f"{draft.name}: in every pose that was tried, the arm touches something or its "
-            "actuators cannot bear its weight. Check its efforts, and add a keyframe that is sound."
-        )
-    boxes = [_largest_box(arm, pose) for _, pose in starts]
+        raise arm.unsound()
+    boxes = [_largest_box(draft, arm, pose) for _, pose in starts]
     widths = np.array([0.0 if box is None else np.ptp(box, axis=0).max() for box in boxes])
     widths[: len(keys)] *= 1.7  # the maker's pose is worth a smaller box
     best = int(widths.round(6).argmax())
     return *starts[best], boxes[best]
 
 
+def _preload(draft: Draft, arm: Kinematics, key: int, pose: Array) -> str | None:
+    """If the servos would sag or jump at the start, add a keyframe in which they do not."""
+    model, controls = draft.model, Controls(draft.model, key, draft.name)
+    lengths, needed = (
+        posed(model, qpos=pose).actuator_length,
+        mending.bearing(model, controls, pose),
+    )
+    ctrl = controls.holding(lengths) + controls.preload  # what the episode would start with
+    sags = []
+    for joint, width in zip(arm.joints, arm.high - arm.low, strict=True):
+        if travel := controls.travel(model, joint):
+            control = travel[0]
+            per_unit = controls.slope[control] * model.actuator_gear[controls.output[control], 0]
+            sag = abs((needed[control] - ctrl[control]) / per_unit)
+            sags.append(sag / (1 if model.jnt_type[joint] == HINGE else width))
+            ctrl[control] = needed[control]
+    if not (draft.spec and arm.plain) or max(sags, default=0) < 1.5 * SAG:
+        return None
+    return mending.add_keyframe(draft, pose, "start", ctrl)
+
+
 def is_usable(arm: Kinematics, pose: Array) -> bool:
     legal = np.allclose(limbs.within_limits(arm.model, pose), pose, atol=0.01)
-    return legal and arm.is_sound(pose)
+    held = np.allclose(pose[arm.positions].clip(*arm.hard), pose[arm.positions], atol=0.01)
+    return legal and held and arm.is_sound(pose)
 
 
-def _largest_box(arm: Kinematics, pose: Array) -> Array | None:
+def _largest_box(draft: Draft, arm: Kinematics, pose: Array) -> Array | None:
     if not 0 < len(arm.axes) <= len(arm.joints):
         return None
     signs = np.array(list(itertools.product((-1, 1, 0), repeat=len(arm.axes))))
-    travel = np.where(arm.model.jnt_type[arm.joints] == HINGE, SPEED * SECONDS / 2, np.inf)
+    travel = np.array([_speed(draft, joint) for joint in arm.joints]) * SECONDS / 2
     middle = arm.place(pose)
 
     def gets_to(target: Array) -> bool:
@@ -144,7 +166,7 @@ def _write_action(draft: Draft, arm: Kinematics, controls: Controls, period: flo
     for control, actuator in enumerate(controls.actuator):
         joint, width = driven_joint(model, actuator), controls.high[control] - controls.low[control]
         gear = abs(model.actuator_gear[controls.output[control], 0])
-        if arm.plain and joint not in arm.joints:
+        if (arm.plain and joint not in arm.joints) or actuator in disabled_actuators(model):
             idle.append(controls.names[control])
             scale = 0.0
         elif controls.servo[control] and joint >= 0:
@@ -191,7 +213,9 @@ def write_start(
     where = "the keyframe" if own and key >= 0 else "a pose that is clear of contacts and limits"
     if room.any() or not own or always:
         draft.section("[start]", f"{'around' if room.any() else 'in'} {where}")
-    for joint, low, high in zip(joints, *limbs.limits(model, joints), strict=True):
+    bounds = np.full((2, model.njnt), np.nan)
+    bounds[:, joints], bounds[:, arm.joints] = limbs.limits(model, joints), arm.hard
+    for joint, low, high in zip(joints, *bounds[:, joints], strict=True):
         at = model.jnt_qposadr[joint]
         if room[at] or abs(pose[at] - given[at]) > 1e-3:
             ends = np.clip(np.round([pose[at] - room[at], pose[at] + room[at]], 3), low, high)

@@ -2,18 +2,24 @@
 
 import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
-from xml.etree import ElementTree
 
 import mujoco
 
 from hac.errors import InputError
-from hac.robots.model import LIBRARIES, load, locate
+from hac.robots.copying import scene_files
+from hac.robots.model import LIBRARIES, build, load, locate
+from hac.robots.new import mending
+from hac.robots.new.comparison import copy_errors
 from hac.robots.new.draft import Draft
 from hac.robots.new.kinds import Request, draft_task
+from hac.robots.new.trial import try_task
 from hac.robots.new.urdf import is_urdf, read_urdf
 from hac.robots.toml_task import read_toml_task
+from hac.robots.units import oversized_meshes
 from hac.sim.physics import quiet_mujoco
 
 log = logging.getLogger("hac")
@@ -30,27 +36,26 @@ def write_task(model: str, out: Path, request: Request) -> dict[str, Any]:
     """Write `out`, and beside it a changed copy of the model if the task needs one."""
     if out.suffix.lower() != ".toml":
         raise InputError(f"--out {out}: a task file's name must end in .toml.")
-    path = locate(model, Path(), "MODEL")
+    path, copy = locate(model, Path(), "MODEL"), out.with_suffix(".model.xml")
+    source = model if model.startswith(LIBRARIES) else _relative(path, out.resolve().parent)
     with quiet_mujoco():
-        draft = read_urdf(path) if is_urdf(path) else Draft(load(path, "MODEL"), model)
-        if not draft.robot.any():
-            raise InputError(f"{model} has no joints that could be driven, so it is not a robot.")
         try:
+            draft = _read(path, model)
             chosen = draft_task(draft, request)
+            draft.list_side_effects()
+            with _provisionally(_files(draft, source, out, copy), out):
+                if draft.changes:
+                    _require_same_physics(draft, copy)
+                problems, warnings = try_task(read_toml_task(out))
+                if problems:
+                    raise InputError(
+                        f"{model}: its task does not work, so nothing was written: "
+                        + " Also, ".join(problems)
+                    )
         except mujoco.FatalError as error:
             raise InputError(f"{model}: MuJoCo cannot simulate it: {error}") from error
-    folder, copy = out.resolve().parent, out.with_suffix(".model.xml")
-    files = {}
-    source = model if model.startswith(LIBRARIES) else _relative(path, folder)
-    body, draft.lines = draft.lines, []
-    draft.remark(f"{draft.summary} Written by `hac new`; docs/robots.md explains each key.")
-    draft.lines.append("")
-    if draft.changes:
-        draft.remark(f"A copy of {source}, with: {'; '.join(draft.changes)}.")
-        files[copy] = _as_xml(draft, path, folder)
-    draft.write("model", copy.name if draft.changes else source)
-    files[out] = "\n".join([*draft.lines, *body, RANDOMISE * ("[randomise]" not in "".join(body))])
-    _save(files, out)
+    for warning in warnings:
+        log.warning("%s: %s", out, warning)
     return {
         "file": str(out),
         "kind": chosen,
@@ -60,6 +65,17 @@ def write_task(model: str, out: Path, request: Request) -> dict[str, Any]:
     }
 
 
+def _read(path: Path, name: str) -> Draft:
+    draft = read_urdf(path) if is_urdf(path) else Draft(load(path, "MODEL"), name)
+    mending.drop_disabled(draft)
+    if not draft.robot.any():
+        raise InputError(f"{name} has no joints that could be driven, so it is not a robot.")
+    for _, problem in oversized_meshes(draft.model, draft.robot):
+        raise InputError(f"{name}: {problem}")
+    mending.steady_servos(draft)
+    return draft
+
+
 def _relative(path: Path, folder: Path) -> str:
     """So that the two can move together, unless they have nothing in common."""
     path = path.resolve()
@@ -67,44 +83,46 @@ def _relative(path: Path, folder: Path) -> str:
     return Path(os.path.relpath(path, folder) if near else path).as_posix()
 
 
-def _as_xml(draft: Draft, original: Path, folder: Path) -> str:
-    """The changed model, which finds its meshes and textures from `folder`."""
-    spec = draft.spec
-    assert spec
-    kinds = {"meshdir": [*spec.meshes, *spec.hfields, *spec.skins], "texturedir": spec.textures}
-    text = str(spec.to_xml())
-    if not any(asset.file for assets in kinds.values() for asset in assets):
-        return text
-    root = ElementTree.fromstring(text)
-    compiler = root.find("compiler")
-    compiler = ElementTree.SubElement(root, "compiler") if compiler is None else compiler
-    for name in kinds:
-        compiler.set(name, _relative(original.parent / getattr(spec, name), folder))
-    for mesh in root.iterfind("asset/mesh[@file]"):
-        if (file := Path(mesh.attrib["file"])).is_absolute():
-            mesh.set("file", _relative(file, (original.parent / spec.meshdir).resolve()))
-    return ElementTree.tostring(root, "unicode")
+def _files(draft: Draft, source: str, out: Path, copy: Path) -> dict[Path, bytes]:
+    body, draft.lines, files = draft.lines, [], {}
+    draft.remark(f"{draft.summary} Written by `hac new`; docs/robots.md explains each key.")
+    draft.lines.append("")
+    if draft.changes:
+        draft.remark(f"A copy of {source}, with: {'; '.join(draft.changes)}.")
+        scene = scene_files(draft.spec, copy.name, out.with_suffix(".assets").name)
+        files = {out.parent / name: content for name, content in scene.items()}
+    draft.write("model", copy.name if draft.changes else source)
+    text = "\n".join([*draft.lines, *body, RANDOMISE * ("[randomise]" not in "".join(body))])
+    return files | {out: text.encode()}
 
 
-def _save(files: dict[Path, str], task: Path) -> None:
-    """Nothing is overwritten, and nothing is left if the task does not load."""
-    fresh = [path for path in files if not path.exists()]
-    for path, text in files.items():
-        if path not in fresh and (path.is_dir() or path.read_bytes() != text.encode()):
-            raise InputError(f"{path} is there already. Remove it, or give another --out.")
+def _require_same_physics(draft: Draft, copy: Path) -> None:
+    if errors := copy_errors(draft.model, build(copy, (), None, draft.name)):
+        raise InputError(
+            f"{draft.name}: MuJoCo cannot save a true copy of it, so nothing was written. The copy "
+            f"has {'; '.join(errors)}. Make these changes in the model: {'; '.join(draft.changes)}."
+        )
+
+
+@contextmanager
+def _provisionally(files: dict[Path, bytes], task: Path) -> Iterator[None]:
+    """Write files, and take them back if the block fails. Nothing is overwritten."""
+    fresh, folders = [], set()
     try:
         try:
-            task.parent.mkdir(parents=True, exist_ok=True)
+            for path, content in files.items():
+                if os.path.lexists(path) and not (path.is_file() and path.read_bytes() == content):
+                    raise InputError(f"{path} is there already. Remove it, or give another --out.")
+            fresh = [path for path in files if not path.exists()]
+            folders = {folder for path in fresh for folder in path.parents if not folder.exists()}
             for path in fresh:
-                path.write_bytes(files[path].encode())
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(files[path])
         except OSError as error:
             raise InputError(f"{task}: cannot be written: {error.strerror}.") from error
-        with quiet_mujoco():
-            problems, warnings = read_toml_task(task).diagnose()
+        yield
     except BaseException:
-        for path in fresh:
-            if path.exists():
-                path.unlink()
+        for path in [*fresh, *sorted(folders, reverse=True)]:
+            with suppress(OSError):
+                path.rmdir() if path in folders else path.unlink()
         raise
-    for finding in problems + warnings:
-        log.warning("%s: %s", task, finding)
