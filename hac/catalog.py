@@ -85,7 +85,8 @@ def load_task(source: TaskSource, options: TaskOptions | None = None) -> Task:
             "A task is a name from `hac tasks`, a Gymnasium id, or a .toml or .py file. "
             "If a module of yours or another package registers the id, write module:Id-v0."
         )
-    return with_options(dataclasses.replace(task, name=text.removeprefix(OBJECT_PREFIX)), options)
+    task = dataclasses.replace(task, name=text.removeprefix(OBJECT_PREFIX))
+    return with_options(task.laid_out() if isinstance(task, MujocoTask) else task, options)
 
 
 def with_options(task: Task, options: TaskOptions | None) -> Task:

@@ -57,7 +57,9 @@ class Encoding:
     origin: GoalCheck | None
 
     def reads(self) -> list[int]:
-        return [*self.state_entries.tolist(), *(e for role in self.roles for e in role.reads())]
+        entries = [entry for role in self.roles for entry in role.reads()]
+        sees = all(role.sees_achieved for role in self.roles)
+        return self.state_entries.tolist() + entries + self.space.entries * sees  # type: ignore[no-any-return]
 
     def features(self, state: Array, goal: Array) -> list[Array]:
         """Blocks (n, ·) of the actor's inputs, before scaling."""

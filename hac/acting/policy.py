@@ -25,7 +25,8 @@ class Hierarchy:
         """The entries of the state that its actions depend on."""
         entries = [entry for layer in self.layers for entry in layer.encoding.reads()]
         entries += self.map.reads() if self.map else []
-        return entries + [entry for space in self.ladder.spaces for entry in space.entries]
+        checked = self.ladder.spaces if len(self.ladder.spaces) > 1 else []
+        return entries + [entry for space in checked for entry in space.entries]
 
 
 class HierarchyPolicy:

@@ -10,6 +10,7 @@ from hac.acting.roles.role import FALLEN
 from hac.acting.roles.walker import vertical
 from hac.arrays import Array
 from hac.errors import InputError
+from hac.robots.bases import Chassis
 from hac.sim.survey import Survey, survey
 from hac.sim.task import Task, Walker
 
@@ -20,6 +21,8 @@ class Facts:
     def __init__(self, task: Task) -> None:
         assert task.spec.goal
         self.task, self.goal, self.size = task, task.spec.goal, task.spec.state_size
+        self.stated = task.spec.roles
+        self.base = self.stated.base if self.stated else None
 
     @cached_property
     def rollouts(self) -> Survey:
@@ -46,6 +49,8 @@ class Facts:
         """Where the goal lies still on most steps: the entries that are near it when it moves."""
         if self.task.hand is not None:
             return [int(entry) for entry in self.task.hand]
+        if self.stated:
+            return []
         size, moved = self.goal.size, self.moves > 0.02
         if size not in (2, 3) or self.goal.angles or moved.mean() > 0.5 or self.walker:
             return []
@@ -70,7 +75,7 @@ class Facts:
         stated = self.task.walker
         if isinstance(stated, Walker):
             return stated
-        found = None if stated is False else self._find_walker()
+        found = None if stated is False or self.stated else self._find_walker()
         if stated and not found:
             raise InputError(
                 f"{self.task.name}: `walker`: the goal must begin with the x and y of a body on a "
@@ -103,7 +108,7 @@ class Facts:
             carried = np.abs(positions[:, at : at + 2] - place).max() < self.goal.tolerance[0]
             has_legs = (model.body_rootid[model.jnt_bodyid] == model.jnt_bodyid[joint]).sum() > 1
             orientation = find(positions[:, at + 3 : at + 7])
-            if not (carried and has_legs and orientation is not None):
+            if not (carried and has_legs and orientation is not None) or _flies(model, joint):
                 continue
             # Contact forces are many, mostly zero, and in the world's frame: noise, to a gait.
             idle = np.flatnonzero((self._states == 0).mean(axis=0) > 0.5).tolist()
@@ -115,6 +120,8 @@ class Facts:
     @cached_property
     def travels(self) -> bool:
         """Whether the goal is a place on a floor to which the whole robot walks or slides."""
+        if self.stated:
+            return bool(self.base and self.base.roams)
         model = self.rollouts.model
         if self.task.navigation or self.walker:
             return True
@@ -125,6 +132,8 @@ class Facts:
     @cached_property
     def obstructed(self) -> bool:
         """Whether anything is fixed in the middle of the floor. Without a model, it may be."""
+        if self.base:
+            return self.base.obstacles
         if (model := self.rollouts.model) is None or self.goal.size < 2:
             return True
         data = mujoco.MjData(model)
@@ -159,3 +168,7 @@ class Facts:
             if (down.reshape(100, -1) | rollouts.column("failed")).any(axis=0).mean() <= 0.5:
                 break
         return round(scale / 3, 2) if raw and scale < 1 else scale
+
+
+def _flies(model: mujoco.MjModel, joint: int) -> bool:
+    return Chassis(model, int(model.jnt_bodyid[joint])).kind == "rotors"

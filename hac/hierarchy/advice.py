@@ -12,6 +12,8 @@ def unreachable_goals(task: Task, given: Values, goals: Array) -> list[str]:
     """Warnings for end goals (n, G) that no subgoal could ask for."""
     space = task.spec.goal
     assert space
+    if task.spec.roles and (task.spec.roles.hand or task.spec.roles.base):
+        return []
     subgoals = recipes.own_settings(recipes.configure(task, {"layers": 2} | given)).subgoal or space
     size, warnings = task.spec.state_size, []
     bounds = dict(zip(np.mod(subgoals.entries, size), np.transpose(subgoals.bounds), strict=True))

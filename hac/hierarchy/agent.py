@@ -10,6 +10,7 @@ from hac.acting.policy import Hierarchy, HierarchyPolicy
 from hac.acting.roles.role import fallen
 from hac.arrays import Array
 from hac.hierarchy import advice, inheriting, recipes, transitions, troubles
+from hac.hierarchy.arranging import Arranging
 from hac.hierarchy.imitation import add_demonstration
 from hac.hierarchy.layer import Layer, Networks
 from hac.hierarchy.layer_spec import LayerSpec, step_layout
@@ -38,6 +39,8 @@ class HAC:
     def refuse(spec: Spec, given: Values) -> str | None:
         if spec.choices or spec.players or spec.observations == "pixels":
             return "it needs one agent with continuous actions and a vector observation"
+        if spec.roles and spec.roles.objects and given.get("layers") in (3, 4, 5):
+            return "objects take two layers: one to move an object, and one to choose which"
         if not spec.goal:
             return (
                 "it needs goals, and this task's observation has none. Name the entries to bring "
@@ -46,6 +49,19 @@ class HAC:
                 "`desired_entries` or `goal_info`"
             )
         return None
+
+    def __new__(
+        cls,
+        spec: Any = None,
+        settings: Any = None,
+        seed: int = 0,
+        device: str = "cpu",
+        networks: Networks | None = None,
+    ) -> Any:
+        """Where there are objects to choose among, the top layer is of another kind."""
+        if spec and spec.roles and spec.roles.objects:
+            return Arranging(HAC, spec, settings, seed, device, networks)
+        return super().__new__(cls)
 
     def __init__(
         self,

@@ -4,12 +4,15 @@ from hac.acting.roles.pusher import Pusher
 from hac.acting.roles.role import Role
 from hac.acting.roles.walker import Walker
 from hac.hierarchy.settings import HacSettings
-from hac.sim.spec import Spec
+from hac.sim.spec import Roles, Spec
 
 
 def roles_of(spec: Spec, settings: HacSettings) -> list[Role]:
     assert spec.goal
-    roles: list[Role] = []
+    stated = spec.roles or Roles()
+    roles: list[Role] = [stated.base] if stated.base else []
+    if stated.grasp:
+        roles.append(stated.grasp)
     if found := settings.walker:
         hidden = [*found.hidden, *spec.goal.entries]
         view = settings.upright, settings.body_frame

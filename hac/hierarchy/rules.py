@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from hac.acting.roles.grasp import Grasp
 from hac.environments.guessing import Facts
+from hac.hierarchy import chooser
 from hac.hierarchy.casting import roles_of
 from hac.hierarchy.settings import HacSettings
 from hac.settings import Values, check, merge, plain
@@ -36,7 +38,9 @@ def by_task(facts: Facts, asked: Values) -> Values:
     }
     if hand := known.hand if "hand" in asked else facts.hand:
         values["hand"] = hand
-    else:
+    elif facts.stated and facts.stated.hand:
+        return merge(values, Grasp(1, False).settings(), chooser.SETTINGS)
+    elif not (facts.base and facts.base.goal):
         values |= _of_a_moving_robot(facts, asked, known.planner)
     cast: Values = {name: values[name] for name in ("hand", "walker") if name in values}
     return merge(values, *(role.settings() for role in roles_of(spec, check(cast, HacSettings))))
@@ -77,7 +81,8 @@ def by_reach(settings: HacSettings, facts: Facts) -> Values:
 
     Corrections are mostly noise unless there is something to go round, so only then are they cheap.
     """
-    assert settings.subgoal
+    if not settings.subgoal:
+        return {}
     if not settings.corrections:
         return _above(UNAIDED)
     size, span = settings.subgoal.size, float(np.mean(settings.reach / settings.subgoal.tolerance))

@@ -28,12 +28,13 @@ def amend(space: Values, change: Values) -> Values:
 def choose(facts: Facts, values: Values) -> None:
     """Fill in `subgoal` and `reach`, from random rollouts where nobody gave them."""
     task, layers, horizon = facts.task, values["layers"], values["horizon"]
-    if layers == 1:
+    if layers == 1 or (facts.stated and facts.stated.hand):  # whose subgoals are its objects
         values["subgoal"], values["reach"] = None, []
         return
     fields = values["subgoal"] or {}
     if isinstance(fields, dict) and "entries" not in fields:
-        found = facts.rollouts.subgoal_space(facts.goal)
+        found = _around_goals(facts) if facts.travels and facts.base else None
+        found = found or facts.rollouts.subgoal_space(facts.goal)
         fields = amend(plain(_floor_plan(found) if values["walker"] else found), fields)
     space = check({"subgoal": fields}, HacSettings).subgoal
     assert space
@@ -54,9 +55,23 @@ def choose(facts: Facts, values: Values) -> None:
         durations = [horizon**layer for layer in range(1, layers)]
         if task.speed is not None and task.subgoal and space.entries == task.subgoal.entries:
             travel = [np.multiply(task.speed, duration) for duration in durations]
+        elif facts.travels and facts.base:
+            travel = [facts.base.pace * facts.base.period * steps for steps in durations]
         else:
             travel = [facts.rollouts.travel(space, duration) for duration in durations]
         values["reach"] = [_reach(distances, space, values, facts) for distances in travel]
+
+
+def _around_goals(facts: Facts) -> GoalSpace:
+    """The place of a base, and any heading that it is to have, with a margin around its goals."""
+    assert facts.base
+    goal, kept = facts.goal, slice(None if facts.goal.angles else len(facts.base.goal))
+    margin = np.maximum(0.25 * np.ptp(goal.bounds, axis=0), 5 * goal.tolerance)
+    low, high = goal.bounds[0] - margin, goal.bounds[1] + margin
+    low[goal.angles], high[goal.angles] = -np.pi, np.pi
+    rule: Any = {"radius": goal.radius} if goal.radius else {"threshold": goal.tolerance[kept]}
+    shape: Any = {"low": low[kept], "high": high[kept], "entries": goal.entries[kept]}
+    return GoalSpace(**shape, **rule, angles=goal.angles)
 
 
 def _floor_plan(space: GoalSpace) -> GoalSpace:
@@ -104,15 +119,19 @@ def lay_out_map(task: Task, values: Values) -> None:
     if values["layers"] == 1:
         raise InputError("The planner is the top layer, so it needs --layers 2 or more.")
     space = check({"subgoal": values["subgoal"]}, HacSettings).subgoal
-    assert goal and space
-    if reason := _why_no_place(task, goal, space):
+    assert goal
+    if (
+        reason := _why_no_place(task, goal, space) if space else "it is about objects"
+    ) or not space:
         raise InputError(
             f"The planner needs a goal that is a place in two or three dimensions, and in "
             f"{task.name} {reason}. Train without it: leave out --planner, or --set planner=false."
         )
     if values["cell"] is None:
         # A body is wider than its goal, so it never meets a wall that is thin.
-        values["cell"] = float(space.tolerance.min()) * (2 if values["walker"] else 1)
+        values["cell"] = float(space.tolerance.min()) * (
+            2 if values["walker"] or (task.spec.roles and task.spec.roles.base) else 1
+        )
     side = check({"cell": values["cell"]}, HacSettings).cell or 0
     places = list(space.shared_with(goal, task.spec.state_size).values())
     with closing(task.worlds(1, seed=0)) as worlds:

@@ -3,6 +3,7 @@
 import mujoco
 import numpy as np
 
+from hac.acting.driving import Servos
 from hac.arrays import Array
 from hac.errors import InputError
 from hac.robots.anatomy import FREE, HINGE, SLIDE, label, posed
@@ -89,16 +90,8 @@ def is_motor(model: mujoco.MjModel, actuator: int) -> bool:
     )
 
 
-class Controls:
-    """Arrays (nu,) about each control. An actuator may have several.
-
-    Attributes:
-        low, high: its range, from `ctrlrange` or else from what the model implies.
-        servo: whether it is a position target.
-        given: its value in the keyframe.
-        start: the same, but if the keyframe gives no controls, servos hold its pose.
-        preload: how far that is from where the servo would rest, as against gravity.
-    """
+class Controls(Servos):
+    """Those of a model. An actuator may have several: `actuator` (nu,) says whose each is."""
 
     def __init__(self, model: mujoco.MjModel, key: int, where: str) -> None:
         if not model.nu:
@@ -124,10 +117,6 @@ class Controls:
         self.given, resting = data.ctrl.copy(), self.holding(data.actuator_length)
         start = self.given if self.given.any() else resting
         self.start, self.preload = start.clip(self.low, self.high), start - resting
-
-    def holding(self, lengths: Array) -> Array:
-        """The targets (..., nu) at which servos rest, for actuators' lengths (..., nout)."""
-        return np.asarray(self.slope * lengths[..., self.output] + self.intercept)
 
     def travel(self, model: mujoco.MjModel, joint: int) -> tuple[int, Array] | None:
         """If one servo alone drives a joint: its control, and the positions (2,) that it holds."""

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Sequence
 import mujoco
 import numpy as np
 
+from hac.acting.driving import Hand, Offset
 from hac.arrays import Array
-from hac.robots.actions import Hand, Offset
 from hac.robots.actuators import driven_joint
 from hac.robots.anatomy import FREE, HINGE, SLIDE, label, posed, robot_bodies, span
 from hac.robots.quantities import AXES, Reader

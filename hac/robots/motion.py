@@ -9,6 +9,7 @@ from hac.arrays import Array
 from hac.robots.actuators import driven_joint, find_trunks
 from hac.robots.anatomy import FREE, HEIGHTS, posed, robot_bodies, span, subtree
 from hac.robots.contacts import geom_mask
+from hac.robots.meters import extra_meters
 from hac.robots.worlds import MujocoWorlds
 from hac.sim.worlds import Step
 
@@ -71,6 +72,7 @@ class Motion:
         self.hit = np.zeros(count, bool)
         self.episodes = self.failures = self.hits = self.steps = self.changes = 0
         self.peak = self.saturated = self.change = 0.0
+        self.extras = extra_meters(worlds)
 
     def add(self, step: Step, active: Array) -> None:
         trace, controls = self.worlds.trace, self.controls
@@ -90,6 +92,8 @@ class Motion:
 
         for world in sound[~self.hit[sound] & trace["ncon"][sound].any(axis=1)]:
             self.hit[world] = self._hits(world)
+        for meter in self.extras:
+            meter.add(step, active)
         ended = step.ended & active
         self.episodes += int(ended.sum())
         self.failures += int((step.failed & ended).sum())
@@ -121,4 +125,4 @@ class Motion:
             "saturated_share": float(self.saturated / max(self.steps, 1)),
             "action_change": float(self.change / max(self.changes, 1)),
             "contact_rate": self.hits / max(self.episodes, 1),
-        }
+        } | {name: figure for meter in self.extras for name, figure in meter.summary().items()}

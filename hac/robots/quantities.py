@@ -1,79 +1,20 @@
 """The numbers of a simulation that a task can name, such as `body.trunk.z`."""
 
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import mujoco
-import numpy as np
-from mujoco.batch import Batch
 
-from hac.arrays import Array
+from hac.acting.sensing import AXES, MOTIONS, Quantity, Reader, tilt_of, yaw_of
 from hac.errors import InputError
-from hac.robots.anatomy import BALL, FREE, HINGE, find, free_joint, label
+from hac.robots.anatomy import BALL, FREE, find, free_joint, label
 
 FORMS = (
-    "joint.NAME.pos|vel, body.NAME.x|y|z|yaw|tilt, site.NAME.x|y|z|yaw|tilt or sensor.NAME.INDEX"
+    "joint.NAME.pos|vel, body.NAME.x|y|z|yaw|tilt|forward|sideways|turning, "
+    "site.NAME.x|y|z|yaw|tilt or sensor.NAME.INDEX"
 )
-AXES = ("x", "y", "z")
-PARTS = ("pos", "vel", *AXES, "yaw", "tilt")
-
-
-def yaw_of(quaternions: Array) -> Array:
-    """The heading (...,) of the x axis, for quaternions (..., 4)."""
-    w, x, y, z = quaternions.T
-    return np.asarray(np.arctan2(2 * (w * z + x * y), w * w + x * x - y * y - z * z).T)
-
-
-def tilt_of(quaternions: Array) -> Array:
-    """The angle (...,) between the z axis and the world's."""
-    w, x, y, z = quaternions.T
-    return np.asarray(2 * np.arctan2(np.hypot(x, y), np.hypot(w, z)).T)
-
-
-class Quantity(NamedTuple):
-    """One number of each world: `batch.<field>[world][address]`, or an angle of that quaternion."""
-
-    kind: str
-    name: str
-    part: str
-    owner: int  # the index of its joint, body, site or sensor
-    field: str
-    address: tuple[int, ...]
-
-    def __str__(self) -> str:
-        return f"{self.kind}.{self.name}.{self.part}"
-
-    @property
-    def derived(self) -> bool:
-        return self.field not in ("qpos", "qvel")
-
-    def read(self, batch: Batch) -> Array:
-        """(N,)"""
-        values = getattr(batch, self.field)
-        if self.part not in ("yaw", "tilt"):
-            return np.asarray(values[(slice(None), *self.address)])
-        (first,) = self.address
-        quaternions = values[:, first] if self.derived else values[:, first : first + 4]
-        return yaw_of(quaternions) if self.part == "yaw" else tilt_of(quaternions)
-
-    def wraps(self, model: mujoco.MjModel, ends: tuple[float, float]) -> bool:
-        """Whether goals within `ends` are compared as angles."""
-        if self.kind == "joint" and self.part == "pos":
-            endless = model.jnt_type[self.owner] == HINGE and not model.jnt_limited[self.owner]
-            return bool(endless and ends[1] - ends[0] <= 2 * np.pi + 0.02)  # as 3.15 rounds π
-        return self.part == "yaw"
-
-
-class Reader:
-    """A hook that gives quantities (N, Q), after whole fields such as qpos."""
-
-    def __init__(self, quantities: list[Quantity], fields: tuple[str, ...] = ()) -> None:
-        self.quantities, self.fields = quantities, fields
-
-    def __call__(self, batch: Batch) -> Array:
-        columns = [getattr(batch, field) for field in self.fields]
-        columns += [quantity.read(batch)[:, None] for quantity in self.quantities]
-        return np.concatenate(columns, axis=1)
+PARTS = ("pos", "vel", *AXES, "yaw", "tilt", *MOTIONS)
+__all__ = ["AXES", "Quantity", "Reader", "tilt_of", "yaw_of"]
 
 
 def parse_quantity(model: mujoco.MjModel, key: str, where: str) -> Quantity:
@@ -91,7 +32,9 @@ def parse_quantity(model: mujoco.MjModel, key: str, where: str) -> Quantity:
             raise InputError(f"{where}: only a hinge or a slide has one {part}. Name its body.")
         addresses = model.jnt_qposadr if part == "pos" else model.jnt_dofadr
         return stored_at(f"q{part}", addresses[owner])
-    if kind in ("body", "site") and part in PARTS[2:]:
+    if kind == "body" and part in MOTIONS:
+        return stored_at("cvel", owner, model.body_rootid[owner])
+    if kind in ("body", "site") and part in (*AXES, "yaw", "tilt"):
         joint = free_joint(model, owner) if kind == "body" else None
         prefix = "site_" if kind == "site" else ""
         if joint is not None:  # its place is in qpos, which needs no pass of the physics

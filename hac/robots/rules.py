@@ -7,11 +7,12 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch
 
+from hac.acting.driving import Direct, Drivetrain
 from hac.arrays import Array
-from hac.robots.actions import Direct
 from hac.robots.failures import Failures
 from hac.robots.parts import Randomise
 from hac.robots.starts import MazeStart
+from hac.robots.tabletop import Tabletop
 from hac.robots.variation import StartHook, Variation
 from hac.sim.spec import Spec
 
@@ -26,7 +27,10 @@ class Rules:
     start: StartHook | None
     variation: Variation
     maze: MazeStart | None
-    mode: Direct
+    drivetrain: Drivetrain
+    tabletop: Tabletop | None
+    steers: bool  # the goal is a velocity, to be kept up on average
+    pushed: list[int]  # the entries of qvel that [randomise] `push` adds to
     randomise: Randomise
     failures: Failures | None
     observe: Callable[[Batch], Array]
@@ -37,6 +41,10 @@ class Rules:
     hold: int
     min_distance: float
     warned: bool = False  # of a full buffer, which is told of once
+
+    @property
+    def mode(self) -> Direct:
+        return self.drivetrain.mode
 
     @property
     def max_steps(self) -> int:

@@ -3,7 +3,7 @@
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
@@ -13,13 +13,17 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch, SimulationError
 
+from hac.acting.driving import Direct, Drivetrain, Offset
 from hac.arrays import Array
 from hac.errors import InputError
-from hac.robots.actions import Direct, choose_mode, remembered_actions
+from hac.robots.actions import choose_mode, describe
 from hac.robots.actuators import Controls, activation_entries
 from hac.robots.anatomy import find
+from hac.robots.casting import Cast
 from hac.robots.diagnosis import diagnose
+from hac.robots.disturbances import pushed_dofs
 from hac.robots.failures import Failures
+from hac.robots.layout import as_table, lay_out
 from hac.robots.model import ModelSource, build
 from hac.robots.motion import Motion
 from hac.robots.parts import Action, Box, Maze, Randomise, read_part
@@ -35,10 +39,6 @@ from hac.sim.worlds import Worlds
 
 Table = Mapping[str, Any]
 
-FOR_ENVIRONMENTS = (
-    *("env", "goal_entries", "goal_target", "moving_goal"),
-    *("goal_offset", "goal_info", "desired_entries", "ignored_keys"),
-)
 positions_and_velocities = Reader([], ("qpos", "qvel"))
 
 
@@ -50,7 +50,7 @@ class MujocoTask(Task):
         model: the path of an MJCF or .mjb file, an MjSpec, or a compiled model.
         substeps: physics steps per action.
         max_steps: actions per episode.
-        goal: the space of end goals.
+        goal: a table, as [goal] is. Or the space of end goals, with `achieve`.
         achieve: `(batch) -> (N, G)`, the goal that each world achieves now.
         observe: `(batch) -> (N, O)`. By default qpos and qvel.
         start: `(batch, worlds, random)` writes the first state of the worlds with those indices,
@@ -58,14 +58,15 @@ class MujocoTask(Task):
         draw_goals: `(achieved (n, G), random, test) -> (n, G)`, end goals for worlds that start
             at `achieved`. By default they are uniform within the bounds of `goal`.
         derived: whether hooks read computed fields (xpos, sensors). False saves a physics pass.
-        keyframe, hold, min_distance, action, fail, randomise, boxes, maze: as in a TOML file.
+        version, keyframe, hold, min_distance, on, released, action, fail, randomise, senses,
+            handles, boxes, maze: as in a TOML file.
     """
 
     model: ModelSource
     substeps: int
     max_steps: int
-    goal: GoalSpace
-    achieve: Callable[[Batch], Array]
+    goal: Any
+    achieve: Any = None
     observe: Callable[[Batch], Array] = positions_and_velocities
     start: StartHook | Table | None = None
     draw_goals: Callable[[Array, np.random.Generator, bool], Array] | None = None
@@ -78,6 +79,12 @@ class MujocoTask(Task):
     randomise: Table | None = None
     boxes: Sequence[Table] = ()
     maze: Table | None = None
+    version: int | None = None
+    on: Mapping[str, str] | None = None
+    released: bool = False
+    senses: Table | None = None
+    handles: Mapping[str, str] | None = None
+    cast: Cast | None = field(default=None, repr=False)  # `laid_out` fills it in
 
     def __getstate__(self) -> dict[str, Any]:
         """For worker processes. An MjSpec cannot be pickled, so it goes compiled."""
@@ -92,21 +99,56 @@ class MujocoTask(Task):
     def spec(self) -> Spec:
         return self.rules.spec
 
+    @property
+    def states_roles(self) -> bool:
+        """Whether it is of version 2, or has a key that only those have."""
+        new = {"turn", "opening", "delay_seconds", "push"}
+        tables = [each for each in (self.action, self.randomise) if isinstance(each, Mapping)]
+        keys = self.on, self.released, self.senses, self.handles, new & set().union(*tables)
+        if self.version == 1 and any(keys):
+            raise InputError(f"{self.name}: has keys of version 2. Set its `version` to 2.")
+        if self.version not in (None, 1, 2):
+            raise InputError(f"{self.name}: `version` is 1 or 2, not {self.version!r}.")
+        return self.version == 2 or any(keys)
+
+    @property
+    def key(self) -> int:
+        where = f"{self.name}: `keyframe`"
+        return -1 if self.keyframe is None else find(self.compiled, "key", self.keyframe, where)
+
+    def laid_out(self) -> "MujocoTask":
+        """The same task with hooks in place of a table of goals, and with its roles."""
+        task = self
+        if isinstance(self.goal, GoalSpace) and self.achieve is None:
+            raise InputError(f"{self.name}: a `goal` that is a GoalSpace needs `achieve`.")
+        if isinstance(self.goal, GoalSpace) and self.states_roles and not self.cast:
+            plain = self.observe is positions_and_velocities and not (self.subgoal or self.maze)
+            if plain and (table := as_table(self, self.compiled)):
+                task = replace(self, goal=table, model=self.compiled)
+            elif self.on or self.released or self.senses or self.handles:
+                raise InputError(
+                    f"{self.name}: `on`, `released`, `senses` and `handles` need to know what the "
+                    "goal is about. Give `goal` as a table, as in TOML, and leave out the hooks."
+                )
+        if isinstance(task.goal, GoalSpace):
+            return task
+        if not isinstance(task.goal, Mapping):
+            raise InputError(f"{self.name}: `goal` is a table or a hac.GoalSpace.")
+        return replace(task, model=task.compiled, **lay_out(task, task.compiled, task.key))
+
     @cached_property
     def rules(self) -> Rules:
+        if (task := self.laid_out()) is not self:
+            return task.rules
         self._check_numbers()
-        name, model = self.name, self.compiled
-        key = (
-            -1
-            if self.keyframe is None
-            else find(model, "key", self.keyframe, f"{name}: `keyframe`")
-        )
+        name, model, key = self.name, self.compiled, self.key
+        tabletop = self.cast.tabletop if self.cast else None
         action = read_part(self.action or {}, Action, f"{name}: [action]")
         controls, period = (
             Controls(model, key, f"{name}: `model`"),
             self.substeps * model.opt.timestep,
         )
-        mode = choose_mode(model, controls, period, action, f"{name}: [action]")
+        mode = choose_mode(model, controls, period, action, f"{name}: [action]", bool(tabletop))
         randomise = read_part(self.randomise or {}, Randomise, f"{name}: [randomise]")
         require_scalable(model, randomise, f"{name}: [randomise]")
         failures = Failures(model, self.fail, f"{name}: [fail]") if self.fail else None
@@ -116,24 +158,38 @@ class MujocoTask(Task):
         if self.maze is not None:
             where = f"{name}: [maze]"
             maze = MazeStart(model, key, read_part(self.maze, Maze, where), where)
-        sees_activations = bool(model.na) and self._has_later_parts  # older runs did not
+        sees_activations = bool(model.na) and self.has_later_parts  # older runs did not
         observed, direct = self._try_hooks(start, key)
-        own = activation_entries(model) if sees_activations else []
+        own = ["hand.bumped"] * bool(tabletop) + activation_entries(model) * sees_activations
+        # The last action is kept even without a delay, so that a policy can be tested with one.
+        drivetrain = Drivetrain(mode, max(randomise.delay[1], int(isinstance(mode, Offset))))
+        if cast := self.cast:
+            drivetrain = Drivetrain(mode, cast.remembered, 2 * np.pi * cast.cadence * period)
+        spec = self._spec(mode, observed + own + drivetrain.names)
+        spec.drive, spec.roles = (
+            describe(mode, period, action),
+            cast and cast.roles(spec.state_names),
+        )
+        if steers := bool(spec.roles and spec.roles.base and spec.roles.base.steers):
+            spec.ends_at_goal = False
         return Rules(
             name=name,
             model=model,
-            spec=self._spec(mode, observed + own + _remembered(mode, randomise)),
+            spec=spec,
             substeps=self.substeps,
             key=key,
             start=None if isinstance(start, Ranges) else start,
             variation=Variation(start, randomise, direct),
             maze=maze,
-            mode=mode,
+            drivetrain=drivetrain,
+            tabletop=tabletop,
+            steers=steers,
+            pushed=pushed_dofs(model, f"{name}: [randomise]") if randomise.push else [],
             randomise=randomise,
             failures=failures,
             observe=self.observe,
             achieve=self.achieve,
-            draw_goals=self.draw_goals,
+            draw_goals=self.draw_goals or (tabletop.draw_goals if tabletop else None),
             sees_activations=sees_activations,
             derived=self.derived or mode.derived or bool(failures and failures.derived),
             hold=self.hold or 1,
@@ -142,7 +198,7 @@ class MujocoTask(Task):
 
     def _check_numbers(self) -> None:
         options, defaults = self.options, TaskOptions()
-        for name in FOR_ENVIRONMENTS:
+        for name in ("env", "goal_entries", "goal_target", "moving_goal"):
             if getattr(options, name) != getattr(defaults, name):
                 raise InputError(f"`{name}` is for Gymnasium environments; {self.name} is not one.")
         if self.substeps < 1 or self.max_steps < 1:
@@ -179,14 +235,14 @@ class MujocoTask(Task):
             state_names=names,
             goal_names=[names[entry] for entry in goal.entries],
             action_names=mode.names,
-            drive=mode.drive,
         )
 
     def _entries(self, hook: Callable[[Batch], Array], word: str, count: int) -> list[str]:
         if not isinstance(hook, Reader):
             return [f"{word}.{index}" for index in range(count)]
         joints = joint_entries(self.compiled) if hook.fields else []
-        return joints + [str(quantity) for quantity in hook.quantities]
+        sensed = [name for sense in hook.senses for name in sense.names]
+        return joints + [str(quantity) for quantity in hook.quantities] + sensed
 
     def _try_hooks(self, start: StartHook | None, key: int) -> tuple[list[str], list[str]]:
         """The names of what is observed, and the fields of the model itself that `start` writes."""
@@ -244,16 +300,26 @@ class MujocoTask(Task):
         return MujocoWorlds(self.rules, count, seed, test, threads)
 
     def diagnose(self) -> Findings:
-        return diagnose(self.rules, self.subgoal)
+        self._refuse_unused_options()
+        return diagnose(self.rules, self.laid_out().subgoal)
+
+    def _refuse_unused_options(self) -> None:
+        """Only in a new run, since those of earlier releases may have stored them."""
+        for name in ("goal_offset", "goal_info", "desired_entries", "ignored_keys"):
+            if getattr(self.options, name) is not None:
+                raise InputError(f"`{name}` is for Gymnasium environments; {self.name} is not one.")
 
     def screen(self) -> Findings:
         """A task with none of the later parts was once trained whatever its starts were."""
-        return diagnose(self.rules, self.subgoal, lenient=not self._has_later_parts)
+        self._refuse_unused_options()
+        return diagnose(self.rules, self.subgoal, lenient=not self.has_later_parts)
 
     @property
-    def _has_later_parts(self) -> bool:
+    def has_later_parts(self) -> bool:
         parts = self.keyframe, self.hold, self.min_distance, self.action, self.fail, self.randomise
-        return bool(self.boxes) or any(part is not None for part in (*parts, self.maze))
+        return bool(self.boxes or self.cast) or any(
+            part is not None for part in (*parts, self.maze)
+        )
 
     def meter(self, worlds: Worlds) -> Motion:
         assert isinstance(worlds, MujocoWorlds)
@@ -266,9 +332,3 @@ def build_model(
     checked = [read_part(box, Box, f"{name}: [[box]] {n}") for n, box in enumerate(boxes, 1)]
     walls = None if maze is None else read_part(maze, Maze, f"{name}: [maze]")
     return build(source, checked, walls, name)
-
-
-def _remembered(mode: Direct, randomise: Randomise) -> list[str]:
-    """The names of the targets, and of the last actions, newest first."""
-    ages = range(1, remembered_actions(mode, randomise.delay) + 1)
-    return mode.target_names + [f"delayed.{age}.{name}" for age in ages for name in mode.names]

@@ -10,11 +10,13 @@ import mujoco
 import numpy as np
 from mujoco.batch import SimulationError
 
+from hac.acting.driving import Driver, Hand
 from hac.arrays import Array, Columns
 from hac.errors import InputError
-from hac.robots.actions import Driver, Hand
+from hac.robots.activations import Activations
 from hac.robots.anatomy import robot_bodies
 from hac.robots.contacts import Collider, geom_mask
+from hac.robots.disturbances import Lag, pushes
 from hac.robots.rules import Rules
 from hac.robots.threads import PhysicsThreads
 from hac.robots.variation import VariedBatch
@@ -24,6 +26,8 @@ from hac.sim.worlds import Step
 log = logging.getLogger("hac")
 
 DRAWS = 200  # of a goal or a start, before the best is taken as it is
+SETTLING_SECONDS = 1.0  # before a commanded velocity is held against the robot
+STANDING_SHARE = 0.15  # of such commands, that are zero
 
 
 class MujocoWorlds:
@@ -40,7 +44,16 @@ class MujocoWorlds:
         self.task, self.test, self.space = rules, test, rules.spec.goal
         self.random = np.random.default_rng(seed)
         self.batch = VariedBatch(rules.model, count)
-        self.driver = Driver(rules.mode, rules.randomise.delay, self.batch)
+        self.driver = Driver(rules.drivetrain, self.batch, rules.randomise.delay[1])
+        self.activations = Activations(rules.model)
+        for field in self.activations.reads:
+            self.batch.bind(field)
+        late = rules.randomise.delay_seconds
+        self.lag = Lag(late, self.batch, rules.substeps) if late[1] else None
+        self.arriving: Array | None = None  # the controls of each substep, if they are late
+        self.period = rules.substeps * rules.model.opt.timestep
+        self.felt = np.zeros((count, 2))  # see `Tabletop.feel`
+        self.errors = np.zeros((count, self.space.size))  # summed, from a commanded velocity
         self.collider = Collider(self.batch)
         self.threads = PhysicsThreads(threads)
         self.local = threading.local()
@@ -66,7 +79,8 @@ class MujocoWorlds:
         """The true state (N, S) of the batch as it now is."""
         rules, batch = self.task, self.batch
         activations = [batch.act] if rules.sees_activations else []
-        parts = [rules.observe(batch), *activations, *self.driver.observe(), rules.achieve(batch)]
+        observed = [rules.observe(batch), *[self.felt[:, :1]] * bool(rules.tabletop), *activations]
+        parts = [*observed, *self.driver.observe(), rules.achieve(batch)]
         return np.concatenate(parts, axis=1, dtype=float)
 
     def _blur(self, truth: Array) -> Array:
@@ -81,8 +95,14 @@ class MujocoWorlds:
             reason = " ".join(self.batch.error(int(error.ids[0])).split())
             advice = f" So {OVERFLOW_ADVICE}" * _is_overflow(reason)
             raise InputError(f"{self.task.name}: MuJoCo cannot start: {reason}.{advice}") from error
-        self.driver.begin(worlds, self.random)
-        self.steps[worlds] = self.held[worlds] = 0
+        self.driver.begin(worlds)
+        self.activations.begin(self.batch, worlds)
+        low, high = self.task.randomise.delay
+        drawn = self.random.integers(low, high, len(worlds), endpoint=True) if low < high else low
+        self.driver.memory["delay"][worlds] = drawn
+        if self.lag:
+            self.lag.begin(worlds, self.random)
+        self.steps[worlds] = self.held[worlds] = self.felt[worlds] = self.errors[worlds] = 0
         truth = self.observe()
         self.truth = np.where(mask[:, None], truth, self.truth)
         self.state = np.where(mask[:, None], self._blur(truth), self.state)
@@ -96,6 +116,8 @@ class MujocoWorlds:
             if rules.start:  # a hook may read where things are
                 self.batch.forward(waiting)
             rules.variation.begin(self.batch, waiting, self.random)
+            if rules.tabletop:
+                rules.tabletop.start(self.batch, waiting, self.random)
             if rules.maze:
                 rules.maze(self.batch, waiting, self.random)
             if not isinstance(rules.mode, Hand):
@@ -125,6 +147,9 @@ class MujocoWorlds:
             goals = np.array(rules.draw_goals(achieved, self.random, self.test), float)
         else:
             goals = self.random.uniform(*self.space.bounds, achieved.shape)
+            if rules.steers:
+                stands = self.random.random(len(goals)) < STANDING_SHARE
+                goals[stands] = np.clip(0, *self.space.bounds)
             if rules.maze:
                 goals[:, :2] = rules.maze.plan.draw_goals(achieved[:, :2], self.random)
         if goals.shape != achieved.shape:
@@ -143,7 +168,15 @@ class MujocoWorlds:
         worlds = self.stepping = self.everyone if active is None else np.flatnonzero(active)
         self.driver.apply(actions)
         self.diverged = diverged = self.nobody.copy()
+        self.arriving = self.lag.send() if self.lag else None
+        if rules.pushed:
+            shoves = pushes(len(worlds), rules.randomise.push, self.period, self.random)
+            self.batch.qvel[worlds[:, None], rules.pushed] += shoves[:, : len(rules.pushed)]
         self.threads.run(self._advance, worlds, meanwhile)
+        if self.lag:  # a mode goes on from what it last sent
+            self.batch.ctrl[:] = self.lag.sent[:, 0]
+        for world in worlds[~diverged[worlds]] if rules.tabletop else ():
+            self.felt[world] = rules.tabletop.feel(self.collider, world)  # type: ignore[union-attr]
         if rules.derived:
             with suppress(SimulationError):  # the next step meets it again, and ends the episode
                 self.batch.forward(worlds)
@@ -163,7 +196,11 @@ class MujocoWorlds:
             failed = rules.failures.find(self.batch, self.collider, worlds) & sound
             sound &= ~failed
         success = at_goal = self.space.reached(self.space.project(truth), self.goal) & sound
-        if rules.hold > 1:
+        if rules.tabletop and rules.tabletop.released:
+            success = at_goal = at_goal & (self.felt[:, 1] > 0)
+        if rules.steers:
+            success = self._kept_up(truth, worlds) & sound
+        elif rules.hold > 1:
             self.held[worlds] = (self.held[worlds] + 1) * at_goal[worlds]
             success = (self.held >= rules.hold) & sound
         terminated = success | failed if rules.spec.ends_at_goal else failed
@@ -181,6 +218,18 @@ class MujocoWorlds:
             diverged=diverged,
             life_lost=self.nobody,
         )
+
+    @property
+    def counted(self) -> Array:
+        """How many steps (N,) of each episode count towards its mean velocity."""
+        return self.steps - min(round(SETTLING_SECONDS / self.period), self.task.max_steps - 1)
+
+    def _kept_up(self, truth: Array, worlds: Array) -> Array:
+        """Where (N,) an episode is over, and its mean velocity was that of the command."""
+        errors = self.space.difference(self.space.project(truth), self.goal)
+        self.errors[worlds] += (errors * (self.counted > 0)[:, None])[worlds]
+        mean = self.errors / np.maximum(self.counted, 1)[:, None]
+        return self.space.reached(mean, 0 * mean) & (self.steps >= self.task.max_steps)
 
     def _advance(self, worlds: Array) -> None:
         if worlds is self.stepping:
@@ -200,8 +249,9 @@ class MujocoWorlds:
         """Step, and note which worlds blew up. MuJoCo would restart those without a word."""
         ids = None if len(worlds) == batch.nsim else worlds
         try:
-            if self.trace:
-                recorded = batch.rollout(self.task.substeps, record=list(self.trace), ids=ids)
+            if self.trace or self.lag:
+                late = None if self.arriving is None else self.arriving[worlds]
+                recorded = batch.rollout(self.task.substeps, late, record=list(self.trace), ids=ids)
                 for field, values in recorded.items():
                     self.trace[field][worlds] = values
             else:
@@ -228,6 +278,8 @@ class MujocoWorlds:
             "random": self.random.bit_generator.state,
             "truth": self.truth,
             "held": self.held,
+            **({"errors": self.errors} if self.task.steers else {}),
+            **({"lag": self.lag.steps, "sent": self.lag.sent} if self.lag else {}),
             "driver": self.driver.save_state(),
             "model": {name: values.copy() for name, values in self.batch.varied.items()},
         }
@@ -247,6 +299,9 @@ class MujocoWorlds:
             self.batch.forward()
         self.state, self.goal, self.steps = state["state"], state["goal"], state["steps"]
         self.truth, self.held = state.get("truth", self.state), state.get("held", self.held)
+        self.errors = state.get("errors", self.errors)
+        if self.lag:
+            self.lag.steps, self.lag.sent = state["lag"], state["sent"]
         self.driver.load_state(state.get("driver", {}))
 
     def close(self) -> None:

@@ -9,6 +9,8 @@ from typing import Any, Literal
 import msgspec
 import numpy as np
 
+from hac.acting.roles.base import Base
+from hac.acting.roles.grasp import Grasp, Gripper, Object
 from hac.arrays import Array
 from hac.errors import InputError
 from hac.sim.goals import GoalSpace
@@ -67,6 +69,15 @@ class GoalSource(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
         return values[self.entries] + self.offset
 
 
+class Roles(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
+    """What a task states of its robot and its objects. Each role is a file of `acting/roles`."""
+
+    base: Base | None = None
+    hand: Gripper | None = None
+    objects: list[Object] = []  # those that the hand is to grip and move
+    grasp: Grasp | None = None  # in the task that layer 0 is then given: see `Grasp`
+
+
 class Spec(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, dict=True):
     """The shapes and rules of a task. A goal environment's state ends with `achieved_goal`."""
 
@@ -92,6 +103,7 @@ class Spec(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, dict=True):
     goal_names: list[str] = []
     action_names: list[str] = []
     drive: Drive | None = None
+    roles: Roles | None = None  # where the task states none, they are guessed
 
     @property
     def state_size(self) -> int:
@@ -200,9 +212,13 @@ class Spec(msgspec.Struct, kw_only=True, forbid_unknown_fields=True, dict=True):
         assert self.goal
         goal = self.goal
         within = f"a radius of {goal.radius}" if goal.radius else goal.tolerance.round(6).tolist()
+        if len(goal.groups) > 1:
+            within = f"{within} for each of {len(goal.groups)} objects"
         when = "on the last step" if self.success == "last" else "on any step"
         if self.ends_at_goal and self.success == "last":
             when = "which ends the episode"
+        if self.roles and self.roles.base and self.roles.base.steers:
+            when = "on average after the first second"
         return f"{goal.size} entries within {within}, {when}"
 
     def mismatch(self, other: "Spec") -> str | None:

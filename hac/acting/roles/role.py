@@ -28,6 +28,11 @@ class Role:
         """Whether the goal is a place that the whole robot travels to, however far off."""
         return False
 
+    @property
+    def sees_achieved(self) -> bool:
+        """Whether the actor needs what the state achieves, if only to see the way to the goal."""
+        return True
+
     def settings(self) -> dict[str, Any]:
         """What the default recipe changes for it."""
         return {}

@@ -1,16 +1,13 @@
 """Moves a site to a target through an arm's servos, by damped least squares."""
 
-import mujoco
+from dataclasses import dataclass
+
 import numpy as np
 from mujoco.batch import Batch
 
-from hac.arrays import Array
-from hac.errors import InputError
-from hac.robots.actuators import Controls, driven_joint, servo_gains
-from hac.robots.anatomy import joints_above
+from ..arrays import Array
 
 MAX_TURN = 0.5  # radians or metres that one action asks of a joint, however near a singularity
-MAX_LEAD = 3.0  # how far a slow servo's target is put beyond where its joint should go
 
 
 def joint_steps(move: Array, turn: Array, shift: Array, twist: Array, homeward: Array) -> Array:
@@ -43,36 +40,28 @@ def twist_between(present: Array, wanted: Array) -> Array:
     return np.asarray((turn - turn.mT)[:, [2, 0, 1], [1, 2, 0]] / 2)
 
 
+@dataclass
 class Arm:
-    """The servos on the joints between the base and a site."""
+    """The J servos on the joints between the base and a site.
 
-    def __init__(
-        self, model: mujoco.MjModel, controls: Controls, site: int, period: float, where: str
-    ) -> None:
-        self.site, self.body = site, int(model.site_bodyid[site])
-        chain = joints_above(model, self.body)
-        actuators = [
-            actuator
-            for actuator in range(model.nactuator)
-            if driven_joint(model, actuator) in chain and servo_gains(model, actuator)
-        ]
-        if not actuators:
-            raise InputError(
-                f'{where}: mode = "hand" needs position servos on the joints that move '
-                f"{model.site(site).name}, and there are none. `hac new` turns motors into servos."
-            )
-        joints = model.actuator_trnid[actuators, 0]
-        self.controls = model.actuator_ctrladr[actuators]
-        self.positions, self.dofs = model.jnt_qposadr[joints], model.jnt_dofadr[joints]
-        limited = model.jnt_limited[joints, None].astype(bool)
-        self.low, self.high = np.where(limited, model.jnt_range[joints], [-np.inf, np.inf]).T
-        gear = model.actuator_gear[model.actuator_outadr[actuators], 0]
-        gain, kp, kv = np.array([servo_gains(model, actuator) for actuator in actuators]).T
-        self.slope = controls.slope[self.controls] * gear
-        self.intercept, self.per_torque = controls.intercept[self.controls], 1 / (gain * gear)
-        # A servo covers only this share of the way to its target in one action.
-        lag = (kv + model.dof_damping[self.dofs] / gear**2) / kp
-        self.lead = np.minimum(-1 / np.expm1(-period / np.maximum(lag, 1e-9)), MAX_LEAD)
+    Attributes:
+        controls, positions, dofs: (J,) indices into ctrl, qpos and qvel.
+        low, high: the joints' limits.
+        slope, intercept, per_torque: a control, from a joint's position and a torque to add.
+        lead: how far a slow servo's target is put beyond where its joint should go.
+    """
+
+    site: int
+    body: int
+    controls: Array
+    positions: Array
+    dofs: Array
+    low: Array
+    high: Array
+    slope: Array
+    intercept: Array
+    per_torque: Array
+    lead: Array
 
     def targets(self, batch: Batch, place: Array, facing: Array, home: Array) -> Array:
         """Controls (N, J) that take the site to `place` (N, 3) and `facing` (N, 9)."""

@@ -1,0 +1,214 @@
+"""A body that travels: on legs, wheels or rotors, or on slide joints that stand for them."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from ...arrays import Array, Columns
+from ..goals import NEAR, GoalCheck
+from .role import Role, length, rotated
+
+# What `BaseSenses` adds to the state, counted from the role's `first`.
+HEIGHT, YAW, GRAVITY, GYRO, VELOCITY = 2, 3, slice(4, 7), slice(7, 10), slice(10, 14)
+LIFT, SLIP, SENSES = 14, 15, 16
+VELOCITIES = ("forward", "sideways", "climbing", "turning")
+FAR = 5.0  # thresholds: the most that a layer above 0 is shown of the way over open floor
+
+# Weights in each step's reward. Speeds count in paces, and lengths in standing heights.
+PROGRESS, ALIVE = 0.5, 0.5
+TILT = {"legs": 2.0, "wheels": 2.0, "rotors": 0.5}
+WOBBLE, JERK, FACING = 0.005, 0.2, 0.3
+GAIT, SLIPPING, CROUCHING, FIDGETING = 0.2, 0.4, 4.0, 0.3
+TRACKING, TRACKING_TURNS = 1.5, 0.75
+
+
+@dataclass
+class Base(Role):
+    """Attributes:
+    first: the entry of the state at which its senses begin.
+    joints, speeds: the entries for its joints' positions, where they are bounded, and speeds.
+    actions: the entries for its last action, and then for the one before.
+    clock: the entries for the sine and cosine of its gait's phase, if it has feet to pair.
+    goal: what the first entries of the layer's goal are: among x, y and z, or `VELOCITIES`.
+    upright: (3,) the direction of gravity in its own frame, at rest.
+    front: (2,) the direction in which it travels best, from its heading. Empty if it has none.
+    height: of its origin at the start, and `stature` of that above the floor, in metres.
+    pace: a comfortable speed, in m/s. `period` is the seconds that an action lasts.
+    free: whether it is on a free joint, so that its actions turn with it.
+    onboard: whether layer 0's actor sees only what the robot itself can measure.
+    obstacles: whether there is anything to go round.
+    """
+
+    kind: Literal["legs", "wheels", "rotors"]
+    first: int
+    joints: list[int]
+    speeds: list[int]
+    actions: list[int]
+    clock: list[int]
+    goal: list[str]
+    upright: list[float]
+    front: list[float]
+    height: float
+    stature: float
+    pace: float
+    period: float
+    free: bool
+    onboard: bool
+    obstacles: bool
+    above: bool = False  # it is the role of a layer above 0
+
+    @property
+    def steers(self) -> bool:
+        return bool(self.goal) and self.goal[0] in VELOCITIES
+
+    @property
+    def roams(self) -> bool:
+        return bool(self.goal) and not self.steers
+
+    @property
+    def frames_goal(self) -> bool:
+        return bool(self.goal) and not (self.above and (self.obstacles or self.steers))
+
+    @property
+    def sees_achieved(self) -> bool:
+        return not self.steers
+
+    def settings(self) -> dict[str, Any]:
+        """Hindsight teaches standing still, and wild noise trips it. Balance needs calm critics."""
+        values = {"discount": 0.95, "n_step": 3, "noise": 0.3, "random_rate": 0.0}
+        bottom: dict[str, Any] = {"hindsight_share": 0.2, "noise_memory": 0.5}
+        if self.kind == "legs":
+            bottom |= {"twin_critics": True, "target_rate": 0.02}
+        return values | {name: {"bottom": value} for name, value in bottom.items()}
+
+    def in_layer(self, index: int, space: GoalCheck, state_size: int) -> "Base":
+        return replace(self, above=index > 0, goal=self.goal[: space.size])
+
+    def _entries(self, *parts: int | slice) -> list[int]:
+        entries = np.arange(self.first, self.first + SENSES)
+        return [int(entry) for part in parts for entry in np.atleast_1d(entries[part])]
+
+    def _senses(self, state: Array) -> Array:
+        return state[:, self.first : self.first + SENSES]
+
+    @property
+    def _flies_level(self) -> bool:
+        """Its goals have no height, so it keeps the one that it starts at."""
+        return self.kind == "rotors" and bool(self.goal) and "z" not in self.goal
+
+    def reads(self) -> list[int]:
+        entries = self._entries(GRAVITY) if self.free or self.kind == "legs" else []
+        if self.above:
+            return entries
+        headed = self.roams if self.free else self.steers
+        return entries + self._entries(*[YAW] * headed, *[HEIGHT] * self._flies_level)
+
+    def hide(self, state_seen: Array, goal_seen: Array) -> None:
+        if self.above and self.roams:
+            state_seen[:], goal_seen[:] = False, self.obstacles
+            state_seen[self._entries(0, 1)] = self.obstacles
+        if self.above or not self.goal:
+            return
+        state_seen[:], goal_seen[:] = False, self.steers
+        seen = [*self.joints, *self.speeds, *self.actions, *self.clock]
+        seen += self._entries(GRAVITY, GYRO) if self.free or self.kind == "legs" else []
+        if self.kind == "rotors" or not self.onboard:
+            seen += self._entries(VELOCITY)
+        if self.kind == "legs" and not self.onboard:
+            seen += self._entries(HEIGHT)
+        state_seen[seen] = True
+
+    def _way(self, state: Array, way: Array) -> Array:
+        """To a place (n, 3), in the frame in which it acts. It is level, unless the robot flies."""
+        senses = self._senses(state)
+        chosen = np.array([[axis == each for axis in "xyz"] for each in self.goal], np.float32)
+        ahead = way[:, : len(self.goal)] @ chosen
+        if self._flies_level:
+            ahead[:, 2] = self.height - senses[:, HEIGHT]
+        yaw = senses[:, YAW]
+        return rotated(ahead, np.cos(yaw), -np.sin(yaw)) if self.free else ahead
+
+    def inputs(self, state: Array, way: Array, space: GoalCheck) -> list[Array]:
+        if not self.frames_goal:
+            return []
+        if self.above:  # however far off the goal is, the subgoal lies straight towards it
+            way = way / np.maximum(length(way / space.tolerance) / FAR, 1)
+            return [way, np.tanh(way / space.near)]
+        if self.steers:
+            yaw, height = (self._senses(state)[:, [part]] for part in (YAW, HEIGHT))
+            parts = [np.tanh(self.height - height)] * self._flies_level
+            return parts + [np.cos(yaw), np.sin(yaw)] * (not self.free)
+        ahead, rest = self._way(state, way) / space.near[0], slice(len(self.goal), None)
+        distance = length(ahead)
+        parts = [ahead / np.maximum(distance, 1 / NEAR), np.minimum(distance, 1)]
+        return [*parts, np.tanh(way[:, rest] / space.near[rest])]
+
+    def critic_inputs(self, state: Array, way: Array, space: GoalCheck) -> list[Array]:
+        if self.above:
+            return []
+        senses = self._senses(state)
+        parts = [senses[:, VELOCITY], *[way] * self.steers]
+        return parts + [senses[:, [HEIGHT, LIFT, SLIP]]] * (self.kind == "legs")
+
+    def uprightness(self, state: Array) -> Array | float:
+        if not (self.free or self.kind == "legs"):
+            return 1.0
+        return self._senses(state)[:, GRAVITY] @ np.array(self.upright, state.dtype)
+
+    def distance(self, state: Array, way: Array, space: GoalCheck, usual: Array) -> Array:
+        """Layer 0 is paid for its speed, in `reward`. Any further entries count as usual."""
+        if self.above or not self.goal:
+            return usual
+        return length((way / space.tolerance)[:, len(self.goal) :])[:, 0]
+
+    def reward(self, transitions: Columns, space: GoalCheck) -> Array | float:
+        if self.above:
+            return 0.0
+        state, goal = transitions["next_state"], transitions["goal"]
+        senses, reward = self._senses(state), np.zeros(len(state), state.dtype)
+        moving = np.ones(len(state), bool)
+        if self.steers:
+            reward, moving = self._for_tracking(state, goal, space)
+        elif self.goal:
+            reward, moving = self._for_travel(transitions, space)
+        last, before = np.split(state[:, self.actions], 2, axis=1)
+        reward -= JERK * np.square(last - before).mean(axis=1)
+        reward -= TILT[self.kind] * (1 - self.uprightness(state))
+        reward -= WOBBLE * np.square(senses[:, GYRO]).sum(axis=1)
+        if self.kind != "legs":
+            return reward
+        reward -= CROUCHING * np.square((senses[:, HEIGHT] - self.height) / self.stature)
+        reward -= SLIPPING * np.minimum(senses[:, SLIP] / self.pace, 2)
+        reward -= FIDGETING * ~moving * np.tanh(np.abs(state[:, self.speeds]).mean(axis=1))
+        if self.clock:  # one half of its feet is to rise over the other, in turn
+            gap = moving * state[:, self.clock[0]] - senses[:, LIFT] / (0.1 * self.stature)
+            reward -= GAIT * np.minimum(np.square(gap), 4)
+        return reward + ALIVE
+
+    def _for_travel(self, transitions: Columns, space: GoalCheck) -> tuple[Array, Array]:
+        """The reward (n,), and where it has yet to arrive (n,)."""
+        before, way = (
+            self._way(state, space.difference(space.project(state), transitions["goal"]))
+            for state in (transitions["state"], transitions["next_state"])
+        )
+        distance, radius = length(way)[:, 0], float(space.tolerance[0])
+        speed = (length(before)[:, 0] - distance) / (self.pace * self.period)
+        reward = PROGRESS * np.minimum(speed, 2 - speed).clip(-2)
+        if self.front:
+            facing = way[:, :2] @ np.array(self.front, way.dtype) / (distance + 1e-6)
+            reward -= FACING * (1 - facing) * (distance / radius - 1).clip(0, 1)
+        # At the goal, it is to stop well inside.
+        velocity = length(self._senses(transitions["next_state"])[:, VELOCITY][:, :3])[:, 0]
+        arrived = PROGRESS * (1.5 - distance / radius - np.minimum(velocity / self.pace, 1))
+        return np.where(distance > radius, reward, arrived), distance > radius
+
+    def _for_tracking(self, state: Array, goal: Array, space: GoalCheck) -> tuple[Array, Array]:
+        """The reward (n,), and where the command is not to stand (n,)."""
+        errors = space.difference(space.project(state), goal) / space.tolerance
+        turns = np.array([name == "turning" for name in self.goal])
+        reward = np.zeros(len(state), state.dtype)
+        for weight, part in ((TRACKING, ~turns), (TRACKING_TURNS, turns)):
+            reward += weight * np.exp(-length(errors[:, : len(turns)][:, part])[:, 0] / 3)
+        reward -= self._flies_level * np.abs(self._senses(state)[:, HEIGHT] - self.height)
+        return reward, (np.abs(goal) > space.tolerance / 2).any(axis=1)

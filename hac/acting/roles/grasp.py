@@ -1,0 +1,215 @@
+"""A hand that grips, the objects that it moves, and the view of them that layer 0 learns from.
+
+Layer 0 never sees the state. It sees a view: the hand and one object, with no joint angles, and
+lengths in `unit`s above the table. So it cannot tell which object that is, or how many there are.
+"""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ...arrays import Array, Columns
+from ..goals import GoalCheck
+from .role import Role, length, rotated
+
+# A view holds these, then each object's `SHAPE` entries, then each one's place.
+YAW, HAND, MOTION, OPENING, SQUEEZE, BUMPED = slice(0, 2), slice(2, 5), slice(5, 11), 11, 12, 13
+TURNED, HAND_ENTRIES, SHAPE = 14, 15, 8
+PRECISION = 0.375  # units: layer 0 is at its goal within this
+BUMP_COST, ASKEW_COST = 1.0, 1.0
+
+
+@dataclass
+class Object:
+    """A loose body, or a drawer or a door that is moved by its handle.
+
+    Attributes:
+        goal: where its entries begin in the goal: x, y and z, or a joint's one.
+        place, orientation: where the x, y and z of its origin or its handle begin in the state,
+            and its quaternion.
+        centre, half: (3,) of a box around it, in its own frame.
+        round: whether it is as wide from every side, as it stands.
+        axis, anchor: (3,) of its joint, in the world's frame. A slide has no anchor.
+    """
+
+    name: str
+    goal: int
+    place: int
+    orientation: int
+    half: list[float]
+    centre: list[float] = field(default_factory=lambda: [0.0] * 3)
+    round: bool = False
+    axis: list[float] = field(default_factory=list)
+    anchor: list[float] = field(default_factory=list)
+
+
+@dataclass
+class Gripper:
+    """Lengths are in the state's own unit.
+
+    Attributes:
+        place, yaw: where its x, y and z begin in the state, and the cosine and sine of the
+            direction in which its fingers close.
+        opening, squeeze, bumped: entries of the state. It `squeeze`s when something stops its
+            fingers, and has `bumped` when the robot touches itself or anything fixed.
+        shut, open: the values of the `opening` entry.
+        target: where the target of its place begins in the state, if there is one.
+        grip, opens: which action works its fingers, and the value that opens them.
+        retreat: (3,) the direction in which it backs off from an object.
+        turned: the entry for how far it has turned, if it can turn only so far.
+        unit, stride: the width of a typical object, and how far an action moves the hand.
+        table, area: the height of the surface, and the least and the most x and y (2, 2) on it.
+        released: whether the task wants every object let go of.
+    """
+
+    place: int
+    yaw: int
+    opening: int
+    squeeze: int
+    bumped: int | None
+    shut: float
+    open: float
+    target: int | None
+    grip: int
+    opens: float
+    retreat: list[float]
+    turned: int | None
+    unit: float
+    stride: float
+    table: float
+    area: list[list[float]]
+    released: bool
+
+    def reads(self) -> list[int]:
+        firsts = [self.place, *([] if self.target is None else [self.target])]
+        entries = [first + axis for first in firsts for axis in range(3)]
+        return [*entries, self.yaw, self.yaw + 1, self.opening, self.squeeze]
+
+    def in_units(self, places: Array) -> Array:
+        return (places - np.array([0, 0, self.table])) / self.unit
+
+    def from_units(self, places: Array) -> Array:
+        return places * self.unit + np.array([0, 0, self.table])
+
+    def locate(self, state: Array) -> Array:
+        """(n, 3) in units."""
+        return self.in_units(state[:, self.place : self.place + 3])
+
+    def view(self, state: Array, before: Array) -> Array:
+        """Its `HAND_ENTRIES`, given where it was (n, 3) one action `before`."""
+        hand, yaw = self.locate(state), state[:, self.yaw : self.yaw + 2]
+        ahead = hand if self.target is None else self.in_units(state[:, self.target :][:, :3])
+        opening = (state[:, self.opening] - self.shut) / (self.open - self.shut)
+        bumped = 0 * opening if self.bumped is None else state[:, self.bumped]
+        turned = 0 * opening if self.turned is None else state[:, self.turned]
+        feel = np.stack([opening, state[:, self.squeeze], bumped, turned], axis=1)
+        motion = np.concatenate([hand - before, ahead - hand], axis=1) * (self.unit / self.stride)
+        return np.concatenate([yaw, hand, motion, feel], axis=1)
+
+
+def axes_of(quaternions: Array) -> Array:
+    """Rotation matrices (..., 3, 3), whose columns are a frame's axes."""
+    w, x, y, z = (quaternions[..., index] for index in range(4))
+    rows = (
+        [0.5 - y * y - z * z, x * y - w * z, x * z + w * y],
+        [x * y + w * z, 0.5 - x * x - z * z, y * z - w * x],
+        [x * z - w * y, y * z + w * x, 0.5 - x * x - y * y],
+    )
+    return 2 * np.stack([np.stack(row, axis=-1) for row in rows], axis=-2)
+
+
+def shapes_of(axes: Array, half: Array, edged: Array, fixed: Array, yaw: Array) -> Array:
+    """How K objects lie to the fingers (n, K, SHAPE), from their axes (n, K, 3, 3).
+
+    An axis counts as a complex number, by its level part. Its fourth power is the same on each face
+    of a cube, and its square shows which way an oblong points. Either survives a tumble.
+    """
+    cosine, sine = yaw[:, 0, None, None], yaw[:, 1, None, None]
+    along = cosine * axes[:, :, 0] + sine * axes[:, :, 1]
+    across = cosine * axes[:, :, 1] - sine * axes[:, :, 0]
+    real, imaginary = along * along - across * across, 2 * along * across
+    oblong = half / half.mean(axis=1, keepdims=True) - 1
+    terms = [real * real - imaginary * imaginary, 2 * real * imaginary]
+    terms += [oblong * real, oblong * imaginary]
+    parts = [edged * np.sum(term, axis=2) for term in terms]
+    height = np.sum(half * np.abs(axes[:, :, 2]), axis=2)
+    narrowest = np.amin(half + 10 * np.square(axes[:, :, 2]), axis=2)
+    askew = edged * (np.sum(half * np.abs(along), axis=2) / narrowest - 1).clip(0, 2)
+    return np.stack([*parts, askew * (1 - fixed), narrowest, height, fixed + 0 * height], axis=2)
+
+
+@dataclass
+class Grasp(Role):
+    """Layer 0's role. Its states are views of `count` objects, and its goals their places.
+
+    The count is 1 in a hierarchy. A lone layer is shown all of them, and is led to the first that
+    is not yet in place.
+    """
+
+    count: int
+    released: bool  # a lone layer must learn to let go
+
+    @property
+    def frames_goal(self) -> bool:
+        return True
+
+    def settings(self) -> dict[str, Any]:
+        """An object lies still in most transitions, and is handled in a few steps."""
+        return {"discount": 0.9, "noise": 0.3, "noise_memory": 0.7, "still_weight": 0.3}
+
+    def hide(self, state_seen: Array, goal_seen: Array) -> None:
+        state_seen[:] = goal_seen[:] = False
+        state_seen[[HAND.stop - 1, OPENING, SQUEEZE, TURNED]] = True
+        state_seen[HAND_ENTRIES : HAND_ENTRIES + SHAPE * self.count] = True
+
+    def _place(self, view: Array, index: int) -> Array:
+        return view[:, HAND_ENTRIES + SHAPE * self.count + 3 * index :][:, :3]
+
+    def _gripped(self, view: Array, offset: Array) -> Array:
+        return ((view[:, SQUEEZE] > 0.5) & (length(offset)[:, 0] < 0.75)).astype(view.dtype)
+
+    def inputs(self, state: Array, way: Array, space: GoalCheck) -> list[Array]:
+        motion = state[:, MOTION]
+        parts = [self.from_world(state, motion[:, :3]), self.from_world(state, motion[:, 3:])]
+        for index in range(self.count):
+            place = self._place(state, index)
+            offset = place - state[:, HAND]
+            for vector in (offset, way[:, 3 * index : 3 * index + 3]):
+                vector = self.from_world(state, vector)
+                both = np.concatenate([vector, length(vector)], axis=1)
+                parts += [np.tanh(both / 0.75), np.tanh(both / 3.75)]
+            parts += [place[:, 2:], self._gripped(state, offset)[:, None]]
+        return parts
+
+    def to_world(self, state: Array, unit: Array) -> Array:
+        return rotated(unit, state[:, 0], state[:, 1]).clip(-1, 1)
+
+    def from_world(self, state: Array, unit: Array) -> Array:
+        return rotated(unit, state[:, 0], -state[:, 1])
+
+    def distance(self, state: Array, way: Array, space: GoalCheck, usual: Array) -> Array:
+        """The logarithms make the last few millimetres count."""
+        left = np.linalg.norm(way.reshape(len(way), self.count, 3), axis=2)
+        total: Array = (left + 0.5 * np.log1p(4 * left)).sum(axis=1)
+        waiting = np.ones(len(way), bool)
+        for index in range(self.count):
+            offset = self._place(state, index) - state[:, HAND]
+            away, askew = length(offset)[:, 0], state[:, HAND_ENTRIES + SHAPE * index + 4]
+            reach = 3 * np.log1p(away / 3) + 0.5 * np.log1p(4 * away) + ASKEW_COST * askew
+            due = waiting & ((left[:, index] > PRECISION) | (index == self.count - 1))
+            # Each object that is done takes the walk to it off the total, or it would be a loss.
+            total += due * (reach - self._gripped(state, offset) + 6 * (self.count - 1 - index))
+            waiting &= ~due
+        return total
+
+    def reward(self, transitions: Columns, space: GoalCheck) -> Array:
+        view = transitions["next_state"]
+        reward: Array = -BUMP_COST * view[:, BUMPED]
+        if self.released:
+            reward += space.reached(space.project(view), transitions["goal"]) * view[:, OPENING]
+        return reward
+
+    def takes_hindsight(self, still: Array, random: np.random.Generator) -> Array:
+        """A goal that is met from the start says nothing of the hand."""
+        return ~still | (random.random(len(still)) < 0.2)
