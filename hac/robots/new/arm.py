@@ -84,15 +84,18 @@ def _is_frame(model: mujoco.MjModel, data: mujoco.MjData, body: int) -> bool:
 def _tool_frame(model: mujoco.MjModel, wrist: int) -> int:
     """The frame fixed to the wrist that marks the tool, by its name or its place, or the wrist."""
     data = posed(model)
+    links = subtree(model, wrist)
+    frames = [body for body in np.flatnonzero(links).tolist() if _is_frame(model, data, body)]
+    links[frames] = False
     frames = [
         body
-        for body in np.flatnonzero(model.body_weldid == wrist).tolist()
-        if _is_frame(model, data, body)
+        for body in frames
+        if model.body_weldid[body] == wrist
         and not any(word in model.body(body).name.lower() for word in SENSOR_WORDS)
     ]
     anchor = data.xanchor[model.body_jntadr[wrist]]
     distances = np.linalg.norm(data.xpos - anchor, axis=1)
-    length = np.linalg.norm(limbs.far_end(model, data, wrist) - anchor)
+    length = np.linalg.norm(anatomy.outline(model, data, links) - anchor, axis=1).max()
     # A flange may be named as a tool and still have a gripper beyond it.
     named = anatomy.most_like_a_hand(
         model, "body", [f for f in frames if distances[f] > length / 2]
@@ -121,7 +124,9 @@ def give_servos(draft: Draft, site: int, throughout: bool) -> None:
     if joints := mending.needing_servos(draft, chain if throughout else []):
         inertia, weight = mending.loads(model, joints)
         unit = np.where(model.jnt_type[joints] == HINGE, 1, 0.1)
-        stiffness = np.maximum(inertia * RESPONSE**2, weight / (SAG * unit))
+        # Any quicker, and the joints would need armature that the robot does not have.
+        response = min(RESPONSE, 0.15 / min(model.opt.timestep, mending.LONGEST_TIMESTEP))
+        stiffness = np.maximum(inertia * response**2, weight / (SAG * unit))
         # A wrist carries little, but should not fold when the hand meets something.
         stiffness = np.maximum(stiffness, 0.1 * (stiffness * unit**2).max() / unit**2)
         mending.fit_servos(draft, joints, stiffness, inertia, lag=2 / RESPONSE)
