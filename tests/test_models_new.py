@@ -57,7 +57,7 @@ def dynamics(model):
     return mass, data.qfrc_passive - data.qfrc_bias
 
 
-@pytest.mark.parametrize("seed", range(6))
+@pytest.mark.parametrize("seed", range(7))
 def test_a_task_that_is_written_passes_the_check_and_rests_and_any_other_is_named(cli, seed):
     random = np.random.default_rng(seed)
     kp, gear = 10 ** random.uniform(1, 2.5), random.integers(2, 30)
@@ -69,6 +69,7 @@ def test_a_task_that_is_written_passes_the_check_and_rests_and_any_other_is_name
         (f'<position joint="@" kp="{kp}" kv="{kp * random.uniform(20, 40)}"/>', False),  # it crawls
         (f'<dcmotor joint="@" motorconst=".1" resistance="1" gear="{gear + 20}" VOLTS/>', True),
         (f'<position joint="@" kp="{1e5 * kp}"/>', False),
+        (f'<velocity joint="@" kv="{kp / 1000}" ctrlrange="-1 1"/>', False),
     ][seed]
     actuator = actuator.replace("VOLTS", 'ctrlrange="-24 24"')
     model = arm(actuator, length=random.uniform(0.2, 0.4), joint='armature="0.01"')

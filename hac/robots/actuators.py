@@ -45,7 +45,9 @@ def actuators_of(model: mujoco.MjModel, joint: int) -> list[int]:
     return [
         each
         for each in np.flatnonzero(model.actuator_ctrlnum).tolist()
-        if driven_joint(model, each) == joint and each not in disabled
+        if driven_joint(model, each) == joint
+        and model.actuator_gear[model.actuator_outadr[each], 0]
+        and each not in disabled
     ]
 
 

@@ -127,6 +127,7 @@ def give_servos(draft: Draft, site: int, throughout: bool) -> None:
         # Any quicker, and the joints would need armature that the robot does not have.
         response = min(RESPONSE, 0.15 / min(model.opt.timestep, mending.LONGEST_TIMESTEP))
         stiffness = np.maximum(inertia * response**2, weight / (SAG * unit))
+        stiffness = np.maximum(stiffness, 10 * model.jnt_stiffness[joints])  # to overcome a spring
         # A wrist carries little, but should not fold when the hand meets something.
         stiffness = np.maximum(stiffness, 0.1 * (stiffness * unit**2).max() / unit**2)
         mending.fit_servos(draft, joints, stiffness, inertia, lag=2 / RESPONSE)
@@ -209,6 +210,13 @@ class Kinematics:
             return False
         return bool((weight <= 0.9 * self.efforts).all())
 
+    def is_clear(self, pose: Array) -> bool:
+        """Whether it is sound, and no loose object is in its way, as a start must be."""
+        if not self.is_sound(pose):
+            return False
+        bodies = self.model.geom_bodyid[self.data.contact.geom[self.data.contact.dist < -1e-3]]
+        return not (self.robot[bodies].sum(axis=1) == 1).any()
+
     def _strains(self, pose: Array) -> tuple[Array, Array]:
         """The pairs of geoms (n, 2) that should not touch and do, and each joint's load (J,)."""
         model, data = self.model, self.data
@@ -219,7 +227,7 @@ class Kinematics:
         bodies = model.geom_bodyid[pairs]
         loose = (~self.robot & (model.body_treeid >= 0))[bodies].any(axis=1)
         fingers = subtree(model, model.body_weldid[self.body])[bodies].all(axis=1)
-        weight = np.abs(data.qfrc_bias - data.qfrc_gravcomp)[self.dofs]
+        weight = np.abs(data.qfrc_bias - data.qfrc_gravcomp - data.qfrc_spring)[self.dofs]
         return pairs[self.robot[bodies].any(axis=1) & ~loose & ~fingers], weight
 
     def unsound(self) -> InputError:
@@ -277,13 +285,13 @@ class Kinematics:
         weakest = np.linalg.svd(rows, compute_uv=False)[-1] if rows.size else 1.0
         return float(weakest * min(room.min(), 0.2))
 
-    def easy_poses(self, count: int) -> list[Array]:
-        """Sound poses, the easiest first. A hand above the base and towards +x is preferred."""
+    def easy_poses(self, count: int, clear: bool = False) -> list[Array]:
+        """Sound or `clear` poses, the easiest first. A hand above the base, at +x, is preferred."""
         offsets = (self.places - self.shoulder) / (self.reach or 1)
         favour = 2 + offsets[:, 0] - np.abs(offsets[:, 1]) - np.abs(offsets[:, 2] - 0.2)
         upright = 1 - 0.3 * np.abs(self.poses[:, self.positions]).mean(axis=1) / np.pi
         scores = favour * upright * [self.ease(pose) for pose in self.poses]
-        sound = (pose for pose in self.poses[np.argsort(-scores)] if self.is_sound(pose))
+        sound = filter(self.is_clear if clear else self.is_sound, self.poses[np.argsort(-scores)])
         return [pose for _, pose in zip(range(count), sound, strict=False)]
 
 

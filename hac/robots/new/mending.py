@@ -50,9 +50,8 @@ def steady_servos(draft: Draft) -> None:
     data, damping = posed(model), np.zeros(model.nv)
     for joint in simple_joints(model, draft.robot):
         for actuator in actuators_of(model, joint):
-            gains = servo_gains(model, actuator)
-            kv = gains[2] if gains else -model.actuator_biasprm[actuator, 2]
-            damping[model.jnt_dofadr[joint]] += kv * _gear(model, actuator) ** 2
+            if servo_gains(model, actuator) or _is_affine(model, actuator):
+                damping[model.jnt_dofadr[joint]] += joint_gains(model, actuator)[1]
     mujoco.mj_makeM(model, data)
     mass = np.zeros((model.nv, model.nv))
     mujoco.mj_fullM(model, data, mass)
@@ -72,9 +71,10 @@ def force_unit(model: mujoco.MjModel, joint: int) -> str:
     return "N m" if model.jnt_type[joint] == HINGE else "N"
 
 
-def stiffness_of(model: mujoco.MjModel, actuator: int) -> float:
-    """A servo's, as its joint feels it: in N m/rad or N/m."""
-    return (servo_gains(model, actuator) or (0, 0, 0))[1] * _gear(model, actuator) ** 2
+def joint_gains(model: mujoco.MjModel, actuator: int) -> Array:
+    """A servo's kp and kv (2,), as its joint feels them through the gear."""
+    gains = servo_gains(model, actuator) or -model.actuator_biasprm[actuator]
+    return np.array(gains[1:3]) * _gear(model, actuator) ** 2 + 0.0
 
 
 def weight(model: mujoco.MjModel, pose: Array) -> Array:
@@ -84,14 +84,36 @@ def weight(model: mujoco.MjModel, pose: Array) -> Array:
     return np.asarray(data.qfrc_bias - data.qfrc_gravcomp - data.qfrc_spring)
 
 
+def lever(model: mujoco.MjModel, controls: Controls, joint: int) -> tuple[int, float] | None:
+    """If one servo drives a joint: its control, and how much of it is a unit of the joint's
+    position or, for a speed servo, of its speed."""
+    if len(own := actuators_of(model, joint)) != 1:
+        return None
+    control, gear = int(model.actuator_ctrladr[own[0]]), _gear(model, own[0])
+    gain, kv = model.actuator_gainprm[own[0], 0], -model.actuator_biasprm[own[0], 2]
+    per_unit = controls.slope[control] * gear
+    if not controls.servo[control] and _is_affine(model, own[0]) and gain:
+        per_unit = gear if _integrates(model, own[0]) else gear * kv / gain
+    return (control, float(per_unit)) if per_unit else None
+
+
+def _is_affine(model: mujoco.MjModel, actuator: int) -> bool:
+    kinds = model.actuator_gaintype[actuator], model.actuator_biastype[actuator]
+    return kinds == (int(actuators.Gain.mjGAIN_FIXED), int(actuators.Bias.mjBIAS_AFFINE))
+
+
+def _integrates(model: mujoco.MjModel, actuator: int) -> bool:
+    return bool(model.actuator_dyntype[actuator] == int(actuators.Dynamics.mjDYN_INTEGRATOR))
+
+
 def bearing(model: mujoco.MjModel, controls: Controls, pose: Array) -> Array:
     """The controls (nu,) with which a fixed robot's servos hold a pose (nq,) and do not sag."""
     ctrl, forces = controls.holding(posed(model, qpos=pose).actuator_length), weight(model, pose)
     for joint in range(model.njnt):
-        if travel := controls.travel(model, joint):
-            actuator = controls.actuator[travel[0]]
-            gain = (servo_gains(model, actuator) or (1,))[0] * _gear(model, actuator)
-            ctrl[travel[0]] += forces[model.jnt_dofadr[joint]] / gain
+        found = lever(model, controls, joint)
+        if found and not _integrates(model, actuator := controls.actuator[found[0]]):
+            gain = (servo_gains(model, actuator) or model.actuator_gainprm[actuator])[0]
+            ctrl[found[0]] += forces[model.jnt_dofadr[joint]] / (gain * _gear(model, actuator))
     return ctrl
 
 
@@ -118,8 +140,7 @@ def force_range(model: mujoco.MjModel, joint: int) -> Array:
             ends = np.array([-stall, stall])
         if model.actuator_forcelimited[actuator]:
             ends = ends.clip(*model.actuator_forcerange[actuator])
-        if gear := _gear(model, actuator):
-            total = total + np.sort(ends * gear)
+        total = total + np.sort(ends * _gear(model, actuator))
     return total.clip(*model.jnt_actfrcrange[joint]) if model.jnt_actfrclimited[joint] else total
 
 

@@ -66,7 +66,7 @@ def _choose_start(draft: Draft, arm: Kinematics) -> tuple[int, Array, Array | No
     starts = [(key, model.key_qpos[key]) for key in keys]
     if not arm.plain:  # other poses may break its constraints
         return (*starts[0], None) if starts else (-1, arm.base, None)
-    for pose in arm.easy_poses(6):
+    for pose in arm.easy_poses(6, clear=True) or arm.easy_poses(6):
         if keys:  # fingers and objects stay as the keyframe has them
             pose, angles = starts[0][1].copy(), pose[arm.positions]
             pose[arm.positions] = angles
@@ -90,9 +90,8 @@ def _preload(draft: Draft, arm: Kinematics, key: int, pose: Array) -> str | None
     ctrl = controls.holding(lengths) + controls.preload  # what the episode would start with
     sags = []
     for joint, width in zip(arm.joints, arm.high - arm.low, strict=True):
-        if travel := controls.travel(model, joint):
-            control = travel[0]
-            per_unit = controls.slope[control] * model.actuator_gear[controls.output[control], 0]
+        if lever := mending.lever(model, controls, joint):
+            control, per_unit = lever
             sag = abs((needed[control] - ctrl[control]) / per_unit)
             sags.append(sag / (1 if model.jnt_type[joint] == HINGE else width))
             ctrl[control] = needed[control]
@@ -202,8 +201,9 @@ def write_start(
     hinges = model.jnt_type[arm.joints] == HINGE
     room[arm.positions] = scatter * np.where(hinges, 1, (arm.high - arm.low) / 4)
     signs = np.random.default_rng(0).choice([-1, 1], (40, model.nq))
+    suits = arm.is_clear if arm.is_clear(pose) else arm.is_sound
     for _ in range(4):
-        if all(arm.is_sound(pose + room * sign) for sign in signs):
+        if all(suits(pose + room * sign) for sign in signs):
             break
         room /= 2
     else:

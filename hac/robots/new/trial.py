@@ -6,9 +6,10 @@ from contextlib import closing
 import numpy as np
 
 from hac.arrays import Array
-from hac.robots.actions import Delta
+from hac.robots.actions import Delta, Offset
 from hac.robots.actuators import actuator_name, actuators_of, find_trunks
 from hac.robots.anatomy import HINGE, hand_sites, joints_above, label, robot_bodies
+from hac.robots.limits import spell
 from hac.robots.new import limbs, mending
 from hac.robots.new.arm import Kinematics
 from hac.robots.new.draft import Draft
@@ -19,6 +20,7 @@ from hac.sim.task import Findings
 
 RANDOM_STEPS = 500  # in each of four environments
 GOALS = 12
+APPROACH = 3  # per second: the speed that is asked of a speed servo, over the way that is left
 DRIFT = 0.1  # radians, or tenths of a slide's range: the most that a joint at rest may move
 
 
@@ -68,7 +70,8 @@ def _arm(task: MujocoTask) -> tuple[int | None, list[int]]:
     joints = [model.joint(rest.rpartition(".")[0]).id for kind, rest in parts if kind == "joint"]
     if sites := sites or ([] if joints else hand_sites(model, robot_bodies(model))):
         joints = joints_above(model, model.site_bodyid[sites[0]])
-    return sites[0] if sites else None, [each for each in joints if controls.travel(model, each)]
+    driven = [joint for joint in joints if mending.lever(model, controls, joint)]
+    return sites[0] if sites else None, driven
 
 
 def _units(task: MujocoTask, joints: list[int]) -> Array:
@@ -99,19 +102,23 @@ def _restless(task: MujocoTask) -> Iterator[str]:
 def _falling_short(task: MujocoTask) -> Iterator[str]:
     """Lead the servos' targets to a pose at each of a few goals, as fast as the actions may."""
     model, mode, (site, joints) = task.compiled, task.rules.mode, _arm(task)
-    if not (isinstance(mode, Delta) and joints and task.spec.max_steps):
+    if not (isinstance(mode, Offset) and type(mode) in (Offset, Delta) and joints):
         return
     controls, positions = mode.controls, model.jnt_qposadr[joints]
-    own = [travel[0] for joint in joints if (travel := controls.travel(model, joint))]
-    per_unit = controls.slope[own] * model.actuator_gear[controls.output[own], 0]
+    levers = [lever for joint in joints if (lever := mending.lever(model, controls, joint))]
+    own, per_unit = map(np.array, zip(*levers, strict=True))
+    servo, scale = controls.servo[own], np.maximum(mode.scale[own], 1e-12)
     with closing(task.worlds(GOALS, seed=0, test=True)) as worlds:
         if (poses := _goal_poses(task, site, joints, worlds.batch.qpos, worlds.goal)) is None:
             return
         targets = np.array([mending.bearing(model, controls, pose)[own] for pose in poses])
         actions, going, errors = np.zeros((GOALS, len(mode.names))), ~worlds.nobody, []
-        for _ in range(task.spec.max_steps):
+        for _ in range(task.rules.max_steps):
             errors.append(poses[:, positions] - worlds.batch.qpos[:, positions])
-            way = (targets - worlds.batch.ctrl[:, own]) / np.maximum(mode.scale[own], 1e-12)
+            base = np.where(
+                servo & (type(mode) is Delta), worlds.batch.ctrl[:, own], controls.start[own]
+            )
+            way = (targets + ~servo * APPROACH * errors[-1] * per_unit - base) / scale
             actions[:, own] = way.clip(-1, 1)
             # Friction stops a joint short, so a target that has arrived creeps on.
             targets += 0.05 * errors[-1] * per_unit * (np.abs(way) <= 1)
@@ -158,12 +165,13 @@ def _cause(task: MujocoTask, joint: int, pose: Array) -> str:
     """The figures of a joint's servo, beside what a pose (nq,) asks of it."""
     model, dof = task.compiled, task.compiled.jnt_dofadr[joint]
     actuator, load = actuators_of(model, joint)[0], abs(mending.weight(model, pose)[dof])
-    force, most = mending.force_unit(model, joint), mending.effort(model, joint)
-    limit = f", an effort of {most:.3g} {force}" if np.isfinite(most) else ""
+    force, ends = mending.force_unit(model, joint), mending.force_range(model, joint)
+    limit = f", and exerts {spell(ends)} {force}" if np.isfinite(ends).all() else ""
+    kp, kv = mending.joint_gains(model, actuator)
     return (
-        f"Its servo, {actuator_name(model, actuator)}, has a stiffness of "
-        f"{mending.stiffness_of(model, actuator):.3g} at the joint{limit}. There the joint bears "
+        f"Its servo, {actuator_name(model, actuator)}, has kp {kp:.3g} and "
+        f"kv {kv:.3g} at the joint{limit}. There the joint bears "
         f"{load:.3g} {force}, with an inertia of {model.dof_M0[dof]:.2g}, damping of "
-        f"{model.dof_damping[dof]:.3g} and friction of {model.dof_frictionloss[dof]:.3g}. Raise "
-        "the servo's kp or its effort, or check those figures and what the link touches."
+        f"{model.dof_damping[dof]:.3g} and friction of {model.dof_frictionloss[dof]:.3g}. Give "
+        "the servo the gains and the effort to move that, or check what holds the link."
     )
