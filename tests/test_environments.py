@@ -14,7 +14,8 @@ from toys import QUICK, Dot
 
 import hac
 from hac.catalog import load_task
-from hac.environments.hosts import Environments, Helper
+from hac.children import Helper
+from hac.environments.worlds import Environments
 from hac.runs.check import check_task, screen_task
 from hac.sim.survey import survey
 from hac.sim.task import TaskOptions
@@ -294,13 +295,13 @@ def test_an_environments_own_error_stops_the_run_in_its_own_words():
     assert hac.train(lambda: Altered(change), steps=32, **settings)["processes"][0]["steps"] >= 32
 
 
+@pytest.mark.fresh_children
 def test_a_helper_passes_the_error_on():
     task = load_task("toys:Dot-v0")
     with closing(Helper(Environments(task.recipe, task.spec))) as helper:
-        helper.reset(0, 0)
-        helper.send(("step", {0: np.array([5.0, 5.0])}))
+        helper.call("reset", 0, 0)
         with pytest.raises(hac.RunError, match=r"step raised AssertionError \(.*toys\.py"):
-            helper.receive()
+            helper.call("step", {0: np.array([5.0, 5.0])})
 
 
 class Gambler(Dot):

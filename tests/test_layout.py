@@ -12,7 +12,8 @@ from hac.catalog import builtin_tasks
 from hac.learn import snapshot
 
 ORDER = [  # each imports only what stands before it
-    *("arrays", "errors", "settings", "upgrades", "storage", "sim", "robots", "environments"),
+    *("arrays", "errors", "settings", "upgrades", "storage", "sim", "robots"),
+    *("children", "environments"),
     *("catalog", "registration", "agent", "learn", "hierarchy", "baselines", "agents", "store"),
     *("runs", "launch", "deploy", "display", "api", "cli"),
 ]

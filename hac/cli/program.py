@@ -14,8 +14,10 @@ from tqdm import tqdm
 import hac
 from hac.cli.commands import COMMANDS
 from hac.errors import InputError, RunError, allocating, suggest
+from hac.launch.imports import import_for_good
 
 DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
+WITHOUT_TORCH = ("tasks", "new", "plot")
 
 
 class Messages(logging.Handler):
@@ -45,6 +47,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             config=(tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone),
         )
         with _only_messages(), allocating(RunError):
+            if words[0] not in WITHOUT_TORCH:
+                import_for_good("hac.api")
             outcome = command.run()
     except InputError as error:
         return _fail(error, BAD_INPUT)

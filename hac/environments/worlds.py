@@ -8,9 +8,9 @@ import mujoco
 import numpy as np
 
 from hac.arrays import Array
+from hac.children import Helper
 from hac.environments import ogbench
 from hac.environments.audit import Audit
-from hac.environments.hosts import Environments, Helper
 from hac.environments.instance import Instance, Seen
 from hac.environments.recipe import Recipe
 from hac.errors import InputError
@@ -26,10 +26,27 @@ MOVABLE_MODULES = (
 PATIENCE_SECONDS = 1.0  # of stepping alone, so that a short job does not wait for helpers to start
 
 
+class Environments:
+    """Environments by number, each made when it is first reset."""
+
+    def __init__(self, recipe: Recipe, spec: Spec) -> None:
+        self.recipe, self.spec = recipe, spec
+        self.made: dict[int, Instance] = {}
+
+    def reset(self, world: int, seed: int) -> Seen:
+        if world not in self.made:
+            self.made[world] = Instance(self.recipe, world)
+        return self.made[world].reset(self.spec, seed)
+
+    def step(self, actions: dict[int, Array]) -> dict[int, Seen]:
+        return {world: self.made[world].step(action) for world, action in actions.items()}
+
+
 class GymnasiumWorlds:
     """See `Worlds`. Each episode has a seed of its own, so it can be replayed from its actions.
 
-    With threads to spare, slow worlds move to helper processes as their episodes end.
+    With threads to spare, slow environments move to helper processes as their episodes end. A
+    thread would spend its time waiting for the GIL.
     """
 
     def __init__(
@@ -96,7 +113,10 @@ class GymnasiumWorlds:
         self.seeds[world], self.actions[world] = seed, []
         if self.audit:
             self.audit.begin(world)
-        self._see(world, self.hosts[world].reset(world, seed))
+        if isinstance(host := self.hosts[world], Helper):
+            self._see(world, host.call("reset", world, seed))
+        else:
+            self._see(world, host.reset(world, seed))
 
     def _see(self, world: int, seen: Seen) -> None:
         self.state[world], self.goal[world], self.lives[world] = seen.state, seen.goal, seen.lives
@@ -113,7 +133,7 @@ class GymnasiumWorlds:
             self.actions[world].append(actions[world].copy())
             orders[self.hosts[world]][world] = self.actions[world][-1]
         for helper in self.helpers:
-            helper.send(("step", orders[helper]))
+            helper.ask("step", orders[helper])
         started = time.perf_counter()
         answers = self.local.step(orders[self.local])
         stepped = time.perf_counter()
@@ -123,7 +143,7 @@ class GymnasiumWorlds:
             meanwhile()
             self.busy += 0.02 * (time.perf_counter() - stepped - self.busy)
         for helper in self.helpers:
-            answers |= helper.receive()
+            answers |= helper.answer()
 
         state, goal = self.state, self.goal
         self.state, self.goal = state.copy(), goal.copy()
@@ -192,4 +212,5 @@ class GymnasiumWorlds:
     def close(self) -> None:
         for helper in self.helpers:
             helper.close()
-        self.local.close()
+        for instance in self.local.made.values():
+            instance.close()

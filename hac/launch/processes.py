@@ -1,18 +1,15 @@
 """Runs numbered trainers side by side, each in a fresh interpreter."""
 
-import json
 import logging
 import pickle
 import queue
-import subprocess
-import sys
 import threading
 import time
 from contextlib import closing, suppress
 from typing import Any
 
-from hac.environments.hosts import child_environment
-from hac.launch.worker import ENOUGH, GO_ON, STOP
+from hac.children import Child
+from hac.launch.worker import STOP, main
 from hac.runs.cores import available_cores
 from hac.runs.job import Job
 from hac.runs.process import train_process
@@ -54,7 +51,7 @@ def run_side_by_side(
     waiting, free = list(enumerate(work)), list(range(slots))
     running: dict[int, Worker] = {}
     results: dict[int, Result] = {}
-    messages: queue.Queue[tuple[int, Result | None]] = queue.Queue()
+    messages: queue.Queue[tuple[int, str, Any]] = queue.Queue()
     raised: Exception | None = None  # by `listen`. It waits until every process has saved
     with catching_signals() as stop:
         try:
@@ -62,27 +59,26 @@ def run_side_by_side(
                 while waiting and free and not (stop.signal or raised):
                     index, item = waiting.pop(0)
                     share = item[0].config.run.threads or max(min(cores // slots, 4), 1)
-                    worker = Worker(item, free.pop(0))
-                    worker.start(share, listen is not None, index, messages)
-                    running[index] = worker
+                    running[index] = Worker(item, free.pop(0))
+                    running[index].start(share, listen is not None, index, messages)
                 for worker in running.values() if stop.signal or raised else ():
                     worker.stop()
                 try:
-                    index, message = messages.get(timeout=0.2)
+                    index, kind, content = messages.get(timeout=0.2)
                 except queue.Empty:
                     continue
-                if message is None:
+                if kind == "ended":
                     worker = running.pop(index)
                     results[index] = worker.finish()
                     free.append(worker.progress.position)
-                elif listen and "row" in message:
+                elif listen and kind == "evaluation":
                     try:
-                        enough = bool(raised) or is_yes(listen(message["row"]))
+                        enough = bool(raised) or is_yes(listen(content))
                     except Exception as error:
                         enough, raised = True, error
-                    running[index].tell(ENOUGH if enough else GO_ON)
+                    running[index].send(enough)
                 else:
-                    running[index].hear(message)
+                    running[index].hear(kind, content)
         finally:
             for worker in running.values():
                 worker.process.kill()
@@ -92,76 +88,54 @@ def run_side_by_side(
     return [results[index] for index in range(len(work))]
 
 
-class Worker:
-    """The parent's end of `hac.launch.worker`.
-
-    Unlike multiprocessing, this does not run the user's script again in each child.
-    """
+class Worker(Child):
+    """The parent's end of `hac.launch.worker`."""
 
     def __init__(self, work: Work, position: int) -> None:
+        super().__init__(main)
         job, num = self.work = work
         self.label = f"{job.folder.path.name} #{num}"
         self.progress = Progress(self.label, job.config.run.steps, position)
         self.result: Result | None = None
-        self.ordered = threading.Event()  # its job has been sent, so letters may follow
+        self.ordered = threading.Event()  # its job has been sent, so other messages may follow
         self.deadline: float | None = None
 
     def start(self, threads: int, listening: bool, index: int, messages: queue.Queue[Any]) -> None:
+        # Packed apart, so that the child can be stopped while it imports what the job needs.
         order = pickle.dumps((*self.work, threads, listening))
-        self.process = subprocess.Popen(
-            [sys.executable, "-Pc", "from hac.launch.worker import main; main()"],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            env=child_environment(),
-            # Ctrl-C reaches only the parent, which passes it on. The second is for Windows.
-            start_new_session=True,
-            creationflags=getattr(subprocess, "CREATE_NEW_PROCESS_GROUP", 0),
-        )
 
         def converse() -> None:
-            assert self.process.stdout
-            self.tell(len(order).to_bytes(8) + order)
+            self.send(order)
             self.ordered.set()
-            with self.process.stdout as lines:
-                for line in lines:
-                    with suppress(ValueError, TypeError):  # cut off, or printed by an import
-                        messages.put((index, dict(json.loads(line))))
-            messages.put((index, None))
+            with suppress(Exception):  # its end, or a message that was cut off
+                while True:
+                    messages.put((index, *self.receive()))
+            messages.put((index, "ended", None))
 
         threading.Thread(target=converse, daemon=True).start()
-
-    def tell(self, content: bytes) -> None:
-        assert self.process.stdin
-        with suppress(OSError, ValueError):  # it has ended, and `finish` will say how
-            self.process.stdin.write(content)
-            self.process.stdin.flush()
 
     def stop(self) -> None:
         """Ask once. One that is too stuck even to give up by itself is killed."""
         if self.deadline is None and self.ordered.is_set():
-            self.tell(STOP)
+            self.send(STOP)
             self.deadline = time.monotonic() + SECONDS_TO_STOP
         elif self.deadline and time.monotonic() > self.deadline:
             self.process.kill()
 
-    def hear(self, message: Result) -> None:
-        if "progress" in message:
-            self.progress(*message["progress"])
-        elif "log" in message:
-            level, text = message["log"]
+    def hear(self, kind: str, content: Any) -> None:
+        if kind == "progress":
+            self.progress(*content)
+        elif kind == "log":
+            level, text = content
             log.log(level, "%s", f"{self.label}: {text}" if level >= logging.WARNING else text)
-        elif "error" in message or "result" in message:
-            self.result = message.get("result") or failure(self.work, **message)
-            self._hang_up()
-
-    def _hang_up(self) -> None:
-        assert self.process.stdin
-        with suppress(OSError):
-            self.process.stdin.close()
+        else:
+            self.result = content if kind == "result" else failure(self.work, *content)
+            self.hang_up()
 
     def finish(self) -> Result:
+        self.hang_up()
         status = self.process.wait()
-        self._hang_up()
+        self.close()
         self.progress.close()
         how = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
         return self.result or failure(self.work, f"It {how}.")

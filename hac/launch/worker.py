@@ -1,10 +1,9 @@
-"""A child of `processes.py`: reads its job from stdin, and reports in JSON lines on stdout.
+"""A child of `processes.py`: trains one process of a job, and sends (kind, content) reports.
 
-After the job, stdin carries single letters: a request to stop, or the answer to a row of metrics.
-They stand in for signals, which on Windows can only kill.
+After the job, the parent sends a request to stop, or its answer to an evaluation. They stand in
+for signals, which on Windows can only kill.
 """
 
-import json
 import logging
 import os
 import pickle
@@ -12,67 +11,61 @@ import queue
 import signal
 import threading
 import traceback
-from typing import Any, BinaryIO
+from contextlib import suppress
+from typing import Any
 
+from hac.children import Channel
 from hac.errors import InputError, RunError
+from hac.launch.imports import import_for_good
 from hac.runs.stopping import catching_signals
 
-STOP, GO_ON, ENOUGH = b"s", b"g", b"e"
+STOP = "stop"
 
 
-def main() -> None:
-    # On Windows a thread that waits on descriptor 0 blocks whatever else so much as looks at it.
-    orders = os.fdopen(os.dup(0), "rb")
-    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
-    channel = os.fdopen(os.dup(1), "w", buffering=1)
-    os.dup2(2, 1)  # whatever the task prints must not be taken for a report
-
-    def send(**message: Any) -> None:
-        channel.write(json.dumps(message) + "\n")
-
+def main(parent: Channel) -> None:
     class Forward(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
-            send(log=[record.levelno, record.getMessage()])
+            parent.send(("log", (record.levelno, record.getMessage())))
 
     log = logging.getLogger("hac")
     log.handlers, log.propagate = [Forward()], False
     log.setLevel(logging.INFO)
 
     def listen(row: Any) -> bool:
-        send(row=row)
-        return answers.get() == ENOUGH
+        parent.send(("evaluation", row))
+        return answers.get()
 
-    order = orders.read(int.from_bytes(orders.read(8)))
-    answers: queue.Queue[bytes] = queue.Queue()
-    done = threading.Event()
-    reader = threading.Thread(target=_obey, args=(orders, answers, done), daemon=True)
+    def obey() -> None:
+        """The channel closes however the parent ends. The files are whole at every moment."""
+        with suppress(EOFError):
+            while True:
+                if (message := parent.receive()) == STOP:
+                    signal.raise_signal(signal.SIGTERM)
+                else:
+                    answers.put(message)
+        if not done.is_set():
+            os._exit(1)
+
+    order = parent.receive()
+    answers: queue.Queue[bool] = queue.Queue()
+    done, reader = threading.Event(), threading.Thread(target=obey, daemon=True)
+    outcome: tuple[str, Any]
     with catching_signals() as stop:
         reader.start()
         try:
+            import_for_good("hac.runs.process")
             from hac.runs.process import train_process
 
-            # From our parent's memory, never from a file.
             job, num, threads, listening = pickle.loads(order)
-            hooks: Any = lambda *now: send(progress=now), None, listen if listening else None
-            outcome: dict[str, Any] = {"result": train_process(job, num, threads, stop, *hooks)}
+            hooks: Any = lambda *now: parent.send(("progress", now)), None, listening and listen
+            outcome = "result", train_process(job, num, threads, stop, *hooks)
         except KeyboardInterrupt:
-            outcome = {"error": "It was told to stop.", "bad_input": False}
+            outcome = "failure", ("It was told to stop.",)
         except (InputError, RunError) as error:
-            outcome = {"error": str(error), "bad_input": isinstance(error, InputError)}
+            outcome = "failure", (str(error), isinstance(error, InputError))
         except Exception as error:
             traceback.print_exc()
-            outcome = {"error": f"{type(error).__name__}: {error}", "bad_input": False}
+            outcome = "failure", (f"{type(error).__name__}: {error}",)
         done.set()
-        send(**outcome)
-        reader.join()  # the parent now closes the pipe
-
-
-def _obey(orders: BinaryIO, answers: queue.Queue[bytes], done: threading.Event) -> None:
-    """The pipe closes however the parent ends. The files on disk are whole at every moment."""
-    while letter := orders.read(1):
-        if letter == STOP:
-            signal.raise_signal(signal.SIGTERM)
-        else:
-            answers.put(letter)
-    if not done.is_set():
-        os._exit(1)
+        parent.send(outcome)
+        reader.join()  # the parent now closes the channel
