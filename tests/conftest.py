@@ -1,13 +1,20 @@
+import copy
 import gc
 import os
+from pathlib import Path
 
+import gymnasium
+import mujoco
 import pytest
+from forks import fork_children
 from hypothesis import settings
+from toys import SLIDER
 
 from hac.catalog import builtin_tasks
 from hac.runs.cores import steady_libraries
 from hac.sim.survey import survey
 
+gc.set_threshold(100_000)  # collecting garbage would take a tenth of the time
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=30)
 settings.load_profile("quick")
 
@@ -27,11 +34,11 @@ def pytest_collection_finish():
 
 @pytest.fixture(autouse=True, scope="session")
 def surveys_made_once():
-    """A built-in task's random rollouts are always the same, and take seconds."""
+    """The random rollouts of a task that no test edits are always the same, and take seconds."""
     made = {}
 
     def remembered(task, **how):
-        if task.name not in builtin_tasks():
+        if task.name not in (*builtin_tasks(), *gymnasium.registry, str(SLIDER)):
             return survey(task, **how)
         key = repr((task.name, task.options, task.spec, how))
         if key not in made:
@@ -41,6 +48,31 @@ def surveys_made_once():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("hac.hierarchy.facts.survey", remembered)
         yield
+
+
+@pytest.fixture(autouse=True, scope="session")
+def models_compiled_once():
+    """Each copy of a Gymnasium robot compiles its meshes and textures anew."""
+    compile_model, made = mujoco.MjModel.from_xml_path, {}
+
+    def remembered(name, *assets):
+        path = Path(name).resolve()
+        if assets or path.is_relative_to(Path.cwd()):  # a test's own files may change
+            return compile_model(name, *assets)
+        key = path.parent, path.read_bytes()
+        if key not in made:
+            made[key] = compile_model(name)
+        return copy.copy(made[key])
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(mujoco.MjModel, "from_xml_path", staticmethod(remembered))
+        yield
+
+
+@pytest.fixture(autouse=True)
+def forked_children(request, monkeypatch):
+    if not request.node.get_closest_marker("fresh_children"):
+        fork_children(monkeypatch)
 
 
 @pytest.fixture(autouse=True)

@@ -116,14 +116,14 @@ def weights(agent):
 
 @pytest.mark.parametrize("layers", [1, 2, 3])
 def test_hac_learns_in_seconds(layers):
-    hac.train(SLIDER, layers=layers, steps=4000, evaluate_every=1000, width=32, out="run")
+    hac.train(SLIDER, layers=layers, steps=2400, evaluate_every=800, width=32, threads=1, out="run")
     assert hac.test("run")["success_rate"] >= 0.9
 
 
 @pytest.mark.parametrize("hindsight", [0.75, 0])
 def test_the_sparse_reward_is_learned_with_hindsight_and_not_without(hindsight):
     settings = {"preset": "sparse", "hindsight_share": hindsight, "evaluate_every": 2000}
-    hac.train(SLIDER, layers=1, steps=10_000, out="run", **settings)
+    hac.train(SLIDER, layers=1, steps=4000, width=32, batch_size=128, out="run", **settings)
     success = hac.test("run")["success_rate"]
     assert success >= 0.9 if hindsight else success <= 0.3
 
@@ -138,7 +138,8 @@ def test_baselines_with_goals_learn_in_seconds(agent):
         "target_rate": 0.05,
     }
     quick |= {"horizon": 3, "reach": 0.5} if agent == "hiro" else {}
-    hac.train("Dot-v0", agent=agent, steps=3000, evaluate_every=1000, out="run", **quick)
+    quick |= {"evaluate_every": 500, "on_evaluation": lambda row: row["success_rate"] >= 0.9}
+    hac.train("Dot-v0", agent=agent, steps=3000, out="run", **quick)
     assert hac.test("run", episodes=40)["success_rate"] >= 0.7
 
 
@@ -229,13 +230,23 @@ class Pair:
         ("dqn", Match, {"env": {"discrete": True}, "warmup_rows": 200, "steps": 1500}),
         ("dqn", Match, {"actions": [[-0.6], [0.0], [0.6]], "warmup_rows": 200, "steps": 1500}),
         ("ppo", Match, {"env": {"discrete": True}, "rollout_steps": 32, "steps": 3000}),
-        ("ppo", Match, {"rollout_steps": 32, "steps": 12_000}),
+        ("ppo", Match, {"rollout_steps": 32, "steps": 7000, "learning_rate": 0.002}),
         (
             "sac",
             Match,
-            {"warmup_rows": 200, "steps": 1600, "batch_size": 64, "learning_rate": 0.01},
+            {"warmup_rows": 200, "steps": 1000, "batch_size": 64, "learning_rate": 0.01},
         ),
-        ("maddpg", Pair, {"warmup_rows": 200, "steps": 6000}),
+        (
+            "maddpg",
+            Pair,
+            {
+                "warmup_rows": 200,
+                "steps": 3600,
+                "batch_size": 64,
+                "width": 32,
+                "learning_rate": 0.003,
+            },
+        ),
     ],
 )
 def test_baselines_learn_in_seconds(agent, task, settings):
@@ -272,8 +283,12 @@ def test_dqn_learns_from_pixels():
         "learning_rate": 2e-3,
         "target_every": 200,
         "update_every": 2,
+        "batch_size": 64,
+        "width": 64,
+        "evaluation_episodes": 40,
+        "on_evaluation": lambda row: row["mean_return"] > 0.6,
     }
-    hac.train(CATCH, agent="dqn", steps=6000, evaluate_every=2000, out="run", **quick)
+    hac.train(CATCH, agent="dqn", steps=6000, evaluate_every=500, out="run", **quick)
     assert hac.test("run", task=CATCH)["mean_return"] > 0.4  # chance is about −0.5
 
 

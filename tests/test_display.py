@@ -19,7 +19,7 @@ from toys import PROGRAM, QUICK, ROOT, SLIDER, flags, metrics
 import hac
 from hac.catalog import load_task
 from hac.display.curves import bootstrap, interquartile_mean, read_runs, spread
-from hac.display.markers import END_GOAL_COLOUR, LAYER_COLOURS
+from hac.display.markers import END_GOAL_COLOUR, LAYER_COLOURS, Stage
 from hac.display.plots import learning_curves
 from hac.sim.opengl import find_backend
 from hac.store.folder import RunFolder
@@ -42,18 +42,31 @@ def pixels_of_hue(frame, colour):
 @pytest.mark.parametrize(
     ("task", "layers", "name"), [("ur5-reacher", 3, "a b.gif"), (SLIDER, 2, "puck.mp4")]
 )
-def test_video_shows_every_goal_in_its_colour(opengl, task, layers, name):
+def test_video_shows_every_goal_in_its_colour(opengl, monkeypatch, task, layers, name):
     hac.train(task, layers=layers, max_steps=6, steps=0, out="run", **QUICK)
     checkpoint = hac.load("run").checkpoint
     arrays, facts = hac.storage.load(checkpoint, "checkpoint")
     for layer in range(1, layers):  # an untrained layer asks for where the robot already is
         arrays[f"layers.{layer}.learner.actor.2.bias"][0] = 3 * (-1) ** layer
     hac.storage.save(checkpoint, "checkpoint", arrays, facts)
-    subprocess.run([*PROGRAM, "test", "run", "--video", name, "--episodes", "1"], check=True)
-    frames = list(imageio.get_reader(name).iter_data())
+    draw = Stage.draw
+
+    def film(hidden=None):
+        def draw_the_rest(stage, scene, aims, state):
+            draw(stage, scene, [aim for aim in aims if aim.colour != hidden], state)
+
+        monkeypatch.setattr(Stage, "draw", draw_the_rest)
+        hac.test("run", video=name, episodes=1)
+        return list(imageio.get_reader(name).iter_data())
+
+    frames = film()
     assert len(frames) >= 3
+    # Markers that overlap blend into other hues, so each is held against a film without it.
     for colour in (END_GOAL_COLOUR, *LAYER_COLOURS[: layers - 1]):
-        assert max(pixels_of_hue(frame, colour) for frame in frames) > 10, colour
+        shown, stray = (
+            max(pixels_of_hue(frame, colour) for frame in each) for each in (frames, film(colour))
+        )
+        assert shown > 10 + 4 * stray, colour
 
 
 def test_without_opengl_or_a_display_the_way_out_is_named(refused, monkeypatch):

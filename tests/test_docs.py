@@ -18,7 +18,7 @@ from hac.sim.task import TaskOptions
 PAGES = {path.name: path for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.M | re.S)
 SHORTER = {  # added to a command, to keep the tests quick
-    "train": ["--steps", "64", "--set", "evaluation_episodes=1", "--set", "max_steps=30"],
+    "train": ["--steps", "64", "--set", "evaluation_episodes=1", "--set", "max_steps=20"],
     "test": ["--episodes", "1"],
     "demos": ["--episodes", "1"],
 }
@@ -36,6 +36,7 @@ def test_examples_run_and_links_lead_somewhere(page, cli, monkeypatch):
         )
 
     monkeypatch.setattr(hac, "train", briefly)
+    monkeypatch.setattr("hac.display.video.FRAMES_PER_SECOND", 1)  # drawing is slow with no GPU
     for language, code in BLOCK.findall(text):
         if language == "python":
             exec(code, {"__name__": "example"})

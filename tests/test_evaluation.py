@@ -3,6 +3,7 @@
 import json
 import logging
 import runpy
+from itertools import pairwise
 from pathlib import Path
 
 import gymnasium
@@ -65,11 +66,20 @@ def test_evaluating_for_a_target_takes_at_most_a_third(share):
     settings = {"share": share, "until_success": 0.97, "evaluate_every": 50}
     result = home(steps=2000, **settings)
     rows = metrics("run")
-    assert result["target_met"] is False and len(rows) > 2
+    assert result["target_met"] is False and 2 < len(rows) <= 21  # of 40
     assert all(cost(rows[:index]) <= row["steps"] / 2 for index, row in enumerate(rows[:-1]))
     assert rows[-1]["evaluation_episodes"] >= 20
     if not share:
         assert {row["evaluation_episodes"] for row in rows[:-1]} == {2}
+
+
+def test_near_misses_are_given_up_on_and_put_the_next_evaluation_off():
+    home(steps=6000, share=0.8, until_success=0.97, evaluate_every=100)
+    *rows, _ = metrics("run")
+    assert 4 < max(row["evaluation_episodes"] for row in rows) < 50
+    for index, (row, following) in enumerate(pairwise(rows), 1):
+        assert following["steps"] >= min(2 * cost(rows[:index]), 1.5 * row["steps"])
+    assert cost(rows) < 6000 / 2 + max(cost([row]) for row in rows)
 
 
 def test_a_near_miss_holds_the_next_evaluation_up_by_only_half():

@@ -25,8 +25,9 @@ ACTIONS = json.loads((STORED / "actions.json").read_text())
 
 @pytest.mark.parametrize("name", SHIPPED)
 def test_shipped_policies_still_succeed(name):
-    least = 0.25 if name == "fetch-slide" else 0.6  # it succeeds only half of the time
-    assert hac.test(name, episodes=8, threads=1)["success_rate"] >= least
+    # A policy that succeeds only half of the time needs more episodes to be told from a worse one.
+    episodes, least = (30, 0.4) if name == "fetch-slide" else (8, 0.6)
+    assert hac.test(name, episodes=episodes, threads=1)["success_rate"] >= least
 
 
 def test_every_built_in_task_with_goals_has_a_shipped_policy():

@@ -14,7 +14,8 @@ import numpy as np
 import pytest
 import torch
 from filelock import FileLock
-from toys import QUICK, SLIDER, Dot, checkpoints, evaluations, flags, metrics, start, wait_for
+from forks import start
+from toys import QUICK, SLIDER, Dot, checkpoints, evaluations, flags, metrics, wait_for
 
 import hac
 from hac.catalog import load_task
@@ -22,7 +23,7 @@ from hac.launch.sweep import expand, sweep
 from hac.runs.job import prepare
 from hac.store.folder import RunFolder
 
-SETTINGS = QUICK | {"evaluate_every": 1000, "steps": 12_000, "capacity": 3000}
+SETTINGS = QUICK | {"evaluate_every": 560, "steps": 12 * 560, "capacity": 1500}
 TRAIN = ["train", SLIDER, *flags(**SETTINGS, save_every=0.01)]
 
 
@@ -45,7 +46,7 @@ def test_signals_at_any_moment_change_nothing(undisturbed, cli):
         assert process.returncode == (-9 if number == signal.SIGKILL else 130), err
         assert "Traceback" not in err
     status, _, err = cli("train", SLIDER, "--out", "run")  # stored settings win over defaults
-    assert status == 0 and int(err.split("from step ")[1].split(".")[0].replace(",", "")) >= 7000
+    assert status == 0 and int(err.split("from step ")[1].split(".")[0].replace(",", "")) >= 7 * 560
     assert metrics("run") == metrics(undisturbed)
     assert checkpoints("run") == checkpoints(undisturbed)
 
@@ -103,7 +104,7 @@ def test_one_crash_does_not_stop_the_others(cli):
 
 
 def test_a_full_disk_keeps_the_last_good_state(undisturbed):
-    hac.train(SLIDER, seed=1, out="run", **SETTINGS | {"steps": 3000})
+    hac.train(SLIDER, seed=1, out="run", **SETTINGS | {"steps": 3 * 560})
 
     def little_room():
         resource.setrlimit(resource.RLIMIT_FSIZE, (60_000, 60_000))
@@ -117,11 +118,11 @@ def test_a_full_disk_keeps_the_last_good_state(undisturbed):
 
 
 def test_buffers_are_saved_in_increments_and_old_segments_go():
-    brief(capacity=1000)
+    brief(capacity=300, updates_per_step=0.01)
     first = {path: path.stat().st_mtime_ns for path in Path("run/resume_0.rows").iterdir()}
     brief(steps=600)
     assert all(path.stat().st_mtime_ns == time for path, time in first.items())
-    brief(steps=16_000, evaluate_every=10**6)
+    brief(steps=4800, evaluate_every=10**6)
     assert not any(path.exists() for path in first)
 
 
@@ -186,10 +187,15 @@ def test_until_success_needs_a_hundred_episodes_and_steps_extend_it():
 def test_metrics_hold_what_is_promised(undisturbed):
     row = json.loads((undisturbed / "metrics_0.jsonl").read_text().splitlines()[-1])
     assert -50 <= row["train_return"] < 0 < row["train_episode_steps"] <= 50
-    assert 0 < row["exploration_rate"] < 1 and row["train_seconds"] > 0
+    assert row["train_seconds"] > 0
     top = row["layers"][1]
     assert 0 <= top["goals_reached"] <= 1 and 0 < top["tested_subgoals_missed"] < 1
-    assert top["mean_q"] != 0 < top["critic_loss"]
+
+    # Sparse rewards are never above 0, so there the sign of a value is known.
+    brief(preset="sparse", random_rate=[0.35, 0.1], steps=1200, evaluate_every=600)
+    row = metrics("run")[-1]
+    assert row["exploration_rate"] == 0.35
+    assert all(layer["mean_q"] < 0 < layer["critic_loss"] for layer in row["layers"])
 
 
 def test_changed_settings_are_refused_by_name_and_retrain_keeps_the_old_run(cli, refused):
@@ -240,7 +246,7 @@ def test_init_carries_the_critics_values_on_even_into_its_own_folder(undisturbed
     carried, first, last = (
         row["layers"][0]["mean_q"] for row in (metrics("run")[0], *metrics(undisturbed)[::11])
     )
-    assert abs(carried - last) < abs(carried - first)
+    assert abs(carried - last) < 0.25 * abs(first - last)
 
 
 def test_a_part_of_a_layers_setting_keeps_the_rest(cli):
@@ -313,7 +319,8 @@ def test_a_sweep_expands_skips_what_is_finished_and_ends_with_a_table(cli):
     status, again, err = cli("sweep", "grid.toml")
     assert (status, again) == (0, table) and "2 finished" in err
     assert [path.stat().st_mtime_ns for path in files] == times
-    assert hac.load(f"models/grid/{names[1]}").agent.settings.noise[0] == 0.5
+    above = hac.make_agent(SLIDER).settings.noise[1]
+    assert hac.load(f"models/grid/{names[1]}").agent.settings.noise == [0.5, above] != [0.5, 0.5]
 
 
 @pytest.mark.parametrize(
@@ -470,7 +477,7 @@ def test_a_job_for_a_cluster_needs_no_gpu_here():
 def test_a_terminal_gets_a_bar_for_each_process():
     reader, writer = os.openpty()
     termios.tcsetwinsize(writer, (24, 120))
-    process = start(*TRAIN, "--steps", 4000, "--processes", 2, "--out", "run", stderr=writer)
+    process = start(*TRAIN, "--steps", 2000, "--processes", 2, "--out", "run", stderr=writer)
     os.close(writer)
     screen = b""
     try:

@@ -10,7 +10,8 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from toys import QUICK, SLIDER, evaluations, flags, metrics, start, wait_for
+from forks import start
+from toys import QUICK, SLIDER, evaluations, flags, metrics, wait_for
 
 import hac
 

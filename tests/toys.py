@@ -1,7 +1,6 @@
 """Small tasks and helpers that several tests share."""
 
 import json
-import subprocess
 import sys
 import time
 from pathlib import Path
@@ -102,11 +101,6 @@ def metrics(run, num=0):
 
 def checkpoints(run):
     return {path.name: path.read_bytes() for path in Path(run).glob("[A-Z]*.safetensors")}
-
-
-def start(*words, **options):
-    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-    return subprocess.Popen([*PROGRAM, *map(str, words)], **pipes | options)
 
 
 def wait_for(condition, seconds=120):
