@@ -1,6 +1,7 @@
 """A task file in the making, and the changes that its model needs."""
 
 import json
+import re
 import textwrap
 from typing import Any
 
@@ -9,7 +10,9 @@ import numpy as np
 
 from hac.errors import InputError
 from hac.robots.anatomy import names, robot_bodies
+from hac.robots.masses import pin_masses
 from hac.robots.model import compile_spec, solid
+from hac.robots.new.comparison import differences
 
 WIDTH = 100
 
@@ -17,13 +20,14 @@ WIDTH = 100
 class Draft:
     """Attributes:
     changes: how the model now differs from the user's, in words.
-    keys: the file's top-level keys that are known so far, each with its value and its reason.
+    original: the user's model, compiled.
     """
 
     def __init__(self, loaded: mujoco.MjSpec | mujoco.MjModel, name: str) -> None:
         self.name, self.changes = name, list[str]()
         self.spec = loaded if isinstance(loaded, mujoco.MjSpec) else None
         self.model = compile_spec(loaded, name) if self.spec else loaded
+        self.original, self.original_parts = self.model, self._parts()
         self.speed_limits: dict[str, float] = {}  # by joint, where a URDF states them
         self.summary = ""
         self.lines: list[str] = []
@@ -35,6 +39,8 @@ class Draft:
                 f"{self.name} is compiled, so it cannot be given what the task needs ({change}). "
                 "Run this on the MJCF or URDF that it came from."
             )
+        if not self.changes:
+            pin_masses(self.spec, self.model)
         if change not in self.changes:
             self.changes.append(change)
         return self.spec
@@ -42,6 +48,22 @@ class Draft:
     def recompile(self) -> mujoco.MjModel:
         self.model = compile_spec(self.spec, self.name)
         return self.model
+
+    def _parts(self) -> dict[str, list[Any]]:
+        """By kind, in the model's order. A spec gives the same object for a part each time."""
+        lists = {"body": "bodies", "joint": "joints", "geom": "geoms", "tendon": "tendons"}
+        return {
+            kind: sorted(getattr(self.spec, name, []), key=lambda part: part.id)
+            for kind, name in lists.items()
+        }
+
+    def list_side_effects(self) -> None:
+        """Add to `changes` every way in which the physics of the user's own parts now differs."""
+        pairs = {}
+        for kind, parts in self._parts().items():
+            before = {id(part): index for index, part in enumerate(self.original_parts[kind])}
+            pairs[kind] = [(before[id(part)], part.id) for part in parts if id(part) in before]
+        self.changes += differences(self.original, self.model, pairs)
 
     @property
     def robot(self) -> Any:
@@ -93,8 +115,7 @@ class Draft:
 
     def write(self, key: str, value: Any, reason: str = "") -> None:
         """A line of the file."""
-        line = f"{_spell(key) if '.' in key else key} = {_spell(value)}"
-        self._add(line, reason)
+        self._add(_pair(key, value), reason)
 
     def section(self, header: str, reason: str = "") -> None:
         self.lines.append("")
@@ -120,11 +141,19 @@ def rounded(value: float, digits: int = 2) -> float:
     return float(f"{value:.{digits}g}")
 
 
+def _pair(key: str, value: Any) -> str:
+    return f"{key if re.fullmatch('[A-Za-z0-9_-]+', key) else _spell(key)} = {_spell(value)}"
+
+
 def _spell(value: Any) -> str:
-    if isinstance(value, str):
-        return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, str):  # JSON escapes what TOML must, but for one character
+        return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+    if isinstance(value, bool | np.bool_):
+        return str(value).lower()
     if isinstance(value, dict):
-        return f"{{ {', '.join(f'{key} = {_spell(item)}' for key, item in value.items())} }}"
+        return f"{{ {', '.join(_pair(key, item) for key, item in value.items())} }}"
     if isinstance(value, list | tuple | np.ndarray):
         return f"[{', '.join(map(_spell, value))}]"
-    return f"{round(float(value), 4) + 0.0:.10g}"
+    # A small scale or mass must not become zero.
+    small = 1e-9 < abs(value) < 1e-3
+    return f"{rounded(value) if small else round(float(value), 4) + 0.0:.10g}"
