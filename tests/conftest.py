@@ -76,6 +76,12 @@ def forked_children(request, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
+def no_progress(monkeypatch):
+    """Or what a command prints would depend on how busy the machine is."""
+    monkeypatch.setattr("hac.cli.messages.QUIET_SECONDS", 3600)
+
+
+@pytest.fixture(autouse=True)
 def own_folder(tmp_path, monkeypatch):
     """Each test runs in an empty folder."""
     monkeypatch.chdir(tmp_path)

@@ -5,27 +5,20 @@ import logging
 import os
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager, nullcontext, redirect_stdout
 from typing import Any
 
 import tyro
-from tqdm import tqdm
 
 import hac
 from hac.cli.commands import COMMANDS
+from hac.cli.messages import Messages
 from hac.errors import InputError, RunError, allocating, suggest
 from hac.launch.imports import import_for_good
 
 DONE, FAILED, BAD_INPUT, INTERRUPTED = 0, 1, 2, 130
-WITHOUT_TORCH = ("tasks", "new", "plot")
-
-
-class Messages(logging.Handler):
-    """Writes to stderr without tearing the progress bars."""
-
-    def emit(self, record: logging.LogRecord) -> None:
-        prefix = "warning: " if record.levelno >= logging.WARNING else ""
-        tqdm.write(prefix + record.getMessage(), file=sys.stderr)
+WITHOUT_TORCH = ("tasks", "new")
+WITH_BARS = ("train", "sweep")  # these show their own progress
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -46,7 +39,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             prog=f"hac {words[0]}",
             config=(tyro.conf.FlagCreatePairsOff, tyro.conf.DisallowNone),
         )
-        with _only_messages(), allocating(RunError):
+        with _only_messages(words[0]), allocating(RunError):
             if words[0] not in WITHOUT_TORCH:
                 import_for_good("hac.api")
             outcome = command.run()
@@ -76,18 +69,19 @@ def _fail(error: object, status: int) -> int:
 
 
 @contextmanager
-def _only_messages() -> Iterator[None]:
+def _only_messages(command: str) -> Iterator[None]:
     """Show hac's log, and send whatever a task or a library prints to stderr as well."""
     log, handler = logging.getLogger("hac"), Messages()
     before = log.level, log.propagate
     log.addHandler(handler)
-    log.setLevel(logging.INFO)
+    log.setLevel(logging.DEBUG)
     log.propagate = False
     sys.stdout.flush()
     stdout = os.dup(1)
     os.dup2(2, 1)
     try:
-        with redirect_stdout(sys.stderr):
+        waiting = nullcontext() if command in WITH_BARS else handler.showing_progress(command)
+        with redirect_stdout(sys.stderr), waiting:
             yield
     finally:
         os.dup2(stdout, 1)

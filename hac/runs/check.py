@@ -38,6 +38,7 @@ def check_task(source: TaskSource, /, **settings: Any) -> Values:
         "agents": ", ".join(fitting) or "none",
     }
     with steady_libraries():
+        log.debug("trying %s", task.name)
         problems, warnings = task.diagnose()
         first, second = survey(task, steps=50), survey(task, steps=50)
         for column in ("state", "goal", "next_state", "reward"):
@@ -48,6 +49,7 @@ def check_task(source: TaskSource, /, **settings: Any) -> Values:
         states, goals = _starts(task, test=False)
         if len(np.unique(np.hstack([states.reshape(len(states), -1), goals]), axis=0)) == 1:
             warnings.append("every episode starts from the same state, with the same goal.")
+        log.debug("playing at random")
         score, speed = _play_at_random(task)
         if score["diverged_episodes"] or first.column("diverged").any() or not finite:
             problems.append(DIVERGES)
@@ -60,6 +62,7 @@ def check_task(source: TaskSource, /, **settings: Any) -> Values:
                 )
             goals = np.vstack([goals, _starts(task, test=True)[1]])
             if DEFAULT in fitting and not problems:
+                log.debug("working out the settings")
                 warnings += _advice(agent, task, goals, settings)
     found = {"task": task.name, "problems": problems, "warnings": warnings, "facts": facts}
     return found | {"steps_per_second": speed}

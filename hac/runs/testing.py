@@ -149,6 +149,7 @@ def run_test(
         meter = task.meter(worlds)
         for step, active in play(policy, worlds, episodes, derive_seed(seed, "test")):
             score.add(step, active)
+            log.debug("%d of %d episodes, %d steps", score.episodes, episodes, score.steps)
             if meter:
                 meter.add(step, active)
             for watch in watchers:
