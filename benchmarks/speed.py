@@ -28,7 +28,7 @@ import peers
 import torch
 from learning import commit
 from mujoco.batch import Batch as Physics
-from timing import all_rows, take_turns, train
+from timing import all_rows, take_turns, train, whole_command
 from updates import update
 
 import hac
@@ -37,6 +37,7 @@ from hac.catalog import load_task
 from hac.runs.cores import steady_libraries
 
 RESULTS = Path(__file__).resolve().parent / "results" / "speed.json"
+ON_TWO_CORES = ("cores", "waiting")  # the others get one
 
 
 def collect() -> dict[str, Any]:
@@ -80,6 +81,17 @@ def cores() -> dict[str, Any]:
         one, two = statistics.median(rates[::2]), statistics.median(rates[1::2])
         same = all(rows[-1]["layers"] == runs[0][-1]["layers"] for rows in runs)
         results[name] = {"one": one, "two": two, "ratio": two / one, "same_result": same}
+    return results
+
+
+def waiting() -> dict[str, Any]:
+    """The whole `hac train` command on two cores, against its `train_seconds`: three seeds."""
+    results = {}
+    for task in ("ant-maze",):
+        runs = [whole_command(task, "--until-success=0.95", f"--seed={seed}") for seed in range(3)]
+        whole, training = np.median(runs, axis=0).tolist()
+        ratio = statistics.median(run[0] / run[1] for run in runs)
+        results[task] = {"whole": whole, "training": training, "ratio": ratio, "runs": runs}
     return results
 
 
@@ -232,7 +244,7 @@ def push_race() -> Any:
 BENCHMARKS = {
     function.__name__: function
     for function in (
-        *(cores, memory, update, collect, buffer, planning, planning_share),
+        *(cores, waiting, memory, update, collect, buffer, planning, planning_share),
         *(pong, baselines, sac, reach_race, push_race),
     )
 }
@@ -242,8 +254,8 @@ def main() -> None:
     names = sys.argv[1:] or list(BENCHMARKS)
     if unknown := set(names) - set(BENCHMARKS):
         sys.exit(f"There is no benchmark {unknown.pop()}. Choose from {', '.join(BENCHMARKS)}.")
-    for name in sorted(names, key=lambda name: name != "cores"):
-        if name != "cores" and hasattr(os, "sched_setaffinity"):  # JAX would take every core
+    for name in sorted(names, key=lambda name: name not in ON_TWO_CORES):
+        if name not in ON_TWO_CORES and hasattr(os, "sched_setaffinity"):  # JAX would take every core
             os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
         with steady_libraries():
             torch.manual_seed(0)

@@ -60,6 +60,13 @@ def planning_share(found: Any) -> Rows:
         ]
 
 
+def waiting(found: Any) -> Rows:
+    for task, times in found.items():
+        what = f"the whole command on `{task}`, against its training"
+        measured = f"{times['whole']:.0f} against {times['training']:.0f} s"
+        yield [what, measured, f"{times['ratio']:.2f}×", "under 1.35×; aim 1.1×"]
+
+
 def buffer(found: Any) -> Rows:
     measured = f"{found['1M_ms']:.2f} against {found['100k_ms']:.2f} ms"
     yield ["an update from 1M rows, against 100k", measured, f"{found['ratio']:.2f}×", "1×"]
@@ -80,7 +87,7 @@ COLLECTED = "ours_steps_per_second", "bare_steps_per_second"
 SPEED_ROWS: dict[str, Callable[[Any], Rows]] = {
     **{
         each.__name__: each
-        for each in (update, sac, planning, planning_share, buffer, memory, pong)
+        for each in (update, waiting, sac, planning, planning_share, buffer, memory, pong)
     },
     "collect": partial(rates, "collecting on {}, against `Batch.step`", *COLLECTED, "0.8×"),
     "cores": partial(rates, "two cores on {}, against one", "two", "one", "aim 1.6×"),

@@ -1,6 +1,9 @@
 """How the speed benchmarks take their times."""
 
+import json
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
 from collections.abc import Callable
@@ -19,6 +22,15 @@ def take_turns(work: dict[str, Callable[[], Any]], rounds: int) -> dict[str, flo
             function()
             seconds[name].append(time.perf_counter() - started)
     return {name: statistics.median(times) for name, times in seconds.items()}
+
+
+def whole_command(task: str, *flags: str) -> tuple[float, float]:
+    """The seconds that `hac train` takes with two threads, and its `train_seconds`."""
+    with tempfile.TemporaryDirectory() as folder:
+        words = "train", task, *flags, "--threads=2", "--out", folder, "--json"
+        started = time.perf_counter()
+        printed = subprocess.check_output([sys.executable, "-m", "hac", *words])
+        return time.perf_counter() - started, json.loads(printed)["processes"][0]["train_seconds"]
 
 
 def all_rows(task: str, threads: int = 1, **settings: Any) -> list[dict[str, Any]]:

@@ -105,8 +105,11 @@ class GymnasiumWorlds:
         return self.local if world < kept else self.helpers[world % helpers]
 
     def _would_gain_from_helpers(self) -> bool:
-        if self.seconds <= max(PATIENCE_SECONDS, WORTHWHILE_SECONDS * self.steps):
-            return False
+        slow = self.seconds > max(PATIENCE_SECONDS, WORTHWHILE_SECONDS * self.steps)
+        return slow and self.movable
+
+    @property
+    def movable(self) -> bool:
         return self.recipe.is_from(self.local.made[0].environment, MOVABLE_MODULES)
 
     def _start(self, world: int, seed: int) -> None:

@@ -45,12 +45,12 @@ def train_process(
 
 def _explain(error: OSError, folder: Path) -> str:
     if Path(str(error.filename)).is_relative_to(folder):
-        cause, mend = f"Could not write {error.filename}: {error.strerror}", "make room"
+        cause, fix = f"Could not write {error.filename}: {error.strerror}", "make room"
     else:  # not our own writing, but a task's hook, say, or a user's agent
         frame = traceback.extract_tb(error.__traceback__)[-1]
         cause = f"{type(error).__name__}: {error} ({frame.filename}, line {frame.lineno})"
-        mend = "mend that"
-    return f"{cause}. The last saved state is whole: {mend}, then run the same command to carry on."
+        fix = "fix that"
+    return f"{cause}. The last saved state is whole: {fix}, then run the same command to carry on."
 
 
 def finished_result(job: Job, num: int) -> dict[str, Any] | None:

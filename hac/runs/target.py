@@ -36,6 +36,11 @@ def next_evaluation(rows: list[Row], settings: RunSettings) -> int:
         longest_wait = max(last["steps"] // 2, round(TRAINING_STEPS_EARNING_ONE * few))
         paid_at = TRAINING_STEPS_EARNING_ONE * _spent(rows)
         earliest = max(earliest, min(paid_at, last["steps"] + longest_wait))
+    return due_from(earliest, settings)
+
+
+def due_from(earliest: int, settings: RunSettings) -> int:
+    """The first step from `earliest` on at which an evaluation could be due."""
     every = settings.evaluate_every
     return min(-(-earliest // every) * every, settings.steps)
 
@@ -61,7 +66,13 @@ def next_round(score: Score, rows: list[Row], steps: int, settings: RunSettings)
     doubt = (2 if paid else 1) * math.sqrt(played * target * (1 - target))
     if not last and target * played - score.successes >= max(doubt, 1):
         return 0
-    return min(played, len(score.reached), wanted - played)
+    return later_round(played, len(score.reached), settings)
+
+
+def later_round(played: int, most: int, settings: RunSettings) -> int:
+    """The size of the round after `played` episodes, if the evaluation goes on."""
+    wanted = max(CONFIRMING_EPISODES, settings.evaluation_episodes)
+    return min(played, most, wanted - played) if settings.until_success else 0
 
 
 def _spent(rows: list[Row]) -> int:

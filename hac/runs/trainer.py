@@ -16,11 +16,12 @@ from hac.errors import InputError, RunError
 from hac.learn import snapshot
 from hac.learn.demonstrations import Demonstrations
 from hac.learn.tally import Tally
-from hac.runs.evaluate import Score, play
+from hac.runs.bookmark import Bookmark
+from hac.runs.evaluator import Evaluator
 from hac.runs.job import Job
 from hac.runs.settings import derive_seed
 from hac.runs.stopping import Stop
-from hac.runs.target import is_final, next_evaluation, next_round
+from hac.runs.target import due_from, is_final, next_evaluation
 from hac.runs.troubles import Troubles
 from hac.settings import plain
 from hac.sim.worlds import Step, Worlds
@@ -57,16 +58,12 @@ class Trainer:
         if hasattr(self.agent, "use_threads"):
             self.agent.use_threads(threads)
         count = getattr(job.config.agent, "worlds", 1)
-        judges = min(self.settings.evaluation_episodes, task.evaluation_worlds)
         self.resources = ExitStack()
-        self.worlds, self.test_worlds = (
-            self.resources.enter_context(closing(task.worlds(size, seed, test, threads)))
-            for size, seed, test in (
-                (count, derive_seed(self.seed, "worlds"), False),
-                (judges, 0, True),
-            )
-        )
+        self.worlds = task.worlds(count, derive_seed(self.seed, "worlds"), False, threads)
+        self.resources.callback(self.worlds.close)
+        self.evaluator = self.resources.enter_context(closing(Evaluator(job, self.seed, threads)))
         self.resume = ResumeFile(job.folder.resume(num))
+        self.bookmark: Bookmark | None = None  # while training is ahead of an evaluation
         self.trackers: list[Board | Wandb] = []
         self.tally = Tally("train_return", "train_episode_steps")
         self.troubles = Troubles(task.spec)
@@ -131,24 +128,29 @@ class Trainer:
             if last and last["steps"] == self.steps and is_final(last, settings):
                 break
             until = next_evaluation(self.rows, settings)
-            if self.steps >= until:
-                if self._evaluate(stop) and listen and self._is_told_to_stop(listen):
-                    break
+            if self.steps < until:
+                self.evaluator.start_helper_if_worthwhile()
+                self._train(until, stop, watch)
+                self._save_if_due(settings.save_every)
+            elif self._evaluate(stop, report, watch, listen):
                 self._save_if_due(0.0)
-                continue
-            started = now = time.perf_counter()
-            while self.steps < until and now < started + 0.2 and not stop.signal:
-                step = self._step()
-                if watch:
-                    watch(self.worlds, self.agent, step)
-                now = time.perf_counter()
-            self.seconds["train"] += now - started
-            self._save_if_due(settings.save_every)
+            else:
+                break
         stop.heeded.set()
         if (self.steps, len(self.rows)) != (first_step, first_row):
             self._save()
         if stop.signal:
             raise KeyboardInterrupt
+
+    def _train(self, until: int, stop: Stop, watch: Watcher | None) -> None:
+        """Up to step `until`, for a moment at most."""
+        started = now = time.perf_counter()
+        while self.steps < until and now < started + 0.2 and not stop.signal:
+            step = self._step()
+            if watch:
+                watch(self.worlds, self.agent, step)
+            now = time.perf_counter()
+        self.seconds["train"] += now - started
 
     def _is_told_to_stop(self, listen: Listener) -> bool:
         try:
@@ -185,39 +187,62 @@ class Trainer:
         self.agent.reset(mask)
         self.returns[mask], self.lengths[mask] = 0, 0
 
-    def _score(self, stop: Stop) -> dict[str, Any] | None:
-        """One round of episodes, or with a success target as many as it takes to tell."""
-        count = len(self.test_worlds.state)
-        score = Score(self.task.spec, count)
-        while episodes := next_round(score, self.rows, self.steps, self.settings):
-            seed = derive_seed(self.seed, "evaluation", self.steps, score.episodes)
-            policy = self.agent.policy(count, derive_seed(seed, "policy"))
-            for step, active in play(policy, self.test_worlds, episodes, seed):
-                score.add(step, active)
-                if stop.signal:
-                    return None
-        return score.summary()
+    def _evaluate(
+        self, stop: Stop, report: Report, watch: Watcher | None, listen: Listener | None
+    ) -> bool:
+        """Add the metrics and a checkpoint, unless a signal comes first. Returns whether to go on.
 
-    def _evaluate(self, stop: Stop) -> bool:
-        """Add a row and a checkpoint, unless a signal comes first."""
-        started, weights = time.perf_counter(), self._weights()
-        summary = self._score(stop)
+        While a helper evaluates, training goes on. If the run is then to stop, that training is
+        thrown away, so the result is that of a run that waited.
+        """
+        weights, figures, fault = copy.deepcopy(self._weights()), None, None
+        counts = {"steps": self.steps, "episodes": self.episodes, "divergences": self.divergences}
+        trained = self.seconds["train"]
+        evaluation = self.evaluator.begin(self.agent, weights, self.rows, self.steps)
+        if self.evaluator.helping:
+            self._save()
+            figures = self._figures()
+            self.bookmark = Bookmark(self, self.resume.path)
+            until = due_from(self.steps + 1, self.settings)
+            try:
+                while self.steps < until and not (
+                    stop.signal or evaluation.over or evaluation.is_promising
+                ):
+                    self._train(until, stop, watch)
+                    report(self.steps, self.rows[-1])
+            except Exception as error:  # the run may yet stop short of it
+                fault = error
+        started = time.perf_counter()
+        summary = self.evaluator.finish(evaluation, stop)
         self.seconds["evaluation"] += time.perf_counter() - started
         if summary is None:
             return False
+        row = {"steps": 0, "evaluation_episodes": summary["episodes"], **summary} | counts
+        seconds = self.seconds | {"train": trained}
+        row |= {f"{name}_seconds": round(value, 3) for name, value in seconds.items()}
+        self._record(row, figures or self._figures(), weights)
+        if (listen and self._is_told_to_stop(listen)) or is_final(row, self.settings):
+            return False
+        if fault:
+            self._save()
+            raise fault
+        self.bookmark = None
+        return True
+
+    def _figures(self) -> Row:
+        """Of training, since the last call."""
+        return plain(self.tally.means() | self.agent.metrics())
+
+    def _record(self, row: Row, figures: Row, weights: snapshot.Snapshot) -> None:
         folder = self.job.folder
-        path = folder.checkpoint(self.job.agent.name, self.num, self.episodes)
-        row = {"steps": self.steps, "evaluation_episodes": summary["episodes"], **summary}
-        row |= {"episodes": self.episodes, "divergences": self.divergences, "checkpoint": path.name}
-        row |= {f"{name}_seconds": round(seconds, 3) for name, seconds in self.seconds.items()}
+        path = folder.checkpoint(self.job.agent.name, self.num, row["episodes"])
         self._write_checkpoint(path, row, weights)
-        self.rows.append(plain(row | self.tally.means() | self.agent.metrics()))
+        self.rows.append(plain(row | {"checkpoint": path.name} | figures))
         folder.write_metrics(self.num, self.rows)
         for tracker in self.trackers:
             tracker.add(self.rows[-1])
         self._prune()
         self.troubles.review(self.agent, self.rows[-1])
-        return True
 
     def _write_checkpoint(self, path: Path, row: Row, weights: snapshot.Snapshot) -> None:
         job = self.job
@@ -258,6 +283,9 @@ class Trainer:
             self._save()
 
     def _save(self) -> None:
+        if self.bookmark:
+            self.bookmark.save(self)
+            return
         started = time.perf_counter()
         self._weights()
         self.resume.save(self)

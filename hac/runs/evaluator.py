@@ -1,0 +1,140 @@
+"""Plays a run's evaluations: in this process, and once they are slow, in a helper as well."""
+
+import logging
+import os
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from hac.agents import AGENTS, find_agent
+from hac.catalog import builtin_tasks, reference
+from hac.children import Helper
+from hac.environments.worlds import GymnasiumWorlds
+from hac.errors import RunError
+from hac.learn import snapshot
+from hac.learn.snapshot import WEIGHTS, Snapshot
+from hac.runs.cores import steady_libraries
+from hac.runs.evaluate import Score, play
+from hac.runs.evaluation import Evaluation, Played
+from hac.runs.job import Job
+from hac.runs.settings import derive_seed
+from hac.runs.stopping import Stop
+from hac.store.fingerprint import fingerprint
+from hac.store.folder import Row
+
+SLOW_SECONDS = 0.5  # for one evaluation. A helper takes some seconds to start, and 300 MB
+
+
+class Judge:
+    """Plays rounds on test environments of its own. A helper is sent one before `open`."""
+
+    def __init__(self, job: Job, seed: int, threads: int) -> None:
+        self.job, self.seed, self.threads = job, seed, threads
+
+    def open(self) -> None:
+        task = self.job.task
+        count = min(self.job.config.run.evaluation_episodes, task.evaluation_worlds)
+        self.worlds = task.worlds(count, 0, True, self.threads)
+
+    def agent_with(self, weights: Snapshot) -> Any:
+        agent = self.job.build_agent(derive_seed(self.seed, "agent"), "cpu")
+        snapshot.restore(agent, weights, WEIGHTS)
+        return agent
+
+    def play(self, agent: Any, episodes: int, seed: int, unwanted: Callable[[], Any]) -> Played:
+        """A score needs no states, so they are left out. It is cut short once it is `unwanted`."""
+        policy = agent.policy(len(self.worlds.state), derive_seed(seed, "policy"))
+        none = np.zeros(0)
+        for step, active in play(policy, self.worlds, episodes, seed):
+            yield replace(step, state=none, goal=none, action=none, next_state=none), active
+            if unwanted():
+                return
+
+    def open_in_helper(self) -> None:
+        self.parent = os.getppid()
+        logging.disable()  # the trainer's own environments give the same warnings
+        if fingerprint(self.job.task) != self.job.fingerprint:
+            raise RunError("The task has been edited since the run began.")
+        self.open()
+
+    def play_in_helper(self, weights: Snapshot, episodes: int, seed: int) -> Played:
+        with steady_libraries():
+            agent = self.agent_with(weights)
+            return list(self.play(agent, episodes, seed, lambda: os.getppid() != self.parent))
+
+
+class Evaluator:
+    """The helper starts on an evaluation at `begin`, and this process joins it at `finish`.
+
+    If the helper fails, its rounds are played here, where any error of theirs is then reported.
+    """
+
+    def __init__(self, job: Job, seed: int, threads: int) -> None:
+        self.job, self.seed, self.threads = job, seed, threads
+        self.judge = Judge(job, seed, threads)
+        self.judge.open()
+        self.slow = False  # the last evaluation was
+        self.helper: Helper | None = None
+        self.thread = ThreadPoolExecutor(1)  # which waits on the helper
+        self.opening: Future[None] | None = None
+        self.helping: Future[None] | None = None  # with the present evaluation
+
+    def begin(self, agent: Any, weights: Snapshot, rows: list[Row], steps: int) -> Evaluation:
+        """If `helping`, the agent may go on learning until `finish`."""
+        score = Score(self.job.task.spec, len(self.judge.worlds.state))
+        evaluation = Evaluation(score, rows, steps, self.job.config.run, self.seed)
+        self.agent, self.helping = agent, None
+        if self.opening and self.opening.done() and not self.opening.exception():
+            self.agent = self.judge.agent_with(weights)
+            self.helping = self.thread.submit(self._help, evaluation, weights)
+        return evaluation
+
+    def _help(self, evaluation: Evaluation, weights: Snapshot) -> None:
+        assert self.helper
+        while claimed := evaluation.claim():
+            first, episodes, seed = claimed
+            evaluation.hand_in(first, self.helper.call("play_in_helper", weights, episodes, seed))
+
+    def finish(self, evaluation: Evaluation, stop: Stop) -> dict[str, Any] | None:
+        """Its score, unless a signal comes first."""
+        started = time.perf_counter()
+        while not (evaluation.over or stop.signal):
+            if self.helping and self.helping.done() and self.helping.exception():
+                self.opening, self.helping = self.helping, None
+                evaluation.claimed = evaluation.score.episodes
+            if claimed := evaluation.claim():
+                first, episodes, seed = claimed
+                played = self.judge.play(
+                    self.agent, episodes, seed, lambda: evaluation.over or stop.signal
+                )
+                evaluation.hand_in(first, list(played) if self.helping else played)
+            elif self.helping:
+                wait([self.helping], timeout=0.1)
+        self.slow = time.perf_counter() - started >= SLOW_SECONDS
+        return None if stop.signal else evaluation.score.summary()
+
+    def start_helper_if_worthwhile(self) -> None:
+        """Called when another evaluation is to come."""
+        if self.slow and self.threads > 1 and not self.helper and self._repeats_elsewhere():
+            self.helper = Helper(Judge(self.job, self.seed, self.threads))
+            self.opening = self.thread.submit(self.helper.call, "open_in_helper")
+
+    def _repeats_elsewhere(self) -> bool:
+        """Users' code may keep state outside its weights and seeds, so it stays in this process."""
+        job, worlds, name = self.job, self.judge.worlds, reference(self.job.source)
+        ours = job.agent.name in AGENTS and job.agent is find_agent(job.agent.name)
+        known = name in builtin_tasks() or name.lower().endswith(".toml")
+        if isinstance(worlds, GymnasiumWorlds) and worlds.recipe.environment == name:  # an id
+            known = worlds.movable
+        return ours and known and not job.parts and job.config.run.device == "cpu"
+
+    def close(self) -> None:
+        if self.helper:
+            self.helper.process.kill()
+            self.thread.shutdown()
+            self.helper.close()
+        self.judge.worlds.close()
