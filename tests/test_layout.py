@@ -13,6 +13,7 @@ from hac.learn import snapshot
 
 ORDER = [  # each imports only what stands before it
     *("arrays", "errors", "acting", "settings", "upgrades", "storage", "sim", "robots"),
+    "children",
     *("environments", "catalog", "registration", "agent", "learn", "hierarchy", "baselines"),
     *("agents", "store", "runs", "launch", "deploy", "display", "api", "cli"),
 ]
