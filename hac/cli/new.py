@@ -10,6 +10,8 @@ from tyro.conf import Positional
 
 from hac.cli.summaries import Outcome
 
+Kind = Literal["reach", "push", "pick", "stack", "arrange", "open", "walk", "drive", "fly", "steer"]
+
 
 @dataclass(kw_only=True)
 class New:
@@ -18,7 +20,9 @@ class New:
     # an MJCF or URDF file, or menagerie:NAME
     model: Annotated[Positional[str], tyro.conf.arg(metavar="MODEL")]
     out: Path = Path("task.toml")  # the task file to write
-    kind: Literal["reach", "push", "walk"] | None = None  # by default, read off the model
+    kind: Kind | None = None  # by default reach, walk, drive or fly, as the model suggests
+    objects: int | None = None  # how many to stack or arrange (2)
+    joint: str | None = None  # the drawer or door to open, where the scene has several
     site: str | None = None  # an arm's hand: a site, or a body. By default, the end of the arm
     json: bool = False  # print the result as one JSON object
 
@@ -26,7 +30,9 @@ class New:
         from hac.robots.new.kinds import Request
         from hac.robots.new.write import write_task
 
-        written = write_task(self.model, self.out, Request(self.kind, self.site))
+        written = write_task(
+            self.model, self.out, Request(self.kind, self.site, self.objects, self.joint)
+        )
         lines = [f"Wrote {self.out}. {written['summary']}"]
         if written["changes"]:
             lines.append(f"Wrote {written['model']}: the model, with")

@@ -177,9 +177,8 @@ def _is_of_a_base(model: mujoco.MjModel, quantity: Quantity, trunks: list[int]) 
     """A base on slides may have a body for each, and then the last is the one to name."""
     if quantity.kind != "body" or quantity.part not in (*AXES, *MOTIONS):
         return False
-    chain = lineage(model, quantity.owner)
-    plain = model.jnt_type[joints_above(model, model.body_parentid[quantity.owner])] == SLIDE
-    return quantity.owner in trunks or (bool(set(chain) & set(trunks)) and bool(plain.all()))
+    slides = model.jnt_type[joints_above(model, model.body_parentid[quantity.owner])] == SLIDE
+    return bool(set(lineage(model, quantity.owner)) & set(trunks) and slides.all())
 
 
 def _targets(

@@ -237,8 +237,8 @@ class Tabletop:
         for upper in self.on:
             if (top := wanted[upper][2]) > self.ceiling:
                 raise InputError(
-                    f"{where}: {self.objects[upper].name} would be {top:.3g} m high, and "
-                    f"the hand goes up to {self.ceiling:.3g}. Build lower, or raise the `workspace`."
+                    f"{where}: {self.objects[upper].name} would be {top:.3g} m high, and the "
+                    f"hand goes up to {self.ceiling:.3g}. Build lower, or raise the `workspace`."
                 )
         mujoco.mj_step(model, data, round(1.5 / model.opt.timestep))
         for upper, lower in self.on.items():

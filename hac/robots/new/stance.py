@@ -4,9 +4,11 @@ import mujoco
 import numpy as np
 
 from hac.arrays import Array
+from hac.errors import InputError
 from hac.robots import anatomy
 from hac.robots.anatomy import PLANE, SLIDE, joints_above, posed, solid_geoms, subtree
 from hac.robots.new import limbs
+from hac.robots.new.draft import Draft
 
 CROUCH = 0.6  # of a hanging leg's length: a higher stance is toppled by its own steps
 
@@ -18,6 +20,18 @@ def ground(model: mujoco.MjModel, data: mujoco.MjData, trunk: int) -> float:
     if len(planes):
         return float(data.geom_xpos[planes, 2].max())
     return float(anatomy.outline(model, data, subtree(model, trunk))[:, 2].min())
+
+
+def add_floor(draft: Draft, trunk: int) -> None:
+    """Unless the model has one."""
+    model = draft.model
+    if not len(solid_geoms(model, subtree(model, trunk))):
+        raise InputError(
+            f"{draft.name}: no part of {anatomy.label(model, 'body', trunk)} collides, so it has "
+            "nothing to rest on. Give its feet or its wheels collision shapes."
+        )
+    if not len(solid_geoms(model, model.body_treeid < 0)):
+        draft.add_floor(0)
 
 
 class Legs:
@@ -93,6 +107,12 @@ class Legs:
             return np.append(weights * (self._tip(data, leg) - target), 0.05 * (angles - guess))
 
         return np.asarray(least_squares(errors, guess, bounds=bounds).x.round(2))
+
+    def is_buried(self, pose: Array) -> bool:
+        """Whether anything is deeper in than soft feet are meant to sink."""
+        data = posed(self.model, qpos=pose)
+        mujoco.mj_collision(self.model, data)
+        return bool((-data.contact.dist > data.contact.solimp[:, 2] + 0.005 * self.length).any())
 
     def on_the_ground(self, pose: Array) -> Array:
         """The pose, raised or lowered until the robot just touches what is under it."""
