@@ -192,12 +192,21 @@ test.__test__ = False  # type: ignore[attr-defined]  # so that pytest does not c
 
 
 def export(
-    what: Trained, out: PathLike, *, process: int = 0, checkpoint: str | int = "best", **parts: Any
+    what: Trained,
+    out: PathLike,
+    *,
+    process: int = 0,
+    checkpoint: str | int = "best",
+    task: TaskSource | None = None,
+    **parts: Any,
 ) -> Path:
-    """Write a policy as .npz or .onnx, by the suffix of `out`. `what` is as for `load`."""
+    """Write a policy as a bundle, or as .npz or .onnx, by the suffix of `out`.
+
+    `what` is as for `load`. A bundle needs the run's `task` named again if that is Python code.
+    """
     from hac.deploy.export import export as write
 
-    return write(_find(what, process, checkpoint).path, _path(out, "out"), **parts)
+    return write(_find(what, process, checkpoint), _path(out, "out"), task, **parts)
 
 
 def record(

@@ -204,9 +204,10 @@ class Report(Command):
 
 @dataclass(kw_only=True)
 class Export(OnCheckpoint):
-    """Write a HAC policy as an .npz file for NumPy alone, or as an .onnx graph."""
+    """Write a HAC policy as a controller that runs without hac."""
 
-    out: Path  # .npz or .onnx
+    out: Path  # a new folder, for the whole controller and its scene; or an .onnx or .npz file
+    task: str | None = None  # the run's own task, if it is Python code
 
     def run(self) -> Outcome:
         return summaries.of_file(hac.export(**_flags(self)))

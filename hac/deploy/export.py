@@ -1,4 +1,4 @@
-"""A HAC policy as a file that runs without hac. docs/export.md gives both kinds."""
+"""A HAC policy as a folder or a file that runs without hac. See docs/export.md."""
 
 import json
 import logging
@@ -7,40 +7,59 @@ from typing import Any
 
 from hac import storage
 from hac.acting.navigator import AHEAD
-from hac.deploy import archive
+from hac.catalog import TaskSource, builtin_tasks
+from hac.deploy import archive, bundle
 from hac.errors import InputError, import_extra
+from hac.robots.task import MujocoTask
+from hac.runs.testing import task_for
 from hac.settings import Values, plain
-from hac.store.checkpoints import Checkpoint, find_checkpoint
+from hac.store.checkpoints import Checkpoint
 
 log = logging.getLogger("hac")
 
 
-def export(
-    what: str | Path,
-    out: str | Path,
-    process: int = 0,
-    checkpoint: str | int = "best",
-    **parts: Any,
-) -> Path:
-    suffix = Path(out).suffix.lower()
-    if suffix not in (".npz", ".onnx"):
-        raise InputError(f"{out}: an export's name must end in .npz, for NumPy, or in .onnx.")
-    found = find_checkpoint(what, process, checkpoint)
+def export(found: Checkpoint, out: str | Path, task: TaskSource | None, **parts: Any) -> Path:
+    suffix, path = Path(out).suffix.lower(), Path(out).expanduser().absolute()
+    if suffix not in ("", ".npz", ".onnx"):
+        raise InputError(
+            f"{out}: an export is a folder with no suffix, or a file that ends in .npz or .onnx."
+        )
     if found.facts.agent != "hac":
         raise InputError(f"{found.path}: only HAC policies can be exported. Use hac.load.")
-    agent, path = found.build_agent(**parts), storage.writable(out)
-    description = describe(found)
+    agent, description, roles = found.build_agent(**parts), describe(found), found.facts.spec.roles
+    if not suffix:
+        bundle.require_free(path)
+        bundle.write(agent, _with_a_scene(found, task), description, path)
+        return path
+    if suffix == ".npz" and roles and (roles.base or roles.hand):
+        raise InputError(
+            f"{out}: an .npz cannot hold a policy that grips objects or has a base of version 2. "
+            "Leave the suffix out for a bundle, which also needs no hac, or use .onnx."
+        )
     if suffix == ".npz":
         content = archive.pack(agent, json.dumps(description))
     else:
         import_extra("onnxscript", "onnx")
         from hac.deploy import graph
 
-        if agent.planner:
+        description["outside_the_graph"] = ["the state", "the step from actions to controls"]
+        if agent.settings.planner:
             _ask_for_waypoints(agent, description)
         content = graph.pack(agent, json.dumps(description))
-    storage.write_atomically(path, content)
+    storage.write_atomically(storage.writable(path), content)
     return path
+
+
+def _with_a_scene(found: Checkpoint, task: TaskSource | None) -> MujocoTask | None:
+    """The policy's task, if it is on a MuJoCo model. Format 1 did not store which were."""
+    facts = found.facts
+    may_be = facts.spec.observations == "goal" and (
+        facts.task in builtin_tasks() or facts.task.lower().endswith(".toml")
+    )
+    loaded = task_for(found, task, "export") if facts.spec.drive or task or may_be else None
+    if loaded and loaded.spec.state_shape != facts.spec.state_shape:
+        raise InputError(f"{loaded.name} has another state than {found.path} was trained on.")
+    return loaded if isinstance(loaded, MujocoTask) else None
 
 
 def describe(checkpoint: Checkpoint) -> Values:
@@ -75,9 +94,10 @@ def _numbered(name: str, count: int) -> list[str]:
 def _ask_for_waypoints(agent: Any, description: Values) -> None:
     entries = agent.settings.subgoal.entries
     description["goal"] = [f"waypoint.{description['state'][entry]}" for entry in entries]
+    description["outside_the_graph"].append("the planner")
     description["waypoint_distance"] = AHEAD * agent.settings.cell
     log.warning(
         "The planner stays outside the graph, which holds the layers below it. Give it as `goal` a "
-        "waypoint about %.3g ahead on your own route. An .npz export holds the planner too.",
+        "waypoint about %.3g ahead on your own route. A bundle holds the planner too.",
         description["waypoint_distance"],
     )

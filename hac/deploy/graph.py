@@ -6,6 +6,7 @@ import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -13,13 +14,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from hac.acting.arranging import Arrangement
 from hac.deploy.tracing import Traced
 from hac.hierarchy.agent import HAC
 
 
 def pack(agent: HAC, description: str) -> bytes:
-    graph = Graph(agent).eval()
-    sizes = agent.spec.state_size, graph.sizes[-1], len(graph.sizes) + sum(graph.sizes)
+    graph = (ObjectGraph if isinstance(agent.export(), Arrangement) else Graph)(agent).eval()
+    sizes = agent.spec.state_size, graph.goal_size, graph.memory_size
     with _quiet_exporter():
         program = torch.onnx.export(
             graph,
@@ -51,26 +53,55 @@ def _quiet_exporter() -> Iterator[None]:
         log.setLevel(level)
 
 
-class Graph(nn.Module):
-    """Memory: 1 once an episode has begun, each lower layer's attempts, then each layer's goal."""
+class Actors(nn.Module):
+    """The learned layers as they act, each with a copy of its torch actor."""
+
+    goal_size: int
+    memory_size: int
 
     def __init__(self, agent: HAC) -> None:
         super().__init__()
-        policy = agent.export()
-        self.actors = nn.ModuleList(
-            copy.deepcopy(layer.learner.tested_actor) for layer in agent.learned_layers
-        )
+        learned = agent.learned_layers
+        self.actors = nn.ModuleList(copy.deepcopy(layer.learner.tested_actor) for layer in learned)
         for parameter in self.parameters():  # the fast update's are views of one buffer
             parameter.data = parameter.data.contiguous().clone()
         self.layers = [
-            replace(layer, network=lambda inputs, actor=actor: Traced(actor(inputs.tensor)))  # type: ignore[arg-type]
-            for layer, actor in zip(policy.layers, self.actors, strict=True)
+            replace(layer.greedy, network=partial(_traced, actor))
+            for layer, actor in zip(learned, self.actors, strict=True)
         ]
+
+
+def _traced(actor: nn.Module, inputs: Any) -> Any:
+    return Traced(actor(inputs.tensor))
+
+
+class ObjectGraph(Actors):
+    """Both layers and the rules between them. Its memory is an `arranging.Memory`."""
+
+    def __init__(self, agent: Any) -> None:
+        super().__init__(agent)
+        self.whole = replace(agent.export(), layer=self.layers[0])
+        self.goal_size, self.memory_size = agent.spec.goal_size, self.whole.memory_size
+
+    def forward(self, state: Tensor, end_goal: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
+        action, after, _ = self.whole.step(
+            *(Traced(each[None]) for each in (state, end_goal, memory))
+        )
+        return action.tensor[0], after.tensor[0]
+
+
+class Graph(Actors):
+    """Memory: 1 once an episode has begun, each lower layer's attempts, then each layer's goal."""
+
+    def __init__(self, agent: HAC) -> None:
+        super().__init__(agent)
+        policy = agent.export()
         ladder, count = policy.ladder, len(self.layers)  # which leaves out any planner
         self.ladder = replace(
             ladder, spaces=ladder.spaces[:count], horizons=ladder.horizons[:count]
         )
         self.sizes = [space.size for space in self.ladder.spaces]
+        self.goal_size, self.memory_size = self.sizes[-1], count + sum(self.sizes)
 
     def forward(self, state: Tensor, end_goal: Tensor, memory: Tensor) -> tuple[Tensor, Tensor]:
         arrays: list[Any] = [Traced(each[None]) for each in (state, end_goal, memory)]

@@ -17,6 +17,8 @@ OTHERWISE: dict[str, Callable[..., Any]] = {
     "logical_and.reduce": lambda flags, axis: flags.float().amin(axis) > 0,
     "concatenate": lambda parts, axis=0: torch.cat([p for p in parts if p.numel()], axis),
     "norm": lambda values, axis, keepdims=False: values.square().sum(axis, keepdims).sqrt(),
+    "amax": lambda values, axis, keepdims=False: values.amax(axis, keepdims),
+    "amin": lambda values, axis, keepdims=False: values.amin(axis, keepdims),
     "sum": lambda values, axis, keepdims=False: values.sum(axis, keepdims),
 }
 
@@ -80,6 +82,10 @@ class Traced(NDArrayOperatorsMixin):
 
     def astype(self, kind: Any, copy: bool = True) -> "Traced":
         return Traced(self.tensor.float())
+
+    def any(self) -> bool:
+        """A graph has no branches, so what might be needed is always worked out."""
+        return True
 
     def copy(self) -> "Traced":
         return Traced(self.tensor)

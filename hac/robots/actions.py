@@ -32,7 +32,10 @@ def choose_mode(
             'none. Use mode = "offset", or `hac new`, which turns motors into servos.'
         )
     if action.mode == "hand":
-        return _hand(model, controls, period, action, where, GRASPING_LEASH if grasps else LEASH)
+        hand = _hand(model, controls, period, action, where, GRASPING_LEASH if grasps else LEASH)
+        if grasps:  # a jolt at each action would shake an object out of the fingers
+            hand.arm.lead = np.maximum(hand.arm.lead / 2, 1)
+        return hand
     mode = _offset(controls, controls.names, action, where)
     return Delta(**vars(mode)) if action.mode == "delta" else mode
 

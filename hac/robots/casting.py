@@ -158,16 +158,18 @@ class Grasping:
         palm = int(model.body_weldid[model.site_bodyid[self.site]])
         fingers = Fingers(model, palm, actuator, where, action.opening)
         for index, solid in self.solids.items():
-            if solid.width > 0.95 * fingers.span:
-                raise InputError(
-                    f"{self.name}: {self.things[index][1]} is {solid.width:.3g} m wide at its "
-                    f"narrowest, and the gripper opens {fingers.span:.3g} m. Use a smaller object."
-                )
+            solid.require_grip(fingers.span, f"{self.name}: {self.things[index][1]}")
         widths = [solid.width for solid in self.solids.values()]
         unit = float(np.mean(widths or [fingers.span / 2]))
         poses, objects = self._objects(handles, unit)
         to_world = self.data.xmat[palm].reshape(3, 3)
-        closing = self.data.site_xmat[self.site].reshape(3, 3).T @ to_world @ fingers.closing
+        # Fingers that close up and down have the heading in which they point.
+        level = min(
+            to_world @ fingers.closing,
+            to_world @ fingers.approach,
+            key=lambda way: round(abs(way[2]), 1),
+        )
+        closing = level @ self.data.site_xmat[self.site].reshape(3, 3)
         wiring = int(model.actuator_ctrladr[actuator]), int(model.actuator_outadr[actuator])
         ends = fingers.controls[[0, -1]], fingers.lengths[[0, -1]]
         senses = HandSenses(str(action.site), self.site, closing, *wiring, *ends)

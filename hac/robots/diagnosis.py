@@ -6,8 +6,8 @@ from contextlib import closing
 import mujoco
 import numpy as np
 
+from hac.acting.driving import Hand
 from hac.arrays import Array
-from hac.robots.actions import Hand
 from hac.robots.actuators import actuator_name, disabled_actuators, driven_joint
 from hac.robots.anatomy import FREE, HINGE, SLIDE, label, listed, names, posed, robot_bodies, span
 from hac.robots.contacts import describe_geom

@@ -22,6 +22,8 @@ class Fingers:
         controls, lengths: (SAMPLES,) of the actuator, from shut to open.
         gaps, middles: (SAMPLES,) between the fingertips, and (SAMPLES, 3) the point half way.
         approach, closing: (3,) the directions in which the fingers point, and close.
+        poses: (SAMPLES, nq) of the model.
+        tip_bodies: one that `closing` points to, and one that faces it.
         span: the widest gap at which the tips still face each other.
     """
 
@@ -56,7 +58,22 @@ class Fingers:
                 self.lengths[::-1],
                 clouds[::-1],
             )
+            poses = poses[::-1]
+        self.poses = np.array(poses)
         self._measure(clouds)
+        ends = [self._outermost(self.roots[side]) if side >= 0 else palm for side in sides]
+        self.tip_bodies = ends[0], ends[self.sides.index(False)]
+
+    def _outermost(self, root: int) -> int:
+        """The jointed body of a finger that reaches furthest."""
+        model, data = self.model, posed(self.model, qpos=self.poses[0])
+        way = data.xmat[self.palm].reshape(3, 3) @ self.approach
+        return max(
+            np.unique(model.body_weldid[subtree(model, root)]).tolist(),
+            key=lambda body: (body_points(model, data, model.body_weldid == body) @ way).max(
+                initial=-np.inf
+            ),
+        )
 
     def _work(
         self, actuator: int, ends: tuple[float, float] | None
@@ -99,7 +116,7 @@ class Fingers:
         self.closing = self.closing - self.closing @ self.approach * self.approach
         self.closing /= np.linalg.norm(self.closing)
         opened = np.array([each.mean(axis=0) @ self.closing for each in tips[-1]])
-        ours = (opened > (opened.max() + opened.min()) / 2).tolist()  # the first finger's side
+        self.sides = ours = (opened > (opened.max() + opened.min()) / 2).tolist()
         gaps, middles, fronts = [], [], []
         for each in tips:
             near, far = (

@@ -130,7 +130,7 @@ def assemble(
                 _add_walls(loaded, model, maze, f"{task}: [maze]")
             loaded.add_text(name=ADDED, data=wanted)
             model = _extend_keyframes(loaded, compile_spec(loaded, where), model)
-    elif (boxes or maze) and _added(loaded) != wanted:
+    elif (boxes or maze) and text_of(loaded, ADDED) != wanted:
         raise InputError(
             f"{where} is compiled, so boxes and walls cannot be added to it. "
             "Give its MJCF file, or an MjSpec."
@@ -147,8 +147,8 @@ def assemble(
     return spec, model
 
 
-def _added(model: mujoco.MjModel) -> str | None:
-    index = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_TEXT, ADDED)
+def text_of(model: mujoco.MjModel, name: str) -> str | None:
+    index = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_TEXT, name)
     if index < 0:
         return None
     return str(model.text_data[model.text_adr[index] :][: model.text_size[index] - 1].decode())

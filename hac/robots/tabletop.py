@@ -26,7 +26,7 @@ class Solid:
     Attributes:
         centre, half: (3,) of a box around it, in its own frame.
         below, above: how far it reaches from its origin, and `radius` how far sideways.
-        width: the least that fingers can take it by from above.
+        width: the least that fingers can take it by from above, along the bearing `narrow`.
     """
 
     body: int
@@ -36,6 +36,7 @@ class Solid:
     above: float
     radius: float
     width: float
+    narrow: float
     round: bool
 
     @classmethod
@@ -49,7 +50,16 @@ class Solid:
         box = (own.max(axis=0) + own.min(axis=0)) / 2, np.ptp(own, axis=0) / 2
         reach = -cloud[:, 2].min(), cloud[:, 2].max(), np.linalg.norm(cloud[:, :2], axis=1).max()
         is_round = bool(widths.max() < 1.1 * widths.min())
-        return cls(body, *box, *map(float, reach), float(widths.min()), is_round)  # type: ignore[call-arg, arg-type]
+        return cls(
+            body, *box, *map(float, reach), float(widths.min()), turns[widths.argmin()], is_round
+        )  # type: ignore[call-arg, arg-type]
+
+    def require_grip(self, span: float, who: str) -> None:
+        if self.width > 0.92 * span:
+            raise InputError(
+                f"{who} is too wide for the gripper: {self.width:.3g} m at its narrowest, where "
+                f"the fingers open {span:.3g} m. Use a smaller object."
+            )
 
 
 def read_on(on: Mapping[str, str], names: list[str], where: str) -> dict[int, int]:
@@ -108,6 +118,14 @@ class Tabletop:
         self.resting = np.zeros((model.ngeom + 1,) * 2, bool)  # what touches by design
         self.resting[tuple(data.contact.geom.T)] = True
         self.resting[self.hand] = self.hand
+        ours = [solid.body for solid in self.solids.values()]
+        clutter = [  # loose bodies that are no part of the goal
+            (*data.xpos[body, :2], np.linalg.norm(cloud[:, :2] - data.xpos[body, :2], axis=1).max())
+            for body in np.flatnonzero(~robot).tolist()
+            if body not in ours and free_joint(model, body) is not None
+            if len(cloud := body_points(model, data, subtree(model, body)))
+        ]
+        self.clutter = np.reshape(clutter, (-1, 3))
 
     def _address(self, index: int) -> int:
         return int(self.model.jnt_qposadr[free_joint(self.model, self.solids[index].body)])
@@ -131,7 +149,11 @@ class Tabletop:
                 ]
             )
             ends = np.reshape([*ranges.values()], (-1, 2, 2))
-            if (places := scatter(ends, self._room([*ranges], share), taken, random)) is not None:
+            if (
+                places := scatter(
+                    ends, self._room([*ranges], share), np.vstack([taken, self.clutter]), random
+                )
+            ) is not None:
                 return dict(zip(ranges, places, strict=True))
         return None
 

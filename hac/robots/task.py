@@ -24,7 +24,7 @@ from hac.robots.diagnosis import diagnose
 from hac.robots.disturbances import pushed_dofs
 from hac.robots.failures import Failures
 from hac.robots.layout import as_table, lay_out
-from hac.robots.model import ModelSource, build
+from hac.robots.model import ModelSource, assemble, build, text_of
 from hac.robots.motion import Motion
 from hac.robots.parts import Action, Box, Maze, Randomise, read_part
 from hac.robots.quantities import Reader, joint_entries
@@ -33,6 +33,7 @@ from hac.robots.starts import MazeStart, Ranges
 from hac.robots.variation import StartHook, Variation, direct_changes, require_scalable
 from hac.robots.worlds import MujocoWorlds
 from hac.sim.goals import GoalSpace
+from hac.sim.physics import SOURCE
 from hac.sim.spec import Spec
 from hac.sim.task import Findings, Task, TaskOptions
 from hac.sim.worlds import Worlds
@@ -85,15 +86,27 @@ class MujocoTask(Task):
     senses: Table | None = None
     handles: Mapping[str, str] | None = None
     cast: Cast | None = field(default=None, repr=False)  # `laid_out` fills it in
+    source: ModelSource | None = field(default=None, repr=False)  # of a `model` that it compiled
 
     def __getstate__(self) -> dict[str, Any]:
         """For worker processes. An MjSpec cannot be pickled, so it goes compiled."""
         state = {name: value for name, value in vars(self).items() if name != "rules"}
-        return state | ({"model": self.compiled} if isinstance(self.model, mujoco.MjSpec) else {})
+        return (
+            state
+            | {"source": None}
+            | ({"model": self.compiled} if isinstance(self.model, mujoco.MjSpec) else {})
+        )
 
     @cached_property
     def compiled(self) -> mujoco.MjModel:
-        return build_model(self.model, self.boxes, self.maze, self.name)
+        return build(self.model, *_checked(self.boxes, self.maze, self.name), self.name)
+
+    def described(self) -> mujoco.MjSpec | None:
+        """The scene with its boxes and walls, unless the task has it only in compiled form."""
+        source = self.model if self.source is None else self.source
+        if isinstance(source, mujoco.MjModel) and (text := text_of(source, SOURCE)):
+            source = mujoco.MjSpec.from_string(text)
+        return assemble(source, *_checked(self.boxes, self.maze, self.name), self.name)[0]
 
     @property
     def spec(self) -> Spec:
@@ -124,7 +137,7 @@ class MujocoTask(Task):
         if isinstance(self.goal, GoalSpace) and self.states_roles and not self.cast:
             plain = self.observe is positions_and_velocities and not (self.subgoal or self.maze)
             if plain and (table := as_table(self, self.compiled)):
-                task = replace(self, goal=table, model=self.compiled)
+                task = replace(self, goal=table)
             elif self.on or self.released or self.senses or self.handles:
                 raise InputError(
                     f"{self.name}: `on`, `released`, `senses` and `handles` need to know what the "
@@ -134,7 +147,9 @@ class MujocoTask(Task):
             return task
         if not isinstance(task.goal, Mapping):
             raise InputError(f"{self.name}: `goal` is a table or a hac.GoalSpace.")
-        return replace(task, model=task.compiled, **lay_out(task, task.compiled, task.key))
+        return replace(
+            task, model=self.compiled, source=self.model, **lay_out(task, self.compiled, self.key)
+        )
 
     @cached_property
     def rules(self) -> Rules:
@@ -170,6 +185,8 @@ class MujocoTask(Task):
             describe(mode, period, action),
             cast and cast.roles(spec.state_names),
         )
+        if drivetrain.clock:  # the radians that it gains with each action
+            spec.drive.details["clock"] = drivetrain.clock
         if steers := bool(spec.roles and spec.roles.base and spec.roles.base.steers):
             spec.ends_at_goal = False
         return Rules(
@@ -326,9 +343,9 @@ class MujocoTask(Task):
         return Motion(worlds)
 
 
-def build_model(
-    source: ModelSource, boxes: Sequence[Table], maze: Table | None, name: str
-) -> mujoco.MjModel:
+def _checked(
+    boxes: Sequence[Table], maze: Table | None, name: str
+) -> tuple[list[Box], Maze | None]:
     checked = [read_part(box, Box, f"{name}: [[box]] {n}") for n, box in enumerate(boxes, 1)]
     walls = None if maze is None else read_part(maze, Maze, f"{name}: [maze]")
-    return build(source, checked, walls, name)
+    return checked, walls

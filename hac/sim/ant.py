@@ -7,7 +7,7 @@ import numpy as np
 
 from hac.arrays import Array
 from hac.sim.goals import GoalSpace
-from hac.sim.physics import GYMNASIUM_MODELS
+from hac.sim.physics import GYMNASIUM_MODELS, SOURCE
 
 STANDING = np.array([0, 0, 0.55, 1, 0, 0, 0, 0, 1, 0, -1, 0, -1, 0, 1])  # qpos
 
@@ -33,6 +33,7 @@ def ant_model(
             conaffinity=1,  # with the file's default of 0, the ant walks through
             rgba=[0.4, 0.43, 0.49, 1],
         )
+    spec.add_text(name=SOURCE, data=spec.to_xml())
     return spec.compile()
 
 

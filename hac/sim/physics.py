@@ -9,6 +9,7 @@ import mujoco
 
 GYMNASIUM_MODELS = Path(gymnasium.__file__).parent / "envs" / "mujoco" / "assets"
 
+SOURCE = "hac.source"  # a text in which a compiled model may keep its MJCF, for exports
 # Handing a world that steps faster than this to another core costs more than it saves.
 WORTHWHILE_SECONDS = 3e-4
 

@@ -25,7 +25,7 @@ MARKER = 0.03  # metres: a link that is no larger only marks a place
 SENSOR_WORDS = ("cam", "optical", "imu", "sensor", "lidar")
 
 
-def _wrists(draft: Draft) -> list[int]:
+def wrists(draft: Draft) -> list[int]:
     """The last body of each arm, before its fingers."""
     model, data = draft.model, posed(draft.model)
 
@@ -59,19 +59,19 @@ def find_hand(draft: Draft, asked: str | None) -> tuple[int, str]:
         if not robot[found if is_body else model.site_bodyid[found]]:
             raise InputError(f"{draft.name}: --site {asked} is not on a part that the robot moves.")
         return _add_site(draft, found) if is_body else (found, "as --site asked")
-    wrists = _wrists(draft)
-    if len(wrists) > 1:
-        sites = [site for wrist in wrists for site in hand_sites(model, subtree(model, wrist))]
+    ends = wrists(draft)
+    if len(ends) > 1:
+        sites = [site for wrist in ends for site in hand_sites(model, subtree(model, wrist))]
         choices = [model.site(site).name for site in sites]
-        choices = choices or [label(model, "body", wrist) for wrist in wrists]
+        choices = choices or [label(model, "body", wrist) for wrist in ends]
         raise InputError(
-            f"{draft.name} has {len(wrists)} limbs that might be the arm. Name its hand with "
+            f"{draft.name} has {len(ends)} limbs that might be the arm. Name its hand with "
             f"--site, as a site or a body: {', '.join(choices)}."
         )
-    if not (sites := hand_sites(model, model.body_weldid == wrists[0])):
-        return _add_site(draft, _tool_frame(model, wrists[0]))
+    if not (sites := hand_sites(model, model.body_weldid == ends[0])):
+        return _add_site(draft, _tool_frame(model, ends[0]))
     data = posed(model)
-    distances = np.linalg.norm(data.site_xpos[sites] - data.xpos[wrists[0]], axis=1)
+    distances = np.linalg.norm(data.site_xpos[sites] - data.xpos[ends[0]], axis=1)
     return sites[distances.argmax()], "the site at the end of the arm"
 
 

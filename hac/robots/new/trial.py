@@ -5,8 +5,8 @@ from contextlib import closing
 
 import numpy as np
 
+from hac.acting.driving import Delta, Offset
 from hac.arrays import Array
-from hac.robots.actions import Delta, Offset
 from hac.robots.actuators import actuator_name, actuators_of, find_trunks
 from hac.robots.anatomy import HINGE, hand_sites, joints_above, label, robot_bodies
 from hac.robots.limits import spell

@@ -1,0 +1,72 @@
+"""`python controller.py GOAL…`: runs a bundle in its own scene."""
+
+import argparse
+import time
+from contextlib import ExitStack
+
+import mujoco
+import numpy as np
+
+from ..arrays import Array
+from ..errors import InputError
+from .controller import Controller
+
+
+def main(controller: Controller) -> None:
+    about = controller.description
+    parser = argparse.ArgumentParser(
+        description=f"Run the policy for {about['task']} in its scene."
+    )
+    parser.add_argument(
+        "goal", nargs="*", type=float, help=" ".join(about["goal"]).replace("%", "%%")
+    )
+    parser.add_argument("--seconds", type=float, help="by default, until it has reached the goal")
+    parser.add_argument("--show", action="store_true", help="watch it in a window")
+    arguments = parser.parse_args()
+    if not controller.robot:
+        parser.error("a policy for a Gymnasium environment has no scene. See README.md.")
+    goal = np.array(arguments.goal or about["example_goal"])
+    try:
+        achieved, seconds = run(controller, goal, arguments.seconds, arguments.show)
+    except InputError as error:
+        parser.error(str(error))
+    there = controller.contents.space.reached(achieved, goal)
+    print(f"After {seconds:.3g} s it {'has reached' if there else 'is short of'} the goal:")
+    for name, got, wanted in zip(about["goal"], achieved, goal, strict=True):
+        print(f"  {name} = {got:.3f}, for {wanted:.3f}")
+
+
+def run(
+    controller: Controller, goal: Array, seconds: float | None, show: bool
+) -> tuple[Array, float]:
+    """Returns what is achieved at the end (G,), and when that is."""
+    robot, space, about = controller.robot, controller.contents.space, controller.description
+    assert robot
+    model, data = robot.model, mujoco.MjData(robot.model)
+    mujoco.mj_resetDataKeyframe(model, data, model.key("start").id)
+    controller.reset()
+    held, limit = 0, seconds
+    with ExitStack() as stack:
+        if show:
+            from mujoco import viewer
+
+            window = stack.enter_context(viewer.launch_passive(model, data))
+        while limit is None or data.time < limit:
+            data.ctrl[:] = controller.step(controller.read(model, data), goal)
+            mujoco.mj_step(model, data, controller.substeps)
+            achieved = space.project(robot.sense(model, data))
+            if limit is None:  # a goal beyond those of training gets longer
+                spans = space.distance(achieved, goal) / max(
+                    space.distance(*space.bounds) / 2, 1e-9
+                )
+                far = spans if np.isinf(controller.contents.limits).any() else 0
+                limit = about["episode_seconds"] * max(far, 1)
+            held = (held + 1) * bool(space.reached(achieved, goal))
+            if seconds is None and about["hold"] and held >= about["hold"]:
+                break
+            if show:
+                window.sync()
+                time.sleep(controller.period)
+                if not window.is_running():
+                    break
+    return space.project(robot.sense(model, data)), float(data.time)

@@ -1,0 +1,142 @@
+"""Between a robot and a policy: from readings to the state, and from actions to controls."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import mujoco
+import numpy as np
+from mujoco.batch import Batch
+
+from ..arrays import Array
+from ..errors import InputError
+from .driving import Driver, Drivetrain
+
+PHYSICS = int(mujoco.mjtState.mjSTATE_INTEGRATION)
+FORMS: dict[str, Callable[[Array], Array]] = {
+    "itself": lambda values: values,
+    "cosine": np.cos,
+    "sine": np.sin,
+    "wrapped": lambda values: np.pi - (np.pi - values) % (2 * np.pi),
+    "remainder": lambda values: np.fmod(values, 2 * np.pi),
+}
+
+
+@dataclass
+class Recognised:
+    """A Python hook, as far as its entries are each one number of the simulation, simply changed.
+
+    For each: the field of the batch, or "" if there is none; an index into it; one of the `FORMS`;
+    and the limits (2, n) that it is clipped to.
+    """
+
+    fields: list[str]
+    indices: list[int]
+    forms: list[str]
+    limits: Array
+
+    def __call__(self, batch: Batch) -> Array:
+        values = np.full((batch.nsim, len(self.fields)), np.nan)
+        for entry, (field, index) in enumerate(zip(self.fields, self.indices, strict=True)):
+            if field:
+                column = getattr(batch, field).reshape(batch.nsim, -1)[:, index]
+                values[:, entry] = FORMS[self.forms[entry]](column)
+        return values.clip(*self.limits)
+
+
+@dataclass
+class Wiring:
+    """Attributes:
+    scene: the name of the model's file.
+    observe, achieve: the first and the last entries of the state. Before the last come any
+        `act`, and before that `unread` entries, which only training needs.
+    sources: for each reading, its index in qpos, qvel and the state, side by side.
+    copies: (2, n) entries of the state, and the readings that they are.
+    computed: the entries that follow from the readings by the model's kinematics.
+    """
+
+    scene: str
+    observe: Callable[[Batch], Array]
+    achieve: Callable[[Batch], Array]
+    unread: int
+    sees_activations: bool
+    drivetrain: Drivetrain
+    sources: Array
+    copies: Array
+    computed: Array
+
+    def sense(self, batch: Batch) -> Array:
+        """The state (N, S), with zeros for all that is remembered."""
+        unread, past = (
+            np.zeros((batch.nsim, n)) for n in (self.unread, len(self.drivetrain.names))
+        )
+        activations = [batch.act] * self.sees_activations
+        return np.hstack([self.observe(batch), unread, *activations, past, self.achieve(batch)])
+
+
+class Robot:
+    """One robot's wiring at work. It has a simulation of its own, for kinematics alone."""
+
+    def __init__(self, wiring: Wiring, folder: Path) -> None:
+        self.wiring, self.scene = wiring, folder / wiring.scene
+        kind = mujoco.MjModel
+        read = kind.from_binary_path if self.scene.suffix == ".mjb" else kind.from_xml_path
+        self.model = model = read(str(self.scene))
+        self.batch, self.probe = Batch(model, 1, 1), Batch(model, 1, 1)
+        self.driver = Driver(wiring.drivetrain, self.batch)
+        with np.errstate(all="ignore"):  # a computed field is zero until it has been asked for
+            self.size = wiring.sense(self.batch).shape[1]
+            wiring.sense(self.probe)
+            last = self.size - wiring.achieve(self.batch).shape[1]
+        self.past = slice(last - len(wiring.drivetrain.names), last)
+        self.joints = np.zeros(model.nq + model.nv)
+        self.of_joints = np.flatnonzero(wiring.sources < len(self.joints))
+        self.checked: mujoco.MjModel | None = None
+        self.reset()
+
+    def reset(self) -> None:
+        self.begun, self.joints[: self.model.nq] = False, self.model.qpos0
+        self.batch.ctrl[:] = self.driver.mode.controls.given
+
+    def sense(self, model: mujoco.MjModel, data: mujoco.MjData) -> Array:
+        """The whole state (S,) of someone's simulation, less what is remembered."""
+        if model is not self.checked:
+            self._require_like(model)
+        mujoco.mj_getState(model, data, self.probe.state[0], PHYSICS)
+        self.probe.forward()
+        return np.asarray(self.wiring.sense(self.probe)[0])
+
+    def read(self, model: mujoco.MjModel, data: mujoco.MjData) -> Array:
+        return np.concatenate([data.qpos, data.qvel, self.sense(model, data)])[self.wiring.sources]
+
+    def _require_like(self, model: mujoco.MjModel) -> None:
+        for field in ("jnt_type", "actuator_trnid", "actuator_biastype", "actuator_actnum"):
+            if not np.array_equal(getattr(model, field), getattr(self.model, field)):
+                raise InputError(
+                    f"This model's {'joints' if 'jnt' in field else 'actuators'} are not those "
+                    f"that the policy was trained with. Load {self.scene}."
+                )
+        self.checked = model
+
+    def state(self, readings: Array) -> Array:
+        """(1, S). The entries that the policy does not use are zero."""
+        wiring, batch, count = self.wiring, self.batch, self.model.nq
+        state = np.zeros((1, self.size))
+        if len(wiring.computed) or self.driver.mode.derived or not self.begun:
+            self.joints[wiring.sources[self.of_joints]] = readings[self.of_joints]
+            batch.qpos[0], batch.qvel[0] = self.joints[:count], self.joints[count:]
+            batch.forward(stage=mujoco.mjtStage.mjSTAGE_VEL)
+        if not self.begun:
+            self.driver.begin(np.zeros(1, int))
+            self.begun = True
+        if len(wiring.computed):
+            state[:, wiring.computed] = wiring.sense(batch)[:, wiring.computed]
+        state[0, wiring.copies[0]] = readings[wiring.copies[1]]
+        state[:, self.past] = np.hstack(self.driver.observe())
+        return state
+
+    def controls(self, actions: Array) -> Array:
+        """(nu,) for one world's actions (1, A)."""
+        self.driver.apply(actions)
+        servos = self.driver.mode.controls
+        return np.asarray(self.batch.ctrl[0].clip(servos.low, servos.high))

@@ -1,0 +1,165 @@
+"""A policy as a folder that runs with NumPy and MuJoCo alone. docs/export.md lists its files."""
+
+import json
+import shutil
+import tempfile
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from hac.acting import packing
+from hac.acting.arranging import Arrangement
+from hac.acting.controller import Contents
+from hac.acting.layer import Perceptron
+from hac.acting.observations import Observations
+from hac.deploy.manual import manual
+from hac.deploy.readings import Reading, control_units, describe, wire
+from hac.errors import InputError
+from hac.robots.actuators import servo_gains
+from hac.robots.copying import write_scene
+from hac.robots.task import MujocoTask
+from hac.runs.testing import run_test
+from hac.settings import Values
+from hac.sim.spec import Spec
+
+PACKAGE = Path(__file__).resolve().parent.parent
+RUNTIME = "hac_runtime"
+MEASURED_EPISODES = 20
+CONTROLLER = f'''"""From sensor readings to motor commands. README.md says how to use it."""
+
+import sys
+from pathlib import Path
+
+FOLDER = Path(__file__).resolve().parent
+sys.path.insert(0, str(FOLDER))
+
+from {RUNTIME}.acting.controller import Controller
+from {RUNTIME}.errors import InputError
+
+__all__ = ["Controller", "InputError"]
+
+if __name__ == "__main__":
+    from {RUNTIME}.acting.demonstration import main
+
+    main(Controller(FOLDER))
+'''
+
+
+def require_free(out: Path) -> None:
+    if out.exists() or out.is_symlink():
+        raise InputError(f"{out} is there already. Remove it, or give another --out.")
+
+
+def write(agent: Any, task: MujocoTask | None, about: Values, out: Path) -> None:
+    """`about` is the description that every export has. Without a task, there is no scene."""
+    policy = agent.export()
+    layers = [policy.layer] if isinstance(policy, Arrangement) else policy.layers
+    if not all(isinstance(layer.network, Perceptron) for layer in layers):
+        raise InputError("A bundle holds actors of Linear and ReLU alone. Export to .onnx.")
+    beside = next(parent for parent in out.parents if parent.exists())
+    try:
+        with tempfile.TemporaryDirectory(prefix=f".{out.name}.", dir=beside) as scratch:
+            (folder := Path(scratch, "bundle")).mkdir()
+            _fill(folder, agent, policy, task, about)
+            out.parent.mkdir(parents=True, exist_ok=True)
+            require_free(out)
+            folder.rename(out)
+    except OSError as error:
+        raise InputError(f"{out}: cannot be written: {error.strerror}.") from error
+
+
+def _fill(folder: Path, agent: Any, policy: Any, task: MujocoTask | None, about: Values) -> None:
+    spec: Spec = task.spec if task else agent.spec
+    assert spec.goal
+    contents = Contents(policy, spec.goal, _limits(spec, policy, bool(task)), None, None)
+    description = {"task": about["task"], "control_period": None, "substeps": None}
+    if task:
+        scene, example = _write_scene(task, folder)
+        contents.wiring, readings, unknown = wire(task.rules, policy.reads(), scene)
+        goal = [describe(task.compiled, name) for name in spec.goal_names]
+        description |= _of_the_robot(task) | {"scene": scene, "example_goal": example}
+        description |= {"unknown_readings": unknown}
+        description["measured"] = run_test(agent, task, MEASURED_EPISODES, seed=0)
+    else:
+        fields = Observations.__dataclass_fields__
+        contents.observations = Observations(**{name: getattr(spec, name) for name in fields})
+        readings, goal = (
+            [describe(None, name) for name in about[key]] for key in ("state", "goal")
+        )
+        ranges = np.transpose([spec.action_low, spec.action_high]).tolist()
+        description |= {"controls": about["action"], "control_ranges": ranges}
+    description |= _listed("readings", "reading", readings) | _listed("goal", "goal", goal)
+    description["needs_more_than_onboard"] = [each.name for each in readings if not each.onboard]
+    description["goal_bounds"] = np.transpose(spec.goal.bounds).tolist()
+    description["goal_unbounded"] = np.isinf(contents.limits[1]).tolist()
+    packing.save(folder / "policy.npz", contents)
+    (folder / "description.json").write_text(json.dumps(description, indent=1) + "\n")
+    (folder / "README.md").write_text(manual(description), "utf-8")
+    (folder / "controller.py").write_text(CONTROLLER)
+    for source in [
+        *(PACKAGE / "acting").rglob("*.py"),
+        PACKAGE / "arrays.py",
+        PACKAGE / "errors.py",
+    ]:
+        (copy := folder / RUNTIME / source.relative_to(PACKAGE)).parent.mkdir(
+            parents=True, exist_ok=True
+        )
+        shutil.copyfile(source, copy)
+    (folder / RUNTIME / "__init__.py").write_text('"""The code that hac acts with, copied."""\n')
+
+
+def _listed(field: str, each: str, entries: list[Reading]) -> Values:
+    names, units, frames, _ = map(list, zip(*entries, strict=True)) if entries else ([],) * 4
+    return {field: names, f"{each}_units": units, f"{each}_frames": frames}
+
+
+def _limits(spec: Spec, policy: Any, known: bool) -> np.ndarray:
+    """Of goals (2, G). Those of an environment are `known` only from a sample."""
+    assert spec.goal
+    space = spec.goal
+    margin = space.tolerance + (not known) * 0.25 * np.ptp(space.bounds, axis=0)
+    limits = np.array([space.bounds[0] - margin, space.bounds[1] + margin])
+    if not isinstance(policy, Arrangement) and (policy.ladder.roams or policy.map):
+        base = spec.roles.base if spec.roles else None
+        for entry, axis in enumerate(base.goal if base else "xy"):
+            limits[:, entry] = limits[0, entry] if axis == "z" else -np.inf, np.inf
+    return limits
+
+
+def _write_scene(task: MujocoTask, folder: Path) -> tuple[str, list[float]]:
+    """Its keyframe `start` is that of one episode. Returns the file's name, and that one's goal."""
+    with closing(task.worlds(1, seed=0, test=True)) as worlds:
+        fields = {"qpos": "qpos", "qvel": "qvel", "act": "act", "ctrl": "ctrl"}
+        fields |= {"mpos": "mocap_pos", "mquat": "mocap_quat"}
+        start = {key: getattr(worlds.batch, name)[0].ravel().copy() for key, name in fields.items()}
+        goal = worlds.goal[0].round(4).tolist()
+    if (spec := task.described()) is None:
+        raise InputError(
+            f"{task.name}: its `model` is compiled, and a bundle holds its scene as MJCF. Give the "
+            "task the model's file or its MjSpec, and name that task with --task."
+        )
+    if (key := spec.key("start")) is not None:
+        key.name = "start of the model"
+    spec.add_key(name="start", **start)
+    write_scene(spec, folder)
+    mujoco.MjModel.from_xml_path(str(folder / "scene.xml"))  # better to fail here than there
+    return "scene.xml", goal
+
+
+def _of_the_robot(task: MujocoTask) -> Values:
+    rules, controls = task.rules, task.rules.mode.controls
+    period = rules.substeps * rules.model.opt.timestep
+    gains = [servo_gains(rules.model, actuator) for actuator in controls.actuator]
+    return {
+        "control_period": period,
+        "substeps": rules.substeps,
+        "episode_seconds": rules.max_steps * period,
+        "hold": 0 if rules.steers else rules.hold * (3 if rules.tabletop else 1),
+        "controls": controls.names,
+        "control_units": control_units(rules),
+        "control_ranges": np.column_stack([controls.low, controls.high]).tolist(),
+        "servo_gains": [each and {"kp": float(each[1]), "kv": float(each[2])} for each in gains],
+    }

@@ -1,0 +1,222 @@
+"""Works out what a robot must measure for a policy, and what each of those numbers is."""
+
+import itertools
+from collections.abc import Callable
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+from mujoco.batch import Batch
+
+from hac.acting.driving import Delta, Hand
+from hac.acting.sensing import AXES, BaseSenses, Reader
+from hac.acting.wiring import FORMS, Recognised, Wiring
+from hac.arrays import Array
+from hac.robots.actuators import driven_joint, find_trunks, is_motor, servo_gains
+from hac.robots.anatomy import BALL, FREE, HINGE, label, robot_bodies
+from hac.robots.rules import Rules
+
+FIELDS = ("qpos", "qvel", "xpos", "site_xpos", "geom_xpos", "xipos", "xquat", "sensordata", "act")
+QUATERNION = "quaternion, in the order w, x, y, z"
+HEADING = "the heading's: x ahead, z up"
+
+
+class Reading(NamedTuple):
+    name: str
+    unit: str
+    frame: str
+    onboard: bool  # the robot's own sensors give it
+
+
+def wire(rules: Rules, used: list[int], scene: str) -> tuple[Wiring, list[Reading], list[str]]:
+    """For a policy that reads the `used` entries. Last, the readings that only a hook can give."""
+    model, names = rules.model, rules.spec.state_names
+    hooks = [_as_data(model, hook) for hook in (rules.observe, rules.achieve)]
+    none, joints = np.zeros(0, int), model.nq + model.nv
+    shape = int(bool(rules.tabletop)), rules.sees_activations, rules.drivetrain
+    wiring = Wiring(scene, *hooks, *shape, none, none, none)  # type: ignore[call-arg, arg-type]
+    depends, same, outside, unknown = _probe(model, wiring.sense)
+    senses = [each for each in getattr(rules.observe, "senses", []) if isinstance(each, BaseSenses)]
+    direct = {name for each in senses for name in each.names}
+    entries = sorted({entry % len(names) for entry in used})
+    entries = [entry for entry in entries if names[entry] not in rules.drivetrain.names]
+    needed, copies, computed = set(_for_the_mode(rules)), {}, []
+    for entry in entries:
+        if names[entry] in direct or names[entry].startswith("sensor.") or outside[entry]:
+            copies[entry] = joints + names.index(names[entry])
+        elif same[entry] >= 0:
+            copies[entry] = int(same[entry])
+        else:
+            computed.append(entry)
+            needed |= set(np.flatnonzero(depends[entry]).tolist())
+    sources = sorted(needed | set(copies.values()))
+    wiring.sources, wiring.computed = np.array(sources, int), np.array(computed, int)
+    wiring.copies = np.array([[*copies], [sources.index(each) for each in copies.values()]], int)
+    of_joints, kind = _joint_readings(model), rules.spec.roles and rules.spec.roles.base
+    readings = [
+        of_joints[source]
+        if source < joints
+        else describe(model, names[source - joints], kind and kind.kind)
+        for source in sources
+    ]
+    return wiring, readings, [names[entry] for entry in entries if unknown[entry]]
+
+
+def _shaken(model: mujoco.MjModel, count: int, size: float | Array) -> Batch:
+    batch, random = Batch(model, count, 1), np.random.default_rng(0)
+    batch.expand("opt.disableflags")[:] |= int(mujoco.mjtDisableBit.mjDSBL_CONSTRAINT)
+    for field in ("qpos", "qvel", "act", "mocap_pos"):
+        values = getattr(batch, field).reshape(count, -1)
+        getattr(batch, field)[:] += (size * random.normal(size=values.shape)).reshape(
+            getattr(batch, field).shape
+        )
+    return batch
+
+
+def _evaluate(batch: Batch, hook: Callable[[Batch], Array]) -> Array:
+    with np.errstate(all="ignore"):
+        hook(batch)  # a computed field is zero until the pass after its first use
+        batch.forward()
+        return np.array(hook(batch), float)
+
+
+def _as_data(model: mujoco.MjModel, hook: Callable[[Batch], Array]) -> Reader | Recognised:
+    """A bundle carries no code of the user's, so a hook is recognised by what it gives."""
+    if isinstance(hook, Reader):
+        return hook
+    batch = _shaken(model, 96, np.repeat([0.05, 1, 30], 32)[:, None])
+    given = _evaluate(batch, hook)
+    found = Recognised(
+        [""] * given.shape[1],
+        [0] * given.shape[1],
+        ["itself"] * given.shape[1],
+        np.tile([[-np.inf], [np.inf]], given.shape[1]),
+    )
+    for field, form, clips in itertools.product(FIELDS, FORMS, (False, True)):
+        known = FORMS[form](
+            _evaluate(batch, lambda batch, field=field: getattr(batch, field).reshape(96, -1))
+        )  # type: ignore[misc]
+        for entry in (entry for entry, name in enumerate(found.fields) if not name):
+            values = given[:, entry, None]
+            # A limit shows as a value that comes up again and again.
+            ends = [
+                end if clips and (values == end).sum() > 1 else far
+                for end, far in ((values.min(), -np.inf), (values.max(), np.inf))
+            ]
+            matches = np.isclose(known.clip(*ends), values, rtol=1e-6, atol=1e-6).all(axis=0)
+            if matches.any() and np.ptp(values) > 0:
+                found.fields[entry], found.indices[entry] = field, int(matches.argmax())
+                found.forms[entry], found.limits[:, entry] = form, ends
+    return found
+
+
+def _probe(model: mujoco.MjModel, sense: Callable[[Batch], Array]) -> tuple[Array, ...]:
+    """For each entry of the state: the entries of qpos and qvel that it depends on (S, nq + nv),
+    the one that it is or else −1, whether it depends on more than those, and whether it is unknown.
+    """
+    size = model.nq + model.nv
+    batch = _shaken(model, size + 2, 0.05)
+    batch.state[: size + 1] = batch.state[-1].copy()
+    batch.qpos[: model.nq] += 0.01 * np.eye(model.nq)
+    batch.qvel[model.nq : size] += 0.01 * np.eye(model.nv)
+    for field in ("act", "mocap_pos", "mocap_quat"):
+        getattr(batch, field)[size] += 0.1
+    joints = np.hstack([batch.qpos, batch.qvel])
+    states = _evaluate(batch, sense)
+    changed, unknown = np.abs(states - states[-1]).T > 1e-12, np.isnan(states[-1])
+    equal = (states[:, :, None] == joints[:, None]).all(axis=0)
+    same = np.where(equal.any(axis=1), equal.argmax(axis=1), -1)
+    return changed[:, :size], same, changed[:, size] | unknown, unknown
+
+
+def _for_the_mode(rules: Rules) -> list[int]:
+    """The entries of qpos and qvel that the step from actions to controls needs."""
+    model, mode = rules.model, rules.mode
+    if isinstance(mode, Hand):  # its weight and its momentum are allowed for
+        ours = model.body_treeid == model.body_treeid[mode.arm.body]
+        joint_of = np.searchsorted(model.jnt_qposadr, np.arange(model.nq), side="right") - 1
+        masks = ours[model.jnt_bodyid[joint_of]], ours[model.dof_bodyid]
+        return list(np.flatnonzero(np.concatenate(masks)).tolist())
+    if isinstance(mode, Delta):  # its targets begin where the joints are
+        outputs = mode.controls.output[mode.controls.servo]
+        depends = _probe(model, lambda batch: batch.actuator_length[:, outputs])[0]
+        return list(np.flatnonzero(depends.any(axis=0)).tolist())
+    return []
+
+
+def _joint_readings(model: mujoco.MjModel) -> list[Reading]:
+    """For qpos, then qvel."""
+    robot, positions, speeds = robot_bodies(model), [], []
+    trunks = find_trunks(model, robot)
+    for joint, kind in enumerate(model.jnt_type):
+        owner = model.jnt_bodyid[joint]
+        ours, name = bool(robot[owner]), f"joint.{label(model, 'joint', joint)}"
+        if kind == FREE:
+            name = f"body.{label(model, 'body', owner)}"
+            positions += [Reading(f"{name}.{axis}", "m", "world", False) for axis in AXES]
+            speeds += [Reading(f"{name}.velocity.{a}", "m/s", "world", False) for a in AXES]
+        if kind in (FREE, BALL):
+            frame = "world" if kind == FREE else "its parent's"
+            positions += [
+                Reading(f"{name}.quat.{part}", QUATERNION, frame, ours) for part in "wxyz"
+            ]
+            speeds += [Reading(f"{name}.gyro.{axis}", "rad/s", "its own", ours) for axis in AXES]
+        else:
+            unit = "rad" if kind == HINGE else "m"
+            positions.append(Reading(f"{name}.pos", unit, "joint", ours and owner not in trunks))
+            speeds.append(Reading(f"{name}.vel", f"{unit}/s", "joint", ours))
+    return positions + speeds
+
+
+def describe(model: mujoco.MjModel | None, name: str, base: str | None = None) -> Reading:
+    """An entry of a state or of a goal, by its name."""
+    kind, *_, before, part = ["", "", *name.split(".")] if name.count(".") < 2 else name.split(".")
+    if kind == "joint" and model:
+        return next(
+            (each for each in _joint_readings(model) if each.name == name),
+            Reading(name, "the joint's", "joint", True),
+        )
+    if kind in ("body", "site") and before in ("gravity", "gyro") and name.count(".") > 2:
+        unit = "rad/s" if before == "gyro" else "part of a unit vector that points down"
+        return Reading(name, unit, "its own", True)
+    if kind in ("body", "site") and part in ("forward", "sideways", "climbing", "turning"):
+        return Reading(
+            name,
+            "rad/s" if part == "turning" else "m/s",
+            HEADING,
+            part == "turning" or base == "rotors",
+        )
+    if kind in ("body", "site"):
+        return Reading(name, "m" if part in AXES else "rad", "world", part == "tilt")
+    if kind == "sensor":
+        return Reading(name, "the sensor's, as in MuJoCo", "the sensor's", True)
+    if name.startswith("act."):
+        return Reading(name, "its actuator's control's", "the actuator's", False)
+    return Reading(name, "the task's own", "the task's own", False)
+
+
+def control_units(rules: Rules) -> list[str]:
+    """What each control asks of its actuator."""
+    model, units = rules.model, []
+    for actuator in rules.mode.controls.actuator:
+        joint, gain = driven_joint(model, actuator), model.actuator_gainprm[actuator, 0]
+        gear, (_, kp, kv) = (
+            model.actuator_gear[model.actuator_outadr[actuator]],
+            -model.actuator_biasprm[actuator, :3],
+        )
+        turns = joint >= 0 and model.jnt_type[joint] == HINGE
+        length = "rad" if turns else "m"
+        if gains := servo_gains(model, actuator):
+            factor, what = gains[0] / gains[1] / (gear[0] or 1), f"{length}, a position target"
+        elif is_motor(model, actuator):
+            size = np.linalg.norm(gear[:3])
+            factor, what = (
+                gain * (size or np.linalg.norm(gear)),
+                "N m" if turns or not size else "N",
+            )
+        elif kv > 0 and not kp:
+            factor, what = gain / kv / (gear[0] or 1), f"{length}/s, a speed target"
+        else:
+            factor, what = 1, "the actuator's own"
+        units.append(what if np.isclose(factor, 1) else f"× {factor:.4g} {what}")
+    return units
