@@ -1,10 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PYTEST := $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 # Packages are compiled when first imported, not all at install, so Python has to keep that work.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: train test install
+.PHONY: train test quick install
 
 train: .venv/.runtime
 	$(BIN)/hac train ur5-reacher --layers 3 --until-success 0.95
@@ -14,7 +15,12 @@ test: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --num-workers auto
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(PYTEST)
+
+# For everyday work: under a minute on two cores.
+quick: .venv/.dev
+	$(BIN)/ruff check .
+	$(PYTEST) -m "not slow"
 
 install: .venv/.runtime
 

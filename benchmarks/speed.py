@@ -37,7 +37,7 @@ from hac.catalog import load_task
 from hac.runs.cores import steady_libraries
 
 RESULTS = Path(__file__).resolve().parent / "results" / "speed.json"
-ON_TWO_CORES = ("cores", "waiting")  # the others get one
+ON_TWO_CORES = ("cores", "waiting")  # the others get one, or JAX would take every core
 
 
 def collect() -> dict[str, Any]:
@@ -255,7 +255,7 @@ def main() -> None:
     if unknown := set(names) - set(BENCHMARKS):
         sys.exit(f"There is no benchmark {unknown.pop()}. Choose from {', '.join(BENCHMARKS)}.")
     for name in sorted(names, key=lambda name: name not in ON_TWO_CORES):
-        if name not in ON_TWO_CORES and hasattr(os, "sched_setaffinity"):  # JAX would take every core
+        if name not in ON_TWO_CORES and hasattr(os, "sched_setaffinity"):
             os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
         with steady_libraries():
             torch.manual_seed(0)

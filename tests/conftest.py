@@ -1,11 +1,14 @@
 import copy
 import gc
+import hashlib
 import os
+import pickle
 from pathlib import Path
 
 import gymnasium
 import mujoco
 import pytest
+from filelock import FileLock
 from forks import fork_children
 from hypothesis import settings
 from toys import SLIDER
@@ -21,6 +24,14 @@ settings.load_profile("quick")
 # Child processes would each start a pool of threads that they never use.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+# `make quick` leaves out these files, and the tests elsewhere that are marked `slow`.
+SLOW_FILES = ("display", "docs", "export", "planner", "robot_new", "slurm", "waiting")
+
+
+def pytest_itemcollected(item):
+    if item.path.stem.removeprefix("test_") in SLOW_FILES:
+        item.add_marker("slow")
+
 
 @pytest.fixture(autouse=True, scope="session")
 def one_thread():
@@ -33,17 +44,20 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(autouse=True, scope="session")
-def surveys_made_once():
+def surveys_made_once(tmp_path_factory):
     """The random rollouts of a task that no test edits are always the same, and take seconds."""
-    made = {}
+    folder = tmp_path_factory.getbasetemp()
+    folder = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder  # which all share
 
     def remembered(task, **how):
         if task.name not in (*builtin_tasks(), *gymnasium.registry, str(SLIDER)):
             return survey(task, **how)
         key = repr((task.name, task.options, task.spec, how))
-        if key not in made:
-            made[key] = survey(task, **how)
-        return made[key]
+        path = folder / f"survey-{hashlib.sha256(key.encode()).hexdigest()}"
+        with FileLock(f"{path}.lock"):
+            if not path.exists():
+                path.write_bytes(pickle.dumps(survey(task, **how)))
+        return pickle.loads(path.read_bytes())
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("hac.environments.guessing.survey", remembered)

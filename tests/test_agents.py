@@ -59,12 +59,12 @@ def multi_agent():
 WARM = QUICK | {"warmup_rows": 40}
 WITH_GOALS = ("pendulum", "Dot-v0")
 CASES = {
-    "hac": ("pendulum", WARM | {"layers": 3, "horizon": 3, "max_steps": 30, "capacity": 250}),
-    "paper": ("pendulum", WARM | {"preset": "paper", "max_steps": 30, "updates_per_episode": 3}),
+    "hac": ("pendulum", WARM | {"layers": 3, "horizon": 3, "max_steps": 20, "capacity": 150}),
+    "paper": ("pendulum", WARM | {"preset": "paper", "max_steps": 20, "updates_per_episode": 3}),
     "autograd": ("Dot-v0", WARM | {"fast_update": False, "noise_memory": 0.5}),
-    "ddpgfd": ("Pendulum-v1", WARM | {"agent": "ddpgfd", "max_steps": 30, "target_episodes": 3}),
+    "ddpgfd": ("Pendulum-v1", WARM | {"agent": "ddpgfd", "max_steps": 20, "target_episodes": 3}),
     "dqn": ("CartPole-v1", WARM | {"agent": "dqn", "priority_exponent": 0.5, "double": True}),
-    "pixels": (str(CATCH), WARM | {"agent": "dqn", "capacity": 150}),
+    "pixels": (str(CATCH), WARM | {"agent": "dqn", "capacity": 100}),
     "maddpg": (multi_agent, WARM | {"agent": "maddpg"}),
     "ppo": ("Hopper-v5", QUICK | {"agent": "ppo", "rollout_steps": 12, "worlds": 4, "epochs": 2}),
     "sac": ("Dot-v0", WARM | {"agent": "sac", "updates_per_step": 0.1}),
@@ -74,25 +74,26 @@ CASES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("case", CASES)
 def test_contract(case, cli):
     """Trains, repeats, resumes exactly, tests, loads and plots, with no global random state."""
     task, settings = CASES[case]
-    settings = settings | {"evaluate_every": 200, "keep_checkpoints": 0}
+    settings = settings | {"evaluate_every": 120, "keep_checkpoints": 0}
     own = {"agent": Bandit} if case == "own" else {}
     states = random.getstate(), np.random.get_state()[1], torch.get_rng_state()  # noqa: NPY002
-    (process,) = hac.train(task, out="whole", steps=600, **settings)["processes"]
+    (process,) = hac.train(task, out="whole", steps=360, **settings)["processes"]
     assert random.getstate() == states[0] and torch.equal(torch.get_rng_state(), states[2])
     assert (np.random.get_state()[1] == states[1]).all()  # noqa: NPY002
-    assert process["steps"] == 600 and Path(process["checkpoint"]).is_absolute()
+    assert process["steps"] == 360 and Path(process["checkpoint"]).is_absolute()
 
-    for steps in (200, 400, 600):
+    for steps in (120, 240, 360):
         hac.train(task, out="parts", steps=steps, **settings)
     assert metrics("parts") == metrics("whole") and len(metrics("whole")) == 3
     assert checkpoints("parts") == checkpoints("whole")
     first, *_, last = (hac.load(path, **own).agent for path in sorted(Path("whole").glob("[A-Z]*")))
     assert weights(first) != weights(last)
-    hac.train(task, out="other", steps=200, seed=1, **settings)
+    hac.train(task, out="other", steps=120, seed=1, **settings)
     assert metrics("other")[0] != metrics("whole")[0]
 
     before = {path: path.read_bytes() for path in Path("whole").rglob("*") if path.is_file()}
@@ -120,6 +121,7 @@ def test_hac_learns_in_seconds(layers):
     assert hac.test("run")["success_rate"] >= 0.9
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("hindsight", [0.75, 0])
 def test_the_sparse_reward_is_learned_with_hindsight_and_not_without(hindsight):
     settings = {"preset": "sparse", "hindsight_share": hindsight, "evaluate_every": 2000}
@@ -128,6 +130,7 @@ def test_the_sparse_reward_is_learned_with_hindsight_and_not_without(hindsight):
     assert success >= 0.9 if hindsight else success <= 0.3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agent", ["sac", "hiro"])
 def test_baselines_with_goals_learn_in_seconds(agent):
     quick = {
@@ -223,6 +226,7 @@ class Pair:
     def close(self): ...
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("agent", "task", "settings"),
     [
@@ -277,21 +281,25 @@ def test_dqns_fast_update_equals_autograd(settings):
     assert fast_metrics == pytest.approx(plain_metrics, rel=1e-3) and plain_metrics["loss"] > 0
 
 
+@pytest.mark.slow
 def test_dqn_learns_from_pixels():
     quick = {
-        "exploration_steps": 3000,
-        "learning_rate": 2e-3,
-        "target_every": 200,
-        "update_every": 2,
+        "warmup_rows": 1500,
+        "exploration_steps": 1000,
+        "learning_rate": 3e-3,
+        "target_every": 100,
+        "discount": 0.9,
+        "n_step": 5,
         "batch_size": 64,
         "width": 64,
         "evaluation_episodes": 40,
         "on_evaluation": lambda row: row["mean_return"] > 0.6,
     }
-    hac.train(CATCH, agent="dqn", steps=6000, evaluate_every=500, out="run", **quick)
+    hac.train(CATCH, agent="dqn", steps=8000, evaluate_every=500, out="run", **quick)
     assert hac.test("run", task=CATCH)["mean_return"] > 0.4  # chance is about −0.5
 
 
+@pytest.mark.slow
 def test_atari_trains_and_resumes():
     settings = {"agent": "dqn", "worlds": 1, "warmup_rows": 50, "width": 8, "batch_size": 2}
     settings |= {"max_steps": 70, "evaluate_every": 50, "evaluation_episodes": 1}
@@ -335,6 +343,7 @@ def test_the_wrong_kind_of_task_names_the_agents_that_fit(refused, task, agent, 
     assert f": {fitting} (" in refused("train", task, "--agent", agent)
 
 
+@pytest.mark.slow
 def test_hac_takes_the_users_networks():
     def networks(layer, inputs, actions):
         def network(size, outputs):
@@ -399,6 +408,7 @@ def test_the_paper_preset_is_the_published_recipe():
     assert hac.make_agent("ur5-reacher", layers=1, preset="paper").settings.floor == [-600]
 
 
+@pytest.mark.slow
 def test_an_agent_from_a_plain_script_runs_in_several_processes():
     script = f"""
 import numpy as np

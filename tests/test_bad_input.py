@@ -145,6 +145,7 @@ def fresh_copy(original, pattern):
     return next(Path().glob(pattern))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("pattern", READERS)
 @settings(max_examples=15, suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(seed=st.integers(0, 10**6))

@@ -27,6 +27,7 @@ def lessons(count=30):
     return hac.Demonstrations(straight(*pair) for pair in pairs)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["fetch-reach", "fetch-push", "fetch-pick-and-place"])
 def test_scripted_experts_succeed(cli, task):
     status, out, _ = cli(
@@ -38,6 +39,7 @@ def test_scripted_experts_succeed(cli, task):
     assert all(episode.rewards[-1] == 0 for episode in episodes)
 
 
+@pytest.mark.slow
 def test_only_successes_are_kept_unless_asked():
     noisy = {"scripted": True, "noise": 1.5, "episodes": 6, "out": "d.safetensors"}
     for keep_failures in (False, True):
@@ -81,6 +83,7 @@ def test_each_layer_cuts_demonstrations_at_its_own_time_scale():
             np.testing.assert_allclose(layer.imitation.rows()[name][:, 0] / 0.15, steps, rtol=1e-5)
 
 
+@pytest.mark.slow
 def test_pretraining_alone_teaches_the_hierarchy():
     settings = {"steps": 0, "evaluation_episodes": 50}
     (taught,) = hac.train("Dot-v0", demos=lessons(), pretraining_updates=400, out="a", **settings)[
@@ -100,6 +103,7 @@ def test_the_critic_has_a_say_only_after_pretraining(steps, same):
     assert np.array_equal(*actions) == same
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("agent", ["hac", "ddpgfd"])
 def test_a_resumed_run_does_not_need_the_file(cli, agent):
     lessons(3).save("d.safetensors")
@@ -134,6 +138,7 @@ def test_faults_name_the_episode_and_the_field(field, change, cause):
     assert not Path("models").exists()
 
 
+@pytest.mark.slow
 def test_demonstrations_that_do_not_belong_are_refused(refused):
     with pytest.raises(hac.InputError, match="no episodes"):
         hac.Demonstrations([])

@@ -41,6 +41,7 @@ def trained(cli):
     assert cli("train", "slider.toml", *TRAIN)[0] == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "pattern", "new", "part"),
     [
@@ -74,6 +75,7 @@ def test_comments_colours_and_moving_do_not_count(trained, cli, refused):
     assert cli("train", "puck.toml", *TRAIN)[0] == 0
 
 
+@pytest.mark.slow
 def test_python_is_judged_by_its_syntax_and_its_neighbours(trained, refused, monkeypatch):
     Path("puck.py").write_text(CODE)
     Path("sizes.py").write_text("NEAR = 0.1\n")

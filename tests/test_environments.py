@@ -4,6 +4,7 @@
 
 import random
 from contextlib import closing
+from functools import cache
 
 import gymnasium
 import mujoco
@@ -61,6 +62,11 @@ def steer(task, episodes=1, away=False):
     return last
 
 
+@cache
+def unaltered_steps():
+    return survey(altered(), steps=50, count=20)
+
+
 def ending_at_goal(answer):
     return {"terminated": answer["info"]["is_success"]}
 
@@ -83,7 +89,7 @@ def ending_at_goal(answer):
     ids=["array", "list", "verdict", "no info", "lists", "timeout", "resets itself"],
 )
 def test_other_spellings_give_the_same_steps(change):
-    expected, found = (survey(altered(step=step), steps=50, count=20) for step in (dict, change))
+    expected, found = unaltered_steps(), survey(altered(step=change), steps=50, count=20)
     assert expected.column("success").any() and expected.column("truncated").any()
     for column in ("next_state", "reward", "success", "terminated", "truncated"):
         np.testing.assert_array_equal(found.column(column), expected.column(column))

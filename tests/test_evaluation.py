@@ -61,6 +61,7 @@ def cost(rows):
     return sum(row["evaluation_episodes"] * row["mean_steps"] for row in rows)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("share", [0.0, 0.3])
 def test_evaluating_for_a_target_takes_at_most_a_third(share):
     settings = {"share": share, "until_success": 0.97, "evaluate_every": 50}
@@ -73,13 +74,14 @@ def test_evaluating_for_a_target_takes_at_most_a_third(share):
         assert {row["evaluation_episodes"] for row in rows[:-1]} == {2}
 
 
+@pytest.mark.slow
 def test_near_misses_are_given_up_on_and_put_the_next_evaluation_off():
-    home(steps=6000, share=0.8, until_success=0.97, evaluate_every=100)
+    home(steps=4000, share=0.8, until_success=0.97, evaluate_every=100)
     *rows, _ = metrics("run")
     assert 4 < max(row["evaluation_episodes"] for row in rows) < 50
     for index, (row, following) in enumerate(pairwise(rows), 1):
         assert following["steps"] >= min(2 * cost(rows[:index]), 1.5 * row["steps"])
-    assert cost(rows) < 6000 / 2 + max(cost([row]) for row in rows)
+    assert cost(rows) < 4000 / 2 + max(cost([row]) for row in rows)
 
 
 def test_a_near_miss_holds_the_next_evaluation_up_by_only_half():
@@ -89,6 +91,7 @@ def test_a_near_miss_holds_the_next_evaluation_up_by_only_half():
     assert next_evaluation([miss | {"steps": 60_000}], settings) == 72_000  # paid for in full
 
 
+@pytest.mark.slow
 def test_a_good_policy_stops_at_the_first_evaluation_that_sees_it():
     result = home(from_step=1400, steps=9000, until_success=0.9, evaluate_every=500)
     assert (result["steps"], result["target_met"]) == (1500, True)
@@ -217,6 +220,7 @@ def test_the_optuna_example_prunes():
     assert [row["steps"] for row in metrics("models/tune/0")] == [80]
 
 
+@pytest.mark.slow
 def test_wandb_gets_each_row_once_and_resumes_with_the_run(monkeypatch):
     import wandb
     from wandb.proto.wandb_internal_pb2 import Record

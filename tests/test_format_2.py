@@ -57,6 +57,7 @@ def test_the_released_runner_gives_the_same_actions_from_an_old_export_and_a_new
         np.testing.assert_allclose(found, case["actions"], atol=1e-5)
 
 
+@pytest.mark.slow
 def test_the_released_driver_takes_a_walker_to_the_same_place_with_a_new_graph():
     unpack("walk")
     drive, case = runpy.run_path(str(STORED / "drive_onnx.py"))["drive"], CASES["walk"]

@@ -52,6 +52,7 @@ def assert_same_state(first, second):
         np.testing.assert_allclose(first[name], second[name], rtol=1e-3, atol=1e-5, err_msg=name)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("constants", "extras"),
     [
@@ -204,6 +205,7 @@ def test_frames_are_stored_once_and_never_stack_across_episodes():
         np.testing.assert_array_equal(frames.pixels(numbers), pixels)
 
 
+@pytest.mark.slow
 def test_importing_hac_is_quiet_brings_no_torch_and_mends_fetch():
     program = """
 import sys, gymnasium, hac

@@ -17,6 +17,7 @@ from hac.sim.task import TaskOptions
 BRIEF = ["--steps", 200, *flags(**QUICK)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "keywords",
     [
@@ -28,7 +29,7 @@ BRIEF = ["--steps", 200, *flags(**QUICK)]
     ids=str,
 )
 def test_odd_goal_environments_are_learned_with_no_settings(keywords):
-    stop = {"steps": 16_000, "until_success": 0.9, "evaluate_every": 2000}
+    stop = {"steps": 16_000, "until_success": 0.9, "evaluate_every": 1000}
     (process,) = hac.train("Dot-v0", env=keywords, out="run", **stop)["processes"]
     assert process["success_rate"] >= 0.9
 
@@ -50,6 +51,7 @@ def test_what_was_chosen_is_printed_stored_and_can_be_overridden(cli):
     np.testing.assert_allclose(printed, stored["reach"], rtol=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("task", "cause", "mend"),
     [
@@ -82,6 +84,7 @@ def test_a_function_makes_the_environment():
         hac.test("run")
 
 
+@pytest.mark.slow
 def test_check_finds_faults(cli):
     status, _, err = cli("check", "Dot-v0", "--env", "oddity=unseeded")
     assert status == 2 and "the same seed" in err
@@ -211,6 +214,7 @@ def test_a_fault_in_a_hook_names_it(refused):
     assert "`achieve`, line 12" in refused("check", path)
 
 
+@pytest.mark.slow
 def test_an_environment_with_no_limit_cannot_hang_an_evaluation():
     hac.train("CliffWalking-v1", agent="dqn", steps=0, evaluation_episodes=1, out="run")
     assert metrics("run")[0]["mean_steps"] == 10_000

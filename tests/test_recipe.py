@@ -20,6 +20,7 @@ def test_built_in_tasks_recommend_no_learning_settings(name):
     assert set(load_task(name).recommended("hac", "hac-k1", "hac-k2", "hac-k3")) <= facts
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "identifier"), [("fetch-push", "FetchPush-v4"), ("point-maze", "PointMaze_UMaze-v3")]
 )
@@ -71,6 +72,7 @@ def test_an_objects_rows_score_the_hands_progress_too():
     assert scoring(struck)[0] == pytest.approx([2 - 3 * np.log(7 / 5)], rel=1e-3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layers", [1, 2])
 @pytest.mark.parametrize(("at_goal", "share"), [(0.05, 0), (0.15, 0.05), (0.5, 0.1)])
 def test_knocks_are_scored_as_losses_once_an_object_spends_time_at_its_goal(layers, at_goal, share):
@@ -85,6 +87,7 @@ def test_knocks_are_scored_as_losses_once_an_object_spends_time_at_its_goal(laye
     assert (rewards < -1).mean() == pytest.approx(share * (1 - at_goal), abs=share / 4)
 
 
+@pytest.mark.slow
 def test_a_walker_is_found_made_gentle_and_sees_the_same_whichever_way_it_faces():
     agent = hac.make_agent("ant-maze")
     settings, encoder = agent.settings, agent.layers[0].encoder
@@ -103,6 +106,7 @@ def test_a_walker_is_found_made_gentle_and_sees_the_same_whichever_way_it_faces(
     assert not np.allclose(encoder.inputs(moved, goal + 5), inputs, atol=0.1)
 
 
+@pytest.mark.slow
 def test_a_fall_fails_and_ends_a_training_episode():
     agent = hac.make_agent("ant-reacher", worlds=2)
     state, goal = load_task("ant-reacher").worlds(2, seed=0).state, np.full((2, 3), 99.0)
@@ -149,6 +153,7 @@ def test_correlated_noise_starts_anew_in_each_episode():
     assert abs(np.corrcoef(first[:, 0], agent.act(state, goal)[:, 0])[0, 1]) < 0.15
 
 
+@pytest.mark.slow
 def test_init_from_format_1_takes_its_networks_and_acts_as_it_did():
     shutil.copytree(OLD / "three-layers", "old")
     hac.train("pendulum", layers=3, init="old", steps=0, max_steps=5, out="new")
@@ -162,6 +167,7 @@ def test_init_from_format_1_takes_its_networks_and_acts_as_it_did():
 IDLE = {"width": 4, "updates_per_step": 0.002, "evaluation_episodes": 1, "worlds": 50}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("task", "settings", "words"),
     [
@@ -194,6 +200,7 @@ def settings_of(run):
     return hac.load(run).agent.settings
 
 
+@pytest.mark.slow
 def test_init_on_the_same_task_changes_no_setting_and_takes_the_users():
     hac.train("point-maze", out="first", **BRIEF)
     hac.train("point-maze", init="first", out="all", **BRIEF)

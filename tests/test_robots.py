@@ -275,6 +275,7 @@ def test_neither_threads_nor_a_meter_nor_a_resume_change_anything(name, monkeypa
     np.testing.assert_array_equal(ends, [ends[0]] * 4)
 
 
+@pytest.mark.slow
 def test_a_run_with_every_part_resumes_exactly():
     example("lift", "min_distance = 0.08", f"hold = 2\n{EVERYTHING}[fail]\ncontacts = ['palm']")
     settings = QUICK | {"worlds": 2, "layers": 1, "max_steps": 12, "warmup_rows": 20}

@@ -51,6 +51,7 @@ IN_INFO = {"env": {"where": "info"}, "goal_entries": [1, 2], "goal_radius": 0.15
 IN_ENTRIES = {"goal_entries": [2, 3], "desired_entries": [0, 1], "goal_radius": 0.15}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [

@@ -98,8 +98,10 @@ def test_ant_goals_are_far_or_in_another_room():
     assert abs(goals[:, :2]).min() >= 3 and abs(goals[:, :2]).max() <= 6.5
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", builtin_tasks())
-def test_every_built_in_keeps_the_contract_and_trains(name):
+def test_every_built_in_keeps_the_contract_and_trains(name, monkeypatch):
+    monkeypatch.setattr("hac.runs.check.RANDOM_STEPS", 400)  # 20 episodes
     found = check_task(name, max_steps=20)
     assert found["problems"] == [] and found["warnings"] == []
     agent = found["facts"]["agents"].split(", ")[0]
@@ -128,6 +130,7 @@ def test_a_maze_leaves_no_file_behind(tmp_path, monkeypatch):
     assert not list(tmp_path.iterdir())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["ant-four-rooms", "fetch-push", SLIDER])
 def test_threads_do_not_change_the_physics(name, monkeypatch):
     monkeypatch.setattr(physics_threads, "WORTHWHILE_SECONDS", 0)

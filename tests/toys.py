@@ -1,6 +1,7 @@
 """Small tasks and helpers that several tests share."""
 
 import json
+import math
 import sys
 import time
 from pathlib import Path
@@ -41,7 +42,7 @@ class Dot(gymnasium.Env):
         self.action_space = spaces.Box(low, high)
 
     def observe(self):
-        place, goal = (self.origin + self.unit * point for point in (self.place, self.goal))
+        place, goal = self.origin + self.unit * self.place, self.origin + self.unit * self.goal
         seen = np.zeros(2) if self.oddity == "hidden" else place
         return {"observation": seen, "achieved_goal": place, "desired_goal": goal}
 
@@ -53,23 +54,26 @@ class Dot(gymnasium.Env):
         return self.observe(), {}
 
     def step(self, action):
-        assert self.action_space.contains(action)
+        space = self.action_space  # whose `contains` would take longer than the rest of the step
+        assert action.dtype == space.dtype and action.shape == space.shape
+        assert ((space.low <= action) & (action <= space.high)).all()
         self.steps += 1
         self.place = self.place + 0.15 * (action - self.lopsided)
         fell = self.oddity == "cliff" and bool(np.abs(self.place).max() > 1)
-        self.place = self.place.clip(-1, 1)
+        self.place = np.minimum(np.maximum(self.place, -1), 1)
         seen = self.observe()
         reward = self.compute_reward(seen["achieved_goal"], seen["desired_goal"], {"slack": 0})
         info = {"is_success": bool(self.near(seen["achieved_goal"], seen["desired_goal"]))}
         if self.oddity == "moving" and self.steps == 12:
             self.goal = -self.goal
-        return self.observe(), reward, fell, False, info
+            seen = self.observe()
+        return seen, reward, fell, False, info
 
     def near(self, achieved, desired):
         difference = np.abs(achieved - desired) / self.unit
         if self.shape == "box":
             return (difference <= [0.1, 0.2]).all()
-        return np.linalg.norm(difference) <= 0.15
+        return math.hypot(*difference.tolist()) <= 0.15
 
     def compute_reward(self, achieved, desired, info):
         assert achieved.shape == (2,)  # one goal at a time

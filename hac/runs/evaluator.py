@@ -120,7 +120,9 @@ class Evaluator:
     def start_helper_if_worthwhile(self) -> None:
         """Called when another evaluation is to come."""
         if self.slow and self.threads > 1 and not self.helper and self._repeats_elsewhere():
-            self.helper = Helper(Judge(self.job, self.seed, self.threads))
+            # Without a target there is a single round, so this process cannot take half.
+            threads = self.threads // 2 if self.job.config.run.until_success else self.threads
+            self.helper = Helper(Judge(self.job, self.seed, threads))
             self.opening = self.thread.submit(self.helper.call, "open_in_helper")
 
     def _repeats_elsewhere(self) -> bool:
