@@ -24,12 +24,13 @@ settings.load_profile("quick")
 # Child processes would each start a pool of threads that they never use.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
-# `make quick` leaves out these files, and the tests elsewhere that are marked `slow`.
-SLOW_FILES = ("display", "docs", "export", "planner", "robot_new", "slurm", "waiting")
+# `make quick` leaves out these files and tests, and those that are marked `slow`.
+SLOW = ("display", "docs", "export", "models_new", "planner", "releases", "robot_new", "runs")
+SLOW += ("slurm", "waiting", "lockstep_gives_the_rows_of_the_recursion")
 
 
 def pytest_itemcollected(item):
-    if item.path.stem.removeprefix("test_") in SLOW_FILES:
+    if {item.path.stem, item.name} & {f"test_{name}" for name in SLOW}:
         item.add_marker("slow")
 
 

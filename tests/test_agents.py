@@ -115,7 +115,7 @@ def weights(agent):
     return [array.tobytes() for array in snapshot.capture(agent, snapshot.WEIGHTS).arrays.values()]
 
 
-@pytest.mark.parametrize("layers", [1, 2, 3])
+@pytest.mark.parametrize("layers", [2, *(pytest.param(k, marks=pytest.mark.slow) for k in (1, 3))])
 def test_hac_learns_in_seconds(layers):
     hac.train(SLIDER, layers=layers, steps=2400, evaluate_every=800, width=32, threads=1, out="run")
     assert hac.test("run")["success_rate"] >= 0.9
@@ -146,6 +146,7 @@ def test_baselines_with_goals_learn_in_seconds(agent):
     assert hac.test("run", episodes=40)["success_rate"] >= 0.7
 
 
+@pytest.mark.slow
 def test_sacs_fast_update_equals_autograd():
     def trained(fast):
         agent = hac.make_agent("Dot-v0", "sac", warmup_rows=60, width=16, fast_update=fast)

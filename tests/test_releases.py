@@ -23,7 +23,6 @@ STORED = ROOT / "tests" / "data" / "format_1"
 ACTIONS = json.loads((STORED / "actions.json").read_text())
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", SHIPPED)
 def test_shipped_policies_still_succeed(name):
     # A policy that succeeds only half of the time needs more episodes to be told from a worse one.
@@ -81,7 +80,6 @@ def test_demonstrations_of_format_1_open():
     assert episode.states.shape == (21, 5) and episode.rewards.tolist() == [-1] * 20
 
 
-@pytest.mark.slow
 def test_the_wheel_works_beside_a_users_own_tasks_py():
     build = [
         sys.executable,

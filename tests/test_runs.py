@@ -37,7 +37,6 @@ def brief(out="run", **settings):
     return hac.train(SLIDER, out=out, **QUICK | {"steps": 400, "evaluate_every": 200} | settings)
 
 
-@pytest.mark.slow
 def test_signals_at_any_moment_change_nothing(undisturbed, cli):
     for count, number in ((2, signal.SIGKILL), (4, signal.SIGINT), (7, signal.SIGTERM)):
         process = start(*TRAIN, "--seed", 1, "--out", "run")
@@ -62,7 +61,6 @@ def is_alive(pid):
     return bool(state.stdout.strip()) and "Z" not in state.stdout
 
 
-@pytest.mark.slow
 def test_processes_die_with_their_parent_and_match_lone_runs(undisturbed, cli, refused):
     parent = start(*TRAIN, "--processes", 2, "--out", "run", "--steps", 10**7)
     wait_for(lambda: evaluations("run"))
@@ -82,7 +80,6 @@ def test_processes_die_with_their_parent_and_match_lone_runs(undisturbed, cli, r
     assert "HAC_1-" in hac.test("run", process=1, episodes=1)["checkpoint"]
 
 
-@pytest.mark.slow
 def test_a_second_trainer_is_refused_and_ctrl_c_saves_every_process(refused):
     parent = start(*TRAIN, "--processes", 2, "--out", "run", "--steps", 10**7)
     try:
@@ -95,7 +92,6 @@ def test_a_second_trainer_is_refused_and_ctrl_c_saves_every_process(refused):
     assert not Path("run.old-1").exists()
 
 
-@pytest.mark.slow
 def test_one_crash_does_not_stop_the_others(cli):
     brief(processes=1)
     Path("run/resume_1.safetensors").write_bytes(b"rubbish")
@@ -107,7 +103,6 @@ def test_one_crash_does_not_stop_the_others(cli):
     assert "Process 1 of" in err
 
 
-@pytest.mark.slow
 def test_a_full_disk_keeps_the_last_good_state(undisturbed):
     hac.train(SLIDER, seed=1, out="run", **SETTINGS | {"steps": 3 * 560})
 
@@ -122,7 +117,6 @@ def test_a_full_disk_keeps_the_last_good_state(undisturbed):
     assert checkpoints("run") == checkpoints(undisturbed)
 
 
-@pytest.mark.slow
 def test_buffers_are_saved_in_increments_and_old_segments_go():
     brief(capacity=300, updates_per_step=0.01)
     first = {path: path.stat().st_mtime_ns for path in Path("run/resume_0.rows").iterdir()}
@@ -183,7 +177,6 @@ def test_the_best_checkpoint_outlives_later_ones():
     assert hac.load("run").checkpoint.name == "HAC_0-16.safetensors"
 
 
-@pytest.mark.slow
 def test_until_success_needs_a_hundred_episodes_and_steps_extend_it():
     brief(goal_threshold=5, until_success=0.9)
     assert [(row["steps"], row["evaluation_episodes"]) for row in metrics("run")] == [(200, 100)]
@@ -231,7 +224,6 @@ def actor(run, layer):
     return hac.load(run, checkpoint="latest").agent.layers[layer].learner.actor[0].weight.detach()
 
 
-@pytest.mark.slow
 def test_init_takes_chosen_layers_and_can_freeze_them(cli, refused):
     small = flags(**QUICK, worlds=2, warmup_rows=10, max_steps=20)
     assert cli("train", "ant-reacher", *small, "--steps", 60, "--out", "walker")[0] == 0
@@ -286,7 +278,6 @@ def test_a_run_resumes_after_its_files_have_moved():
     assert hac.test("there/run", episodes=1)["episodes"] == 1
 
 
-@pytest.mark.slow
 def test_tensorboard_has_no_doubled_steps_after_a_resume():
     from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
@@ -318,7 +309,6 @@ noise.bottom = [0.5]
 """
 
 
-@pytest.mark.slow
 def test_a_sweep_expands_skips_what_is_finished_and_ends_with_a_table(cli):
     Path("grid.toml").write_text(SWEEP)
     status, table, _ = cli("sweep", "grid.toml")
@@ -416,7 +406,6 @@ def test_a_signal_ends_a_run_whose_environment_hangs(monkeypatch):
     assert faulty(lambda: None)["processes"][0]["steps"] == 160
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("error", "words"),
     [
@@ -485,7 +474,6 @@ def test_a_job_for_a_cluster_needs_no_gpu_here():
     assert request.job.config.run.device == "cuda"
 
 
-@pytest.mark.slow
 def test_a_terminal_gets_a_bar_for_each_process():
     reader, writer = os.openpty()
     termios.tcsetwinsize(writer, (24, 120))
