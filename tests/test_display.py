@@ -53,7 +53,8 @@ def test_video_shows_every_goal_in_its_colour(opengl, monkeypatch, task, layers,
 
     def film(hidden=None):
         def draw_the_rest(stage, scene, aims, state):
-            draw(stage, scene, [aim for aim in aims if aim.colour != hidden], state)
+            aims = [aim._replace(colour=(0, 0, 0)) if aim.colour == hidden else aim for aim in aims]
+            draw(stage, scene, aims, state)
 
         monkeypatch.setattr(Stage, "draw", draw_the_rest)
         hac.test("run", video=name, episodes=1)
@@ -61,7 +62,7 @@ def test_video_shows_every_goal_in_its_colour(opengl, monkeypatch, task, layers,
 
     frames = film()
     assert len(frames) >= 3
-    # Markers that overlap blend into other hues, so each is held against a film without it.
+    # Markers that overlap make other hues, so each is held against a film in which it is black.
     for colour in (END_GOAL_COLOUR, *LAYER_COLOURS[: layers - 1]):
         shown, stray = (
             max(pixels_of_hue(frame, colour) for frame in each) for each in (frames, film(colour))
