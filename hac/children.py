@@ -38,9 +38,9 @@ class Channel:
 
 
 class Child(Channel):
-    """A new interpreter that calls `main`, a function of a module, with its end of the channel."""
+    """A new interpreter that calls a module's `main` with its end of the channel, and `order`."""
 
-    def __init__(self, main: Callable[[Channel], None]) -> None:
+    def __init__(self, main: Callable[[Channel, Any], None], order: Any) -> None:
         self.process = process = subprocess.Popen(
             [sys.executable, "-Pc", f"import {__name__} as module; module.begin()"],
             stdin=subprocess.PIPE,
@@ -53,7 +53,7 @@ class Child(Channel):
         assert process.stdout and process.stdin
         super().__init__(process.stdout, process.stdin)
         self.greeted = False
-        self.send(main)
+        self.send((main, order))
 
     def receive(self) -> Any:
         self.greeted = self.greeted or any(line.endswith(GREETING) for line in self.incoming)
@@ -77,15 +77,15 @@ def begin() -> None:
     os.dup2(2, 1)
     parent.outgoing.write(GREETING)
     with suppress(EOFError):
-        parent.receive()(parent)
+        main, order = parent.receive()
+        main(parent, order)
 
 
 class Helper(Child):
     """A copy of an object in a child, which answers calls of its methods in order."""
 
     def __init__(self, served: object) -> None:
-        super().__init__(_serve)
-        self.send(served)
+        super().__init__(_serve, served)
 
     def ask(self, method: str, *arguments: Any) -> None:
         self.send((method, arguments))
@@ -104,12 +104,10 @@ class Helper(Child):
         return self.answer()
 
 
-def _serve(parent: Channel) -> None:
-    for name in ("SIGINT", "SIGTERM", "SIGUSR2"):  # we may get them too, while the trainer saves
-        if hasattr(signal, name):
-            signal.signal(getattr(signal, name), signal.SIG_IGN)
+def _serve(parent: Channel, served: object) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGUSR2", signal.SIGINT)):
+        signal.signal(number, signal.SIG_IGN)  # we may get them too, while the trainer saves
     with quiet_mujoco(), suppress(EOFError):
-        served = parent.receive()
         while True:
             method, arguments = parent.receive()
             try:

@@ -3,9 +3,9 @@
 import logging
 import pickle
 import queue
-import threading
 import time
 from contextlib import closing, suppress
+from threading import Thread
 from typing import Any
 
 from hac.children import Child
@@ -59,8 +59,8 @@ def run_side_by_side(
                 while waiting and free and not (stop.signal or raised):
                     index, item = waiting.pop(0)
                     share = item[0].config.run.threads or max(min(cores // slots, 4), 1)
-                    running[index] = Worker(item, free.pop(0))
-                    running[index].start(share, listen is not None, index, messages)
+                    worker = running[index] = Worker(item, share, bool(listen), free.pop(0))
+                    Thread(target=worker.relay, args=(index, messages), daemon=True).start()
                 for worker in running.values() if stop.signal or raised else ():
                     worker.stop()
                 try:
@@ -91,35 +91,27 @@ def run_side_by_side(
 class Worker(Child):
     """The parent's end of `hac.launch.worker`."""
 
-    def __init__(self, work: Work, position: int) -> None:
-        super().__init__(main)
+    def __init__(self, work: Work, threads: int, listening: bool, position: int) -> None:
+        # Packed apart, so that the child can be stopped while it imports what the job needs.
+        super().__init__(main, pickle.dumps((*work, threads, listening)))
         job, num = self.work = work
         self.label = f"{job.folder.path.name} #{num}"
         self.progress = Progress(self.label, job.config.run.steps, position)
         self.result: Result | None = None
-        self.ordered = threading.Event()  # its job has been sent, so other messages may follow
         self.deadline: float | None = None
 
-    def start(self, threads: int, listening: bool, index: int, messages: queue.Queue[Any]) -> None:
-        # Packed apart, so that the child can be stopped while it imports what the job needs.
-        order = pickle.dumps((*self.work, threads, listening))
-
-        def converse() -> None:
-            self.send(order)
-            self.ordered.set()
-            with suppress(Exception):  # its end, or a message that was cut off
-                while True:
-                    messages.put((index, *self.receive()))
-            messages.put((index, "ended", None))
-
-        threading.Thread(target=converse, daemon=True).start()
+    def relay(self, index: int, messages: queue.Queue[Any]) -> None:
+        with suppress(Exception):  # its end, or a message that was cut off
+            while True:
+                messages.put((index, *self.receive()))
+        messages.put((index, "ended", None))
 
     def stop(self) -> None:
         """Ask once. One that is too stuck even to give up by itself is killed."""
-        if self.deadline is None and self.ordered.is_set():
+        if self.deadline is None:
             self.send(STOP)
             self.deadline = time.monotonic() + SECONDS_TO_STOP
-        elif self.deadline and time.monotonic() > self.deadline:
+        elif time.monotonic() > self.deadline:
             self.process.kill()
 
     def hear(self, kind: str, content: Any) -> None:
@@ -133,7 +125,6 @@ class Worker(Child):
             self.hang_up()
 
     def finish(self) -> Result:
-        self.hang_up()
         status = self.process.wait()
         self.close()
         self.progress.close()

@@ -22,7 +22,7 @@ from hac.runs.stopping import catching_signals
 STOP = "stop"
 
 
-def main(parent: Channel) -> None:
+def main(parent: Channel, order: bytes) -> None:
     class Forward(logging.Handler):
         def emit(self, record: logging.LogRecord) -> None:
             parent.send(("log", (record.levelno, record.getMessage())))
@@ -46,7 +46,6 @@ def main(parent: Channel) -> None:
         if not done.is_set():
             os._exit(1)
 
-    order = parent.receive()
     answers: queue.Queue[bool] = queue.Queue()
     done, reader = threading.Event(), threading.Thread(target=obey, daemon=True)
     outcome: tuple[str, Any]
