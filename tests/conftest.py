@@ -17,7 +17,7 @@ from hac.catalog import builtin_tasks
 from hac.runs.cores import steady_libraries
 from hac.sim.survey import survey
 
-gc.set_threshold(100_000)  # collecting garbage would take a tenth of the time
+gc.set_threshold(100_000)  # the tests import much, and make little cyclic garbage
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=30)
 settings.load_profile("quick")
 

@@ -1,4 +1,4 @@
-"""Imports for our own programs, which would spend a third of their start on collecting garbage."""
+"""Imports for our own programs, which would spend a quarter of their start on collecting garbage."""
 
 import atexit
 import gc
@@ -7,7 +7,7 @@ import sys
 
 
 def import_for_good(module: str) -> None:
-    """Torch makes some 300,000 objects that live to the end, so no collection need visit them."""
+    """What torch makes as it is imported lives to the end, so no collection need visit it."""
     if module in sys.modules:
         return
     gc.disable()

@@ -125,6 +125,7 @@ class Worker(Child):
             self.hang_up()
 
     def finish(self) -> Result:
+        self.hang_up()
         status = self.process.wait()
         self.close()
         self.progress.close()
