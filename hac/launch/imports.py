@@ -1,4 +1,4 @@
-"""Imports for our own programs, which would spend a quarter of their start on collecting garbage."""
+"""Imports for our own programs, which would spend a quarter of their start collecting garbage."""
 
 import atexit
 import gc
