@@ -1,11 +1,14 @@
 import copy
 import gc
+import hashlib
 import os
+import pickle
 from pathlib import Path
 
 import gymnasium
 import mujoco
 import pytest
+from filelock import FileLock
 from forks import fork_children
 from hypothesis import settings
 from toys import SLIDER
@@ -14,12 +17,21 @@ from hac.catalog import builtin_tasks
 from hac.runs.cores import steady_libraries
 from hac.sim.survey import survey
 
-gc.set_threshold(100_000)  # collecting garbage would take a tenth of the time
+gc.set_threshold(100_000)  # the tests import much, and make little cyclic garbage
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=30)
 settings.load_profile("quick")
 
 # Child processes would each start a pool of threads that they never use.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+# `make quick` leaves out these files and tests, and those that are marked `slow`.
+SLOW = ("display", "docs", "export", "models_new", "planner", "releases", "robot_new", "runs")
+SLOW += ("slurm", "waiting", "lockstep_gives_the_rows_of_the_recursion")
+
+
+def pytest_itemcollected(item):
+    if {item.path.stem, item.name} & {f"test_{name}" for name in SLOW}:
+        item.add_marker("slow")
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -33,17 +45,20 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(autouse=True, scope="session")
-def surveys_made_once():
+def surveys_made_once(tmp_path_factory):
     """The random rollouts of a task that no test edits are always the same, and take seconds."""
-    made = {}
+    folder = tmp_path_factory.getbasetemp()
+    folder = folder.parent if "PYTEST_XDIST_WORKER" in os.environ else folder  # which all share
 
     def remembered(task, **how):
         if task.name not in (*builtin_tasks(), *gymnasium.registry, str(SLIDER)):
             return survey(task, **how)
         key = repr((task.name, task.options, task.spec, how))
-        if key not in made:
-            made[key] = survey(task, **how)
-        return made[key]
+        path = folder / f"survey-{hashlib.sha256(key.encode()).hexdigest()}"
+        with FileLock(f"{path}.lock"):
+            if not path.exists():
+                path.write_bytes(pickle.dumps(survey(task, **how)))
+        return pickle.loads(path.read_bytes())
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("hac.environments.guessing.survey", remembered)
