@@ -6,6 +6,7 @@ object's waypoint leads there (`Scene.waypoint`), and letting go afterwards.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -31,8 +32,8 @@ class Memory(NamedTuple):
 
     @classmethod
     def split(cls, memory: Array) -> "Memory":
-        singles = (memory[:, index : index + 1] for index in range(5))
-        return cls(*singles, memory[:, 5:7], memory[:, 7:10], memory[:, 10:])
+        firsts = [0, 1, 2, 3, 4, 5, 7, 10, None]
+        return cls(*(memory[:, first:last] for first, last in pairwise(firsts)))
 
 
 class Plan(NamedTuple):
@@ -84,7 +85,8 @@ class Arrangement:
             things = [only(memory.chosen, sight.shapes), only(memory.chosen, sight.places)]
         else:
             things = [each.reshape(len(state), -1) for each in (sight.shapes, sight.places)]
-        return np.concatenate([hand.view(state, before), *things], axis=1)
+        skyline = np.amax((1 - memory.chosen) * self.scene.tops(sight), axis=1)
+        return np.concatenate([hand.view(state, before, skyline), *things], axis=1)
 
     def destination(self, sight: Sight, memory: Memory) -> Array:
         height = np.sum(memory.chosen * sight.heights, axis=1, keepdims=True)
@@ -123,8 +125,9 @@ class Arrangement:
             placed = scene.placed(sight.places, sight.goals)
             over = over & ~np.logical_and.reduce(placed, axis=1)[:, None]
         letting_go = np.where(over | (memory.letting_go > 0), memory.letting_go + 1, 0.0)
-        tops = np.amax((1 - scene.fixed) * (sight.places[..., 2] + sight.heights), axis=1)
-        clear = (letting_go > FEWEST_STEPS) & (hand[:, 2] > tops + 0.7)[:, None]
+        above = hand[:, 2] > np.amax(scene.tops(sight), axis=1) + 1
+        stopped = hand[:, 2] < memory.hand[:, 2] + 0.05  # at the top of its workspace
+        clear = (letting_go > FEWEST_STEPS) & (above | stopped)[:, None]
         due = clear | (letting_go > MOST_STEPS) | (np.sum(chosen, axis=1, keepdims=True) == 0)
         return memory._replace(steps=steps, settled=settled, letting_go=letting_go), due
 

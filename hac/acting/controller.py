@@ -67,6 +67,12 @@ class Controller:
         """What each layer is aiming at, from layer 0 up to the end goal."""
         return [] if self.goal is None else [goals[0] for goals in self.policy.subgoals]
 
+    def simulation(self) -> tuple[Any, Any]:
+        """The scene's MjModel, and an MjData at the start of an episode."""
+        if not self.robot:
+            raise InputError("A policy for a Gymnasium environment has no scene. See README.md.")
+        return self.robot.simulation()
+
     def read(self, model: Any, data: Any) -> Array:
         """The readings of a simulation of the scene. It changes nothing."""
         if not self.robot:
@@ -102,10 +108,9 @@ class Controller:
         except (TypeError, ValueError) as error:
             raise InputError(f"The {field} must be {len(names)} numbers: {error}") from error
         if values is None or numbers.shape != (len(names),):
-            raise InputError(
-                f"The {field} must be {len(names)} numbers, not "
-                f"{values if values is None else ' × '.join(map(str, numbers.shape))}: {', '.join(names)}."
-            )
+            got = None if values is None else " × ".join(map(str, numbers.shape))
+            listed = ", ".join(names)
+            raise InputError(f"The {field} must be {len(names)} numbers, not {got}: {listed}.")
         if not (sound := np.abs(numbers) < LARGEST).all():
             raise InputError(
                 f"In the {field}, {names[sound.argmin()]} is {numbers[sound.argmin()]}."

@@ -23,9 +23,7 @@ def main(controller: Controller) -> None:
     parser.add_argument("--seconds", type=float, help="by default, until it has reached the goal")
     parser.add_argument("--show", action="store_true", help="watch it in a window")
     arguments = parser.parse_args()
-    if not controller.robot:
-        parser.error("a policy for a Gymnasium environment has no scene. See README.md.")
-    goal = np.array(arguments.goal or about["example_goal"])
+    goal = np.array(arguments.goal or about.get("example_goal", []))
     try:
         achieved, seconds = run(controller, goal, arguments.seconds, arguments.show)
     except InputError as error:
@@ -41,9 +39,8 @@ def run(
 ) -> tuple[Array, float]:
     """Returns what is achieved at the end (G,), and when that is."""
     robot, space, about = controller.robot, controller.contents.space, controller.description
+    model, data = controller.simulation()
     assert robot
-    model, data = robot.model, mujoco.MjData(robot.model)
-    mujoco.mj_resetDataKeyframe(model, data, model.key("start").id)
     controller.reset()
     held, limit = 0, seconds
     with ExitStack() as stack:

@@ -59,7 +59,7 @@ class Encoding:
     def reads(self) -> list[int]:
         entries = [entry for role in self.roles for entry in role.reads()]
         sees = all(role.sees_achieved for role in self.roles)
-        return self.state_entries.tolist() + entries + self.space.entries * sees  # type: ignore[no-any-return]
+        return self.state_entries.tolist() + entries + self.space.entries * sees
 
     def features(self, state: Array, goal: Array) -> list[Array]:
         """Blocks (n, ·) of the actor's inputs, before scaling."""

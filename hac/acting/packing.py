@@ -49,7 +49,8 @@ def _unpack(tree: Any, arrays: Any) -> Any:
     if "array" in tree:
         return arrays[tree["array"]]
     fields = {
-        name: _unpack(each, arrays) for name, each in tree.get("grid", tree.get("fields")).items()
+        name: _unpack(each, arrays)
+        for name, each in tree["grid" if "grid" in tree else "fields"].items()
     }
     if "grid" in tree:
         grid = Grid(len(fields["origin"]))

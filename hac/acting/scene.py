@@ -102,6 +102,10 @@ class Scene:
         far, near = (tangent * np.sin(angle) + inward * (1 - np.cos(angle)) for angle in angles)
         return far, near
 
+    def tops(self, sight: Sight) -> Array:
+        """(n, K) the height of each one's top. A handle is in nothing's way, so it has 0."""
+        return (1 - self.fixed) * (sight.places[..., 2] + sight.heights)
+
     def placed(self, places: Array, goals: Array) -> Array:
         """(n, K)"""
         return norm(goals - places) <= self.tolerances(places)
@@ -166,7 +170,7 @@ class Scene:
         share = (np.sum(others * way, axis=2) / (np.square(across) + 1e-6)).clip(0, 1)
         reach = widths + np.sum(chosen * widths, axis=1, keepdims=True)
         blocks = (norm(others - share[..., None] * way) < reach).astype(here.dtype)
-        tops = blocks * (1 - chosen) * (1 - self.fixed) * (sight.places[..., 2] + sight.heights)
+        tops = blocks * (1 - chosen) * self.tops(sight)
         top = np.amax(tops, axis=1, keepdims=True)
         level = top + np.sum(chosen * sight.heights, axis=1, keepdims=True)
         cruise = np.maximum(level + CLEARANCE, destination[:, 2:])

@@ -1,5 +1,6 @@
 """Between a robot and a policy: from readings to the state, and from actions to controls."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -47,7 +48,7 @@ class Recognised:
 @dataclass
 class Wiring:
     """Attributes:
-    scene: the name of the model's file.
+    scene: the name of the model's file, and `start` the physics' state as one episode begins.
     observe, achieve: the first and the last entries of the state. Before the last come any
         `act`, and before that `unread` entries, which only training needs.
     sources: for each reading, its index in qpos, qvel and the state, side by side.
@@ -56,6 +57,7 @@ class Wiring:
     """
 
     scene: str
+    start: Array
     observe: Callable[[Batch], Array]
     achieve: Callable[[Batch], Array]
     unread: int
@@ -97,6 +99,11 @@ class Robot:
     def reset(self) -> None:
         self.begun, self.joints[: self.model.nq] = False, self.model.qpos0
         self.batch.ctrl[:] = self.driver.mode.controls.given
+
+    def simulation(self) -> tuple[mujoco.MjModel, mujoco.MjData]:
+        model, data = copy.copy(self.model), mujoco.MjData(self.model)
+        mujoco.mj_setState(model, data, self.wiring.start, PHYSICS)
+        return model, data
 
     def sense(self, model: mujoco.MjModel, data: mujoco.MjData) -> Array:
         """The whole state (S,) of someone's simulation, less what is remembered."""

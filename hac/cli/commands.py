@@ -66,7 +66,7 @@ class Tasks(Command):
             name: ast.get_docstring(ast.parse(path.read_bytes())) or ""
             for name, path in builtin_tasks().items()
         }
-        lines = (f"{name:22}{summary}" for name, summary in tasks.items())
+        lines = (f"{name:24}{summary}" for name, summary in tasks.items())
         return Outcome({"tasks": tasks}, "\n".join(lines))
 
 

@@ -61,6 +61,12 @@ def of_test(score: Values) -> Outcome:
             "{peak_joint_speed:.1f} rad/s, saturated {saturated_share:.0%}, "
             "action change {action_change:.2f}".format_map(score)
         )
+    if "objects_placed" in score:
+        lines[0] += f", objects placed {score['objects_placed']:.0%}"
+    if "foot_slip" in score:
+        lines[-1] += f", foot slip {score['foot_slip']:.2f} m/s"
+    if errors := score.get("velocity_error"):
+        lines.append(f"  mean velocity errors: {', '.join(f'{error:.2f}' for error in errors)}")
     return Outcome(score, "\n".join([*lines, f"  policy: {score['checkpoint']}"]))
 
 

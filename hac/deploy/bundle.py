@@ -15,6 +15,7 @@ from hac.acting.arranging import Arrangement
 from hac.acting.controller import Contents
 from hac.acting.layer import Perceptron
 from hac.acting.observations import Observations
+from hac.arrays import Array
 from hac.deploy.manual import manual
 from hac.deploy.readings import Reading, control_units, describe, wire
 from hac.errors import InputError
@@ -77,8 +78,8 @@ def _fill(folder: Path, agent: Any, policy: Any, task: MujocoTask | None, about:
     contents = Contents(policy, spec.goal, _limits(spec, policy, bool(task)), None, None)
     description = {"task": about["task"], "control_period": None, "substeps": None}
     if task:
-        scene, example = _write_scene(task, folder)
-        contents.wiring, readings, unknown = wire(task.rules, policy.reads(), scene)
+        scene, example, start = _write_scene(task, folder)
+        contents.wiring, readings, unknown = wire(task.rules, policy.reads(), scene, start)
         goal = [describe(task.compiled, name) for name in spec.goal_names]
         description |= _of_the_robot(task) | {"scene": scene, "example_goal": example}
         description |= {"unknown_readings": unknown}
@@ -116,7 +117,7 @@ def _listed(field: str, each: str, entries: list[Reading]) -> Values:
     return {field: names, f"{each}_units": units, f"{each}_frames": frames}
 
 
-def _limits(spec: Spec, policy: Any, known: bool) -> np.ndarray:
+def _limits(spec: Spec, policy: Any, known: bool) -> Array:
     """Of goals (2, G). Those of an environment are `known` only from a sample."""
     assert spec.goal
     space = spec.goal
@@ -129,24 +130,25 @@ def _limits(spec: Spec, policy: Any, known: bool) -> np.ndarray:
     return limits
 
 
-def _write_scene(task: MujocoTask, folder: Path) -> tuple[str, list[float]]:
-    """Its keyframe `start` is that of one episode. Returns the file's name, and that one's goal."""
+def _write_scene(task: MujocoTask, folder: Path) -> tuple[str, list[float], Array]:
+    """Returns the file's name, and the goal and the first state of the physics of one episode."""
     with closing(task.worlds(1, seed=0, test=True)) as worlds:
-        fields = {"qpos": "qpos", "qvel": "qvel", "act": "act", "ctrl": "ctrl"}
-        fields |= {"mpos": "mocap_pos", "mquat": "mocap_quat"}
-        start = {key: getattr(worlds.batch, name)[0].ravel().copy() for key, name in fields.items()}
+        data, state = worlds.batch.get_data(0), worlds.batch.state[0].copy()
         goal = worlds.goal[0].round(4).tolist()
-    if (spec := task.described()) is None:
-        raise InputError(
-            f"{task.name}: its `model` is compiled, and a bundle holds its scene as MJCF. Give the "
-            "task the model's file or its MjSpec, and name that task with --task."
-        )
+    if (spec := task.described()) is None:  # there is no way back from a compiled model to MJCF
+        mujoco.mj_saveModel(task.compiled, str(folder / "scene.mjb"))
+        return "scene.mjb", goal, state
+    for text in [text for text in spec.texts if text.name.startswith("hac.")]:
+        spec.delete(text)
     if (key := spec.key("start")) is not None:
         key.name = "start of the model"
-    spec.add_key(name="start", **start)
+    mocap = {"mpos": data.mocap_pos.ravel(), "mquat": data.mocap_quat.ravel()}
+    spec.add_key(
+        name="start", qpos=data.qpos, qvel=data.qvel, act=data.act, ctrl=data.ctrl, **mocap
+    )
     write_scene(spec, folder)
     mujoco.MjModel.from_xml_path(str(folder / "scene.xml"))  # better to fail here than there
-    return "scene.xml", goal
+    return "scene.xml", goal, state
 
 
 def _of_the_robot(task: MujocoTask) -> Values:

@@ -10,9 +10,7 @@ import mujoco
 from controller import Controller
 
 controller = Controller(".")
-model = mujoco.MjModel.from_xml_path("scene.xml")
-data = mujoco.MjData(model)
-mujoco.mj_resetDataKeyframe(model, data, model.key("start").id)
+model, data = controller.simulation()  # {scene}, as an episode starts
 controller.reset()  # before each episode
 while data.time < {seconds:g}:
     readings = controller.read(model, data)  # or your robot's own, in the order below
@@ -49,10 +47,13 @@ def manual(about: Values) -> str:
             "It needs NumPy and MuJoCo. It was trained in simulation, and has never run on "
             "hardware: limit the robot's speed and force, and keep a stop within reach.",
             LOOP.format(
-                seconds=about["episode_seconds"], goal=goal, words=" ".join(map(str, goal))
+                scene=about["scene"],
+                seconds=about["episode_seconds"],
+                goal=goal,
+                words=" ".join(map(str, goal)),
             ),
             f"Call `step` every {1000 * about['control_period']:.4g} ms, and hold its controls "
-            "until the next call. The world's frame is that of scene.xml, with z up.",
+            "until the next call. The world's frame is that of the scene, with z up.",
         ]
     else:
         parts += [
@@ -85,7 +86,8 @@ def manual(about: Values) -> str:
     columns = about["goal"], about["goal_units"], about["goal_frames"], ranges
     parts += ["## The goal", _table(["entry", "unit", "frame", "trained for"], *columns)]
     parts += ["It may change at any step.", "## What to send"]
-    headings, sent = ["control", "range"], [about["controls"], map(_range, about["control_ranges"])]
+    headings = ["control", "range"]
+    sent: list[Any] = [about["controls"], map(_range, about["control_ranges"])]
     if simulated:
         gains = [each and "{kp:.4g}, {kv:.4g}".format(**each) for each in about["servo_gains"]]
         headings += ["unit", "servo gains: kp, kv"]

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from operator import attrgetter
 from typing import NamedTuple
 
 import mujoco
@@ -28,13 +29,15 @@ class Reading(NamedTuple):
     onboard: bool  # the robot's own sensors give it
 
 
-def wire(rules: Rules, used: list[int], scene: str) -> tuple[Wiring, list[Reading], list[str]]:
+def wire(
+    rules: Rules, used: list[int], scene: str, start: Array
+) -> tuple[Wiring, list[Reading], list[str]]:
     """For a policy that reads the `used` entries. Last, the readings that only a hook can give."""
     model, names = rules.model, rules.spec.state_names
     hooks = [_as_data(model, hook) for hook in (rules.observe, rules.achieve)]
     none, joints = np.zeros(0, int), model.nq + model.nv
     shape = int(bool(rules.tabletop)), rules.sees_activations, rules.drivetrain
-    wiring = Wiring(scene, *hooks, *shape, none, none, none)  # type: ignore[call-arg, arg-type]
+    wiring = Wiring(scene, start, *hooks, *shape, none, none, none)  # type: ignore[call-arg, arg-type]
     depends, same, outside, unknown = _probe(model, wiring.sense)
     senses = [each for each in getattr(rules.observe, "senses", []) if isinstance(each, BaseSenses)]
     direct = {name for each in senses for name in each.names}
@@ -52,11 +55,11 @@ def wire(rules: Rules, used: list[int], scene: str) -> tuple[Wiring, list[Readin
     sources = sorted(needed | set(copies.values()))
     wiring.sources, wiring.computed = np.array(sources, int), np.array(computed, int)
     wiring.copies = np.array([[*copies], [sources.index(each) for each in copies.values()]], int)
-    of_joints, kind = _joint_readings(model), rules.spec.roles and rules.spec.roles.base
+    of_joints, kind = _joint_readings(model), rules.spec.roles.base if rules.spec.roles else None
     readings = [
         of_joints[source]
         if source < joints
-        else describe(model, names[source - joints], kind and kind.kind)
+        else describe(model, names[source - joints], kind.kind if kind else None)
         for source in sources
     ]
     return wiring, readings, [names[entry] for entry in entries if unknown[entry]]
@@ -93,9 +96,7 @@ def _as_data(model: mujoco.MjModel, hook: Callable[[Batch], Array]) -> Reader | 
         np.tile([[-np.inf], [np.inf]], given.shape[1]),
     )
     for field, form, clips in itertools.product(FIELDS, FORMS, (False, True)):
-        known = FORMS[form](
-            _evaluate(batch, lambda batch, field=field: getattr(batch, field).reshape(96, -1))
-        )  # type: ignore[misc]
+        known = FORMS[form](_evaluate(batch, attrgetter(field)).reshape(len(given), -1))
         for entry in (entry for entry, name in enumerate(found.fields) if not name):
             values = given[:, entry, None]
             # A limit shows as a value that comes up again and again.
@@ -103,7 +104,9 @@ def _as_data(model: mujoco.MjModel, hook: Callable[[Batch], Array]) -> Reader | 
                 end if clips and (values == end).sum() > 1 else far
                 for end, far in ((values.min(), -np.inf), (values.max(), np.inf))
             ]
-            matches = np.isclose(known.clip(*ends), values, rtol=1e-6, atol=1e-6).all(axis=0)
+            matches = np.isclose(known.clip(ends[0], ends[1]), values, rtol=1e-6, atol=1e-6).all(
+                axis=0
+            )
             if matches.any() and np.ptp(values) > 0:
                 found.fields[entry], found.indices[entry] = field, int(matches.argmax())
                 found.forms[entry], found.limits[:, entry] = form, ends

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 import mujoco
 import numpy as np
 
+from hac.acting.arranging import Plan
+from hac.acting.roles.grasp import Gripper
 from hac.arrays import Array
 from hac.display.chart import FAILED_COLOUR, ROUTE_COLOUR, VISITED_COLOUR, Chart
 from hac.errors import InputError
@@ -25,6 +27,7 @@ class Aim(NamedTuple):
     colour: tuple[float, float, float]
     space: GoalSpace
     goal: Array
+    places: Array | None = None  # (n, 4) balls to draw in its stead: x, y, z and a radius
 
 
 def aims(task: Task, actor: Any, step: Step) -> list[Aim]:
@@ -32,16 +35,42 @@ def aims(task: Task, actor: Any, step: Step) -> list[Aim]:
     found = (
         [Aim("end goal", END_GOAL_COLOUR, task.spec.goal, step.goal[0])] if task.spec.goal else []
     )
+    if getattr(actor, "plan", None):
+        return _of_objects(found[0], actor.plan, actor.arrangement.scene.hand)
     for layer, goals in reversed(list(enumerate(getattr(actor, "subgoals", [])[:-1]))):
         space = actor.control.spaces[layer]
         found.append(Aim(f"subgoal for layer {layer}", LAYER_COLOURS[layer], space, goals[0]))
     return found
 
 
+def _of_objects(end: Aim, plan: Plan, hand: Gripper) -> list[Aim]:
+    """Each object's goal; and if one is chosen, a mark above it and where it is being taken."""
+
+    def balls(places: Array, radius: float) -> Array:
+        factor, *offset = hand.to_metres
+        sizes = np.full((len(places), 1), factor * radius * hand.unit)
+        return np.hstack([factor * hand.from_units(places) + offset, sizes])
+
+    found, chosen = (
+        [end._replace(places=balls(plan.sight.goals[0], 0.25))],
+        plan.memory.chosen[0] > 0,
+    )
+    if chosen.any():
+        above = plan.sight.places[0, chosen] + np.array([0, 0, 0.5]) * (
+            1 + 2 * plan.sight.heights[0, chosen, None]
+        )
+        for label, colour, places, radius in (
+            ("chosen object", LAYER_COLOURS[2], above, 0.3),
+            ("its place", LAYER_COLOURS[0], plan.destination[:1], 0.4),
+        ):
+            found.append(end._replace(label=label, colour=colour, places=balls(places, radius)))
+    return found
+
+
 def points_of(task: Task) -> list[Point]:
     """Where the task says goals are. Failing that, a goal of two or three entries is a place."""
     space = task.spec.goal
-    if task.points or task.joints or not space or space.size not in (2, 3):
+    if task.points or task.joints or not space or space.groups or space.size not in (2, 3):
         return list(task.points)
     return [
         Point(space.entries[0], space.entries[1], space.entries[2] if space.size == 3 else None)
@@ -122,6 +151,10 @@ class Stage:
     def draw(self, scene: mujoco.MjvScene, targets: list[Aim], state: Array) -> None:
         """Add the markers of each aim to `scene`. `state` (S,) fills in what a goal leaves open."""
         for aim in targets:
+            if aim.places is not None:
+                for *place, size in aim.places:
+                    self._draw_point(scene, np.array(place), size, aim.colour)
+                continue
             wanted = _by_entry(aim.space, aim.goal, state)
             radius = max(np.median(aim.space.tolerance), np.median(targets[0].space.tolerance) / 2)
             joints = {

@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from hac.environments import ogbench, probes
+from hac.acting.observations import GoalSource
+from hac.environments import cubes, ogbench, probes
 from hac.environments.audit import NAME_THE_RULE, Rule, disagreement
 from hac.environments.goal_inference import Judge, find_judge, find_rule, lax_share
 from hac.environments.instance import Instance, Seen
 from hac.environments.recipe import is_maze
 from hac.errors import InputError, suggest
 from hac.sim.goals import GoalSpace
-from hac.sim.spec import GoalSource, Spec
+from hac.sim.spec import Spec
 from hac.sim.task import TaskOptions
 
 LOCATING = ("goal_entries", "goal_target", "goal_info", "desired_entries", "goal_offset")
@@ -24,6 +25,8 @@ LOCATING = ("goal_entries", "goal_target", "goal_info", "desired_entries", "goal
 def with_goals(instance: Instance, spec: Spec, options: TaskOptions) -> tuple[Spec, Rule | None]:
     """The Spec with its goal fields filled in, if it has goals."""
     name, environment = instance.name, instance.environment
+    if isinstance(environment, cubes.Cubes):
+        return environment.with_goals(spec), Rule(ending_given=True)
     if isinstance(environment, ogbench.Maze):
         options = _over(environment.settings, options)
     located = [setting for setting in LOCATING if getattr(options, setting)]

@@ -108,7 +108,7 @@ class Facts:
             carried = np.abs(positions[:, at : at + 2] - place).max() < self.goal.tolerance[0]
             has_legs = (model.body_rootid[model.jnt_bodyid] == model.jnt_bodyid[joint]).sum() > 1
             orientation = find(positions[:, at + 3 : at + 7])
-            if not (carried and has_legs and orientation is not None) or _flies(model, joint):
+            if not (carried and has_legs and orientation is not None) or _flies(model, int(joint)):
                 continue
             # Contact forces are many, mostly zero, and in the world's frame: noise, to a gait.
             idle = np.flatnonzero((self._states == 0).mean(axis=0) > 0.5).tolist()

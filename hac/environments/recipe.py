@@ -4,12 +4,13 @@ import sys
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 import gymnasium
 
-from hac.environments import ogbench
+from hac.environments import cubes, ogbench
 from hac.environments.atari import make_atari
 from hac.environments.wrappers import Team
 from hac.errors import InputError, import_extra
@@ -47,7 +48,14 @@ class Recipe:
             Path(environment.get_wrapper_attr("tmp_xml_file_path")).unlink(missing_ok=True)
         if ogbench.is_maze(environment) and self.options.conventions > 1:
             return ogbench.Maze(environment, self.test)
+        if cubes.are_cubes(environment) and self.options.conventions > 1 and self.is_ours:
+            return cubes.Cubes(environment, self.test)
         return environment
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether it is left to hac to find the goals. Runs that were told of them keep theirs."""
+        return not self.options.goal_entries
 
     def is_from(self, environment: Any, modules: tuple[str, ...]) -> bool:
         """Whether it is wholly the work of one of these modules, with no code of the user's."""
@@ -74,6 +82,10 @@ def _make_by_id(identifier: str, arguments: dict[str, Any], options: TaskOptions
     if identifier.startswith("ALE/"):
         return make_atari(identifier, arguments, reloads=options.conventions == 1)
     if identifier.startswith("ogbench:"):
+        if sys.version_info >= (3, 13) and not find_spec("ogbench"):
+            raise InputError(
+                f"{identifier} needs the `ogbench` extra, and that Python 3.12 or 3.11."
+            )
         import_extra("ogbench", "ogbench")
     if ":" in identifier and str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))  # an installed program does not look here by itself

@@ -7,9 +7,10 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+from hac.acting.observations import Part
 from hac.environments.wrappers import Team, find_wrapper
 from hac.errors import InputError, suggest
-from hac.sim.spec import Part, Player
+from hac.sim.spec import Player
 
 GOAL_KEYS = ("achieved_goal", "desired_goal")
 NUMBERS = (spaces.Box, spaces.Discrete, spaces.MultiBinary, spaces.MultiDiscrete)

@@ -9,7 +9,7 @@ import numpy as np
 
 from hac.arrays import Array
 from hac.children import Helper
-from hac.environments import ogbench
+from hac.environments import cubes, ogbench
 from hac.environments.audit import Audit
 from hac.environments.instance import Instance, Seen
 from hac.environments.recipe import Recipe
@@ -21,7 +21,12 @@ from hac.sim.worlds import Step
 # An episode of these depends on its seed alone, so it is the same in any process.
 MOVABLE_MODULES = (
     *("gymnasium_robotics.envs.", "gymnasium.envs.mujoco."),
-    *("ogbench.locomaze.", "metaworld.envs.", "highway_env.envs."),
+    *(
+        "ogbench.locomaze.",
+        "ogbench.manipspace.envs.cube_env",
+        "metaworld.envs.",
+        "highway_env.envs.",
+    ),
 )
 PATIENCE_SECONDS = 1.0  # of stepping alone, so that a short job does not wait for helpers to start
 
@@ -69,7 +74,7 @@ class GymnasiumWorlds:
         self.cases = 1  # how many set tasks a test takes in turn. The seed's remainder chooses
         try:
             first = self.local.made[0] = Instance(recipe, 0)
-            if recipe.test and isinstance(first.environment, ogbench.Maze):
+            if recipe.test and isinstance(first.environment, ogbench.Maze | cubes.Cubes):
                 self.cases = first.environment.cases
             self.reset(np.ones(count, bool))
         except BaseException:

@@ -70,7 +70,7 @@ class Arranging:
     def export(self) -> Arrangement:
         """All that acting needs. It follows the weights as they are trained."""
         values = self.chooser.values if self.chooser else None
-        return Arrangement(self.scene, self.layers[0].greedy, values, self.settings.horizon)
+        return Arrangement(self.scene, self.learned_layers[0].greedy, values, self.settings.horizon)
 
     def policy(self, worlds: int, seed: int = 0) -> ArrangingPolicy:
         return self.arrangement.policy(worlds)
@@ -163,8 +163,8 @@ class Arranging:
         states, whole, scene = episode.states, self.arrangement, self.scene
         sight = scene.look(states, np.vstack([episode.goals, episode.goals[-1:]]))
         hand = scene.hand.locate(states)
-        blank = Memory.split(np.ones((len(states), whole.memory_size)))
-        memory = blank._replace(hand=np.vstack([hand[:1], hand[:-1]]))
+        blank = Memory.split(np.zeros((len(states), whole.memory_size)))
+        memory = blank._replace(begun=1 + blank.begun, hand=np.vstack([hand[:1], hand[:-1]]))
         if not self.chooser:
             views, goals = whole.view(states, sight, memory), sight.goals.reshape(len(states), -1)
             return [Episode(views, episode.actions, episode.rewards, goals[1:])]
@@ -179,7 +179,8 @@ class Arranging:
             views = whole.view(states, sight, memory._replace(chosen=chosen))
             place = np.broadcast_to(only(chosen, sight.places)[end], hand.shape)
             parts = episode.actions, episode.rewards, scene.waypoint(sight, chosen, place)
-            moves.append(Episode(views[first : end + 1], *(part[first:end] for part in parts)))
+            actions, rewards, goals = (part[first:end] for part in parts)
+            moves.append(Episode(views[first : end + 1], actions, rewards, goals))
             aside = not scene.placed(sight.places, sight.goals)[end, moved]
             log.append([*sight.places[first].ravel(), moved, aside, 0, *place[0]])
         if log and not self.chooser.frozen:

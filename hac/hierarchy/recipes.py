@@ -46,8 +46,6 @@ def _sources(task: Task, given: Values) -> tuple[HacSettings, list[Values]]:
     head = check({"layers": task.recommended("hac").get("layers", 2)} | choice, HacSettings)
     section = "hac-paper" if head.preset == "paper" else "hac"
     chosen = [task.recommended(section), task.recommended(f"{section}-k{head.layers}"), given]
-    if head.layers == 1 or not subgoals.could_be_places(task, given):
-        chosen[0].pop("planner", None)
     return head, chosen
 
 
@@ -73,6 +71,8 @@ def configure(
     """
     (head, chosen), inherited = _sources(task, given), inherited or {}
     layers, preset, steps = head.layers, leading(task, given)["preset"], task.spec.max_steps or 1
+    if layers == 1 or not subgoals.could_be_places(task, given):
+        chosen[0].pop("planner", None)
     if report and preset != head.preset:
         log.warning(
             "Setting `%s` chooses the sparse preset, which changes other settings too: see "

@@ -136,8 +136,8 @@ class Grasping:
                 if not {"x", "y"} <= set(own):
                     raise InputError(f"{where}: {thing[1]} needs both an x and a y.")
                 corners = [(x, y, self.sky) for x in own["x"] for y in own["y"]]
-                rests = [Surfaces(self.model).under(np.array(each)) for each in corners]
-                rests = np.nan_to_num(rests) + self.solids[index].below
+                under = [Surfaces(self.model).under(np.array(each)) for each in corners]
+                rests = np.nan_to_num(under) + self.solids[index].below
                 ranges[index] = [own["x"], own["y"], own.get("z", (min(rests), max(rests)))]
         for upper, lower in self.on.items():
             rise = self.solids[lower].above + self.solids[upper].below
@@ -194,9 +194,7 @@ class Grasping:
                 retreat=self._retreat(to_world @ fingers.approach),
                 turned=names.index("target.hand.turn") if action.turn else None,
                 unit=unit,
-                stride=float(
-                    np.max(action.scale if np.isscalar(action.scale) else action.scale[:3])
-                ),  # type: ignore[index]
+                stride=float(np.max(np.ravel(action.scale or 0)[:3])),
                 table=float(np.nan_to_num(table)) if self.solids else self.handle_height,
                 area=area.tolist(),
                 released=self.released,
@@ -236,8 +234,12 @@ class Grasping:
             if not subtree(model, model.jnt_bodyid[joint])[model.site_bodyid[site]]:
                 raise InputError(f"{where}: the joint {thing} does not move {handles[thing]}.")
             anchor = data.xanchor[joint].tolist() if model.jnt_type[joint] == HINGE else []
-            shape = {"half": [unit / 2] * 3, "axis": data.xaxis[joint].tolist(), "anchor": anchor}
-            objects.append(Object(thing, first, 0, 0, **shape))
+            own: Any = {
+                "half": [unit / 2] * 3,
+                "axis": data.xaxis[joint].tolist(),
+                "anchor": anchor,
+            }
+            objects.append(Object(thing, first, 0, 0, **own))
             poses[index], self.handle_height = handles[thing], float(data.site_xpos[site, 2])
         return poses, objects
 
@@ -269,7 +271,7 @@ class Grasping:
         return Tabletop(
             *(model, self.key, objects, self.solids, np.array(limits), self.on, self.lifted),
             *(bounds, ranges, piles.on_another, piles.on_a_goal, self.released, self.sky, palm),
-        )  # type: ignore[arg-type]
+        )
 
     def _area(self, tabletop: Tabletop, unit: float) -> Any:
         """Where objects may be set aside (2, 2): wherever they start or are to go."""

@@ -23,7 +23,7 @@ class Lag:
         self.sent = np.zeros((batch.nsim, 1 - (-self.ends[1] // substeps), batch.model.nu))
 
     def begin(self, worlds: Array, random: np.random.Generator) -> None:
-        self.steps[worlds] = random.integers(*self.ends, len(worlds), endpoint=True)
+        self.steps[worlds] = random.integers(self.ends[0], self.ends[1], len(worlds), endpoint=True)
         self.sent[worlds] = self.batch.ctrl[worlds, None]
 
     def send(self) -> Array:

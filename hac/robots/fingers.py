@@ -61,8 +61,8 @@ class Fingers:
             poses = poses[::-1]
         self.poses = np.array(poses)
         self._measure(clouds)
-        ends = [self._outermost(self.roots[side]) if side >= 0 else palm for side in sides]
-        self.tip_bodies = ends[0], ends[self.sides.index(False)]
+        tips = [self._outermost(self.roots[side]) if side >= 0 else palm for side in sides]
+        self.tip_bodies = tips[0], tips[self.sides.index(False)]
 
     def _outermost(self, root: int) -> int:
         """The jointed body of a finger that reaches furthest."""
@@ -88,7 +88,8 @@ class Fingers:
             [driven_joint(model, each) for each in known.actuator], joints_above(model, self.palm)
         )
         data.ctrl = np.where(arm, known.holding(data.actuator_length), known.start)
-        controls = np.linspace(*ends or (known.low[control], known.high[control]), SAMPLES)
+        low, high = ends or (known.low[control], known.high[control])
+        controls = np.linspace(low, high, SAMPLES)
         for index, data.ctrl[control] in enumerate(controls):
             mujoco.mj_step(model, data, round((0.4 if index else 1.5) / model.opt.timestep))
             lengths.append(data.actuator_length[known.output[control]])

@@ -1,4 +1,4 @@
-"""The figures that `hac test` adds for a role: slipping feet, and errors from a velocity."""
+"""The figures that `hac test` adds for a role: slipping feet, errors of velocity, objects."""
 
 from typing import Any
 
@@ -11,6 +11,7 @@ from hac.robots.anatomy import robot_bodies
 from hac.robots.bases import Chassis
 from hac.robots.contacts import geom_mask
 from hac.robots.worlds import MujocoWorlds
+from hac.sim.meters import ObjectsPlaced
 from hac.sim.task import Meter
 from hac.sim.worlds import Step
 
@@ -20,6 +21,7 @@ def extra_meters(worlds: MujocoWorlds) -> list[Meter]:
     for trunk in find_trunks(rules.model, robot_bodies(rules.model))[:1]:
         if (chassis := Chassis(rules.model, trunk, rules.key)).kind == "legs" and chassis.feet:
             meters.append(FootSlip(worlds, chassis.feet))
+    meters += [ObjectsPlaced(worlds.space)] * bool(worlds.space.groups)
     return meters + [VelocityError(worlds)] * rules.steers
 
 
@@ -34,7 +36,7 @@ class FootSlip:
 
     def add(self, step: Step, active: Array) -> None:
         collider, model = self.worlds.collider, self.worlds.task.model
-        for world in np.flatnonzero(active & ~step.diverged):
+        for world in np.flatnonzero(active & ~step.diverged).tolist():
             contacts, speeds = collider.contacts(world), dict[int, list[float]]()
             pairs, level = contacts.geom, np.abs(contacts.frame[:, 2]) > 0.5
             down = self.feet[pairs].any(axis=1) & self.fixed[pairs].any(axis=1) & level

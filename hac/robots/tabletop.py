@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -50,9 +51,8 @@ class Solid:
         box = (own.max(axis=0) + own.min(axis=0)) / 2, np.ptp(own, axis=0) / 2
         reach = -cloud[:, 2].min(), cloud[:, 2].max(), np.linalg.norm(cloud[:, :2], axis=1).max()
         is_round = bool(widths.max() < 1.1 * widths.min())
-        return cls(
-            body, *box, *map(float, reach), float(widths.min()), turns[widths.argmin()], is_round
-        )  # type: ignore[call-arg, arg-type]
+        sizes: Any = *map(float, reach), float(widths.min()), turns[widths.argmin()], is_round
+        return cls(body, *box, *sizes)
 
     def require_grip(self, span: float, who: str) -> None:
         if self.width > 0.92 * span:
@@ -178,7 +178,8 @@ class Tabletop:
 
     def draw_goal(self, achieved: Array, random: np.random.Generator) -> Array | None:
         """A goal (G,) for a world that starts at `achieved` (G,), or None if none fits."""
-        goal, first = random.uniform(*self.bounds), [each.goal for each in self.objects]
+        goal = np.asarray(random.uniform(*self.bounds))
+        first = [each.goal for each in self.objects]
         ranges = {n: self.bounds[:, first[n] :][:, :2] for n in self.solids if n not in self.on}
         starts = {n: achieved[first[n] :][:2] for n in self.solids}
         fixed: dict[int, Array] = {}

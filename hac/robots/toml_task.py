@@ -42,7 +42,7 @@ def read_toml_task(path: Path) -> MujocoTask:
         )
     fail = values.get("fail")  # apart, since its ranges may be endless
     file = check(values | ({"fail": {}} if isinstance(fail, dict) else {}), TaskFile, name)
-    tables = msgspec.structs.asdict(file) | {"fail": fail}
+    tables: Table = msgspec.structs.asdict(file) | {"fail": fail}
     tables["boxes"], tables["model"] = (
         tables.pop("box"),
         locate(file.model, path.parent, f"{name}: `model`"),

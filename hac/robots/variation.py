@@ -121,6 +121,8 @@ class Variation:
                     )
             if name == "damping":  # a position servo's is among its actuator's parameters
                 servos = [n for n in range(batch.model.nactuator) if servo_gains(batch.model, n)]
+                # Those of a dcmotor mean other things.
+                servos = [n for n in servos if batch.model.actuator_gaintype[n] in SCALABLE]
                 batch.expand("actuator_biasprm")[worlds[:, None], servos, 2] *= factors[:, servos]
 
 

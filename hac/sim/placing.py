@@ -16,7 +16,7 @@ def scatter(ranges: Array, radii: Array, taken: Array, random: np.random.Generat
     for _ in range(20):
         places, others = np.zeros((len(radii), 2)), taken
         for index in np.argsort(np.ptp(ranges, axis=1).prod(axis=1), kind="stable"):
-            tries = random.uniform(*ranges[index], (TRIES, 2))
+            tries = random.uniform(ranges[index, 0], ranges[index, 1], (TRIES, 2))
             gaps = np.linalg.norm(tries[:, None] - others[:, :2], axis=2) - others[:, 2]
             clear = (gaps >= radii[index]).all(axis=1)
             if not clear.any():

@@ -11,6 +11,7 @@ import numpy as np
 from hac.arrays import Array
 from hac.settings import Count, Positive, Settings, Values, merge, plain
 from hac.sim.goals import GoalSpace
+from hac.sim.meters import ObjectsPlaced
 from hac.sim.spec import Spec
 from hac.sim.worlds import Step, Worlds
 
@@ -143,7 +144,7 @@ class Task(ABC):
 
     def meter(self, worlds: Worlds) -> Meter | None:
         """What measures a test in these worlds, if anything more than the score does."""
-        return None
+        return ObjectsPlaced(goal) if (goal := self.spec.goal) and goal.groups else None
 
     def recommended(self, *sections: str) -> Values:
         """The named sections of `settings`, merged in order."""

@@ -17,8 +17,9 @@ FAR = 5.0  # thresholds: the most that a layer above 0 is shown of the way over 
 
 # Weights in each step's reward. Speeds count in paces, and lengths in standing heights.
 PROGRESS, ALIVE = 0.5, 0.5
-TILT = {"legs": 2.0, "wheels": 2.0, "rotors": 0.5}
-WOBBLE, JERK, FACING = 0.005, 0.2, 0.3
+TILT = {"legs": 8.0, "wheels": 2.0, "rotors": 0.5}
+WOBBLE, JERK, FACING, TURNING = 0.005, 0.2, 0.3, 0.3
+TURN_RATE = 1.5  # rad/s, past which turning towards the goal earns no more
 GAIT, SLIPPING, CROUCHING, FIDGETING = 0.2, 0.4, 4.0, 0.3
 TRACKING, TRACKING_TURNS = 1.5, 0.75
 
@@ -196,8 +197,14 @@ class Base(Role):
         speed = (length(before)[:, 0] - distance) / (self.pace * self.period)
         reward = PROGRESS * np.minimum(speed, 2 - speed).clip(-2)
         if self.front:
-            facing = way[:, :2] @ np.array(self.front, way.dtype) / (distance + 1e-6)
-            reward -= FACING * (1 - facing) * (distance / radius - 1).clip(0, 1)
+            front = np.array(self.front, way.dtype)
+            was, now = (
+                np.arccos((each[:, :2] @ front / (length(each)[:, 0] + 1e-6)).clip(-1, 1))
+                for each in (before, way)
+            )
+            turned = ((was - now) / (TURN_RATE * self.period)).clip(-1, 1)
+            facing = TURNING * turned - FACING * (1 - np.cos(now))
+            reward += facing * (distance / radius - 1).clip(0, 1)
         # At the goal, it is to stop well inside.
         velocity = length(self._senses(transitions["next_state"])[:, VELOCITY][:, :3])[:, 0]
         arrived = PROGRESS * (1.5 - distance / radius - np.minimum(velocity / self.pace, 1))
@@ -211,4 +218,4 @@ class Base(Role):
         for weight, part in ((TRACKING, ~turns), (TRACKING_TURNS, turns)):
             reward += weight * np.exp(-length(errors[:, : len(turns)][:, part])[:, 0] / 3)
         reward -= self._flies_level * np.abs(self._senses(state)[:, HEIGHT] - self.height)
-        return reward, (np.abs(goal) > space.tolerance / 2).any(axis=1)
+        return reward, np.asarray((np.abs(goal) > space.tolerance / 2).any(axis=1))

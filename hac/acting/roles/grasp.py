@@ -15,9 +15,10 @@ from .role import Role, length, rotated
 
 # A view holds these, then each object's `SHAPE` entries, then each one's place.
 YAW, HAND, MOTION, OPENING, SQUEEZE, BUMPED = slice(0, 2), slice(2, 5), slice(5, 11), 11, 12, 13
-TURNED, HAND_ENTRIES, SHAPE = 14, 15, 8
+TURNED, SKYLINE, HAND_ENTRIES, SHAPE = 14, 15, 16, 8
 PRECISION = 0.375  # units: layer 0 is at its goal within this
-BUMP_COST, ASKEW_COST = 1.0, 1.0
+BUMP_COST, ASKEW_COST, TWIST_COST, WINDING_COST = 1.0, 1.0, 0.75, 0.04
+FUNNEL = 2.5  # how steeply the hand is to come down on an object that has others around it
 
 
 @dataclass
@@ -61,25 +62,27 @@ class Gripper:
         unit, stride: the width of a typical object, and how far an action moves the hand.
         table, area: the height of the surface, and the least and the most x and y (2, 2) on it.
         released: whether the task wants every object let go of.
+        to_metres: a factor, and then an offset (3,), that give a place in the scene, for drawing.
     """
 
     place: int
     yaw: int
     opening: int
     squeeze: int
-    bumped: int | None
     shut: float
     open: float
-    target: int | None
     grip: int
     opens: float
-    retreat: list[float]
-    turned: int | None
     unit: float
     stride: float
     table: float
     area: list[list[float]]
-    released: bool
+    bumped: int | None = None
+    target: int | None = None
+    turned: int | None = None
+    retreat: list[float] = field(default_factory=lambda: [0.0, 0.0, 1.0])
+    released: bool = False
+    to_metres: list[float] = field(default_factory=lambda: [1.0, 0.0, 0.0, 0.0])
 
     def reads(self) -> list[int]:
         firsts = [self.place, *([] if self.target is None else [self.target])]
@@ -96,14 +99,17 @@ class Gripper:
         """(n, 3) in units."""
         return self.in_units(state[:, self.place : self.place + 3])
 
-    def view(self, state: Array, before: Array) -> Array:
-        """Its `HAND_ENTRIES`, given where it was (n, 3) one action `before`."""
+    def view(self, state: Array, before: Array, skyline: Array) -> Array:
+        """Its `HAND_ENTRIES`, given where it was (n, 3) one action `before`.
+
+        The `skyline` (n,) is the top of the highest of the other objects.
+        """
         hand, yaw = self.locate(state), state[:, self.yaw : self.yaw + 2]
         ahead = hand if self.target is None else self.in_units(state[:, self.target :][:, :3])
         opening = (state[:, self.opening] - self.shut) / (self.open - self.shut)
         bumped = 0 * opening if self.bumped is None else state[:, self.bumped]
         turned = 0 * opening if self.turned is None else state[:, self.turned]
-        feel = np.stack([opening, state[:, self.squeeze], bumped, turned], axis=1)
+        feel = np.stack([opening, state[:, self.squeeze], bumped, turned, skyline], axis=1)
         motion = np.concatenate([hand - before, ahead - hand], axis=1) * (self.unit / self.stride)
         return np.concatenate([yaw, hand, motion, feel], axis=1)
 
@@ -160,7 +166,7 @@ class Grasp(Role):
 
     def hide(self, state_seen: Array, goal_seen: Array) -> None:
         state_seen[:] = goal_seen[:] = False
-        state_seen[[HAND.stop - 1, OPENING, SQUEEZE, TURNED]] = True
+        state_seen[[HAND.stop - 1, OPENING, SQUEEZE, TURNED, SKYLINE]] = True
         state_seen[HAND_ENTRIES : HAND_ENTRIES + SHAPE * self.count] = True
 
     def _place(self, view: Array, index: int) -> Array:
@@ -168,6 +174,12 @@ class Grasp(Role):
 
     def _gripped(self, view: Array, offset: Array) -> Array:
         return ((view[:, SQUEEZE] > 0.5) & (length(offset)[:, 0] < 0.75)).astype(view.dtype)
+
+    def _too_low(self, view: Array, offset: Array) -> Array:
+        """How far (n,) the hand is under a funnel that clears the others and ends at its object."""
+        clear = view[:, SKYLINE] + np.minimum(view[:, SKYLINE], 0.8) - view[:, HAND.stop - 1]
+        funnel = FUNNEL * (length(offset[:, :2])[:, 0] - 0.4) + offset[:, 2]
+        return np.maximum(np.minimum(clear, funnel), 0)
 
     def inputs(self, state: Array, way: Array, space: GoalCheck) -> list[Array]:
         motion = state[:, MOTION]
@@ -180,6 +192,7 @@ class Grasp(Role):
                 both = np.concatenate([vector, length(vector)], axis=1)
                 parts += [np.tanh(both / 0.75), np.tanh(both / 3.75)]
             parts += [place[:, 2:], self._gripped(state, offset)[:, None]]
+            parts.append(np.tanh(self._too_low(state, offset))[:, None])
         return parts
 
     def to_world(self, state: Array, unit: Array) -> Array:
@@ -197,6 +210,7 @@ class Grasp(Role):
             offset = self._place(state, index) - state[:, HAND]
             away, askew = length(offset)[:, 0], state[:, HAND_ENTRIES + SHAPE * index + 4]
             reach = 3 * np.log1p(away / 3) + 0.5 * np.log1p(4 * away) + ASKEW_COST * askew
+            reach += 1.5 * self._too_low(state, offset)
             due = waiting & ((left[:, index] > PRECISION) | (index == self.count - 1))
             # Each object that is done takes the walk to it off the total, or it would be a loss.
             total += due * (reach - self._gripped(state, offset) + 6 * (self.count - 1 - index))
@@ -205,7 +219,9 @@ class Grasp(Role):
 
     def reward(self, transitions: Columns, space: GoalCheck) -> Array:
         view = transitions["next_state"]
-        reward: Array = -BUMP_COST * view[:, BUMPED]
+        twist = length(view[:, YAW] - transitions["state"][:, YAW])[:, 0]
+        reward: Array = -BUMP_COST * view[:, BUMPED] - TWIST_COST * twist
+        reward -= WINDING_COST * np.square(view[:, TURNED])
         if self.released:
             reward += space.reached(space.project(view), transitions["goal"]) * view[:, OPENING]
         return reward

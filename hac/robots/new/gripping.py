@@ -50,7 +50,7 @@ class Gripping:
                 f"{label(draft.model, 'body', self.palm)} has an actuator of its own."
             )
         self.width = rounded(min(0.5 * self.fingers.span, 0.055 * self.arm.reach))
-        self.opening: list[float] | None = None
+        self.opening: Any = None
 
     def look_again(self) -> None:
         """After a change to the model."""
@@ -69,7 +69,7 @@ class Gripping:
             names = ", ".join(actuator_name(model, each) for each in found)
             raise InputError(
                 f"{draft.name}: a gripper needs one actuator that opens and shuts it, and below "
-                f"{label(model, 'body', self.palm)} there {f'are {names}' if found else 'is none'}. "
+                f"{label(model, 'body', self.palm)} it has {names or 'none'}. "
                 "Give the arm one, name another hand with --site, or use --kind push."
             )
         if pair:

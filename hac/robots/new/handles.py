@@ -111,9 +111,7 @@ def _find_handle(draft: Draft, joint: int, travel: float) -> str:
         for n in range(len(geoms))
     ]
     geom, name = geoms[np.argmax(fronts)], draft.unused("site", "handle")
-    spec = draft.edit(
-        f"the site {name}, on the part of {label(model, 'joint', joint)} that stands out"
-    )
+    spec = draft.edit(f"the site {name}, where {label(model, 'joint', joint)} stands out")
     spec.bodies[model.geom_bodyid[geom]].add_site(name=name, pos=model.geom_pos[geom], group=4)
     draft.recompile()
     return name

@@ -174,7 +174,7 @@ def _find_area(hand: Gripping, solids: dict[str, Solid], count: int, needed: flo
 def _sweep(
     hand: Gripping, seeds: list[Array], places: Array, table: float, needed: float, outward: Array
 ) -> tuple[Array, float, bool] | None:
-    """A start, the top of the workspace, and whether the hand turns. The middle is the last place."""
+    """A start over the last place, the top of the workspace, and whether the hand turns."""
     low, arm = table + hand.tips + 0.2 * hand.width, hand.arm
     start, found = np.array([*places[-1], table + needed]), []
     for seed in seeds:
@@ -213,7 +213,9 @@ def _slack(hand: Gripping, pose: Array) -> float:
 
 def _blocks(draft: Draft, area: Area, count: int, unit: float) -> list[dict[str, Any]]:
     columns = int(np.ceil(np.sqrt(count)))
-    spots = itertools.product(*(np.linspace(*ends, max(columns, 2)) for ends in area.ends.T))
+    spots = itertools.product(
+        *(np.linspace(low, high, max(columns, 2)) for low, high in area.ends.T)
+    )
     return [
         {
             "name": draft.unused("body geom joint", f"block{number + 1}"),
@@ -234,8 +236,8 @@ def _prove(hand: Gripping, tables: dict[str, Any], names: list[str], area: Area)
     name = names[held.sum(axis=1).argmin()]
     raise InputError(
         f"{hand.draft.name}: the gripper cannot hold {name}: with stiffer friction, a higher gain "
-        f"and flat pads, {held.sum(axis=1).min()} of {len(OFFSETS)} scripted grasps lifted it. Check "
-        f"the force limit of {hand.actuator}, the fingers' friction, and the object's mass."
+        f"and flat pads, {held.sum(axis=1).min()} of {len(OFFSETS)} scripted grasps lifted it. "
+        f"Check the force limit of {hand.actuator}, its friction, and the object's mass."
     )
 
 

@@ -44,7 +44,7 @@ def ready_wheels(draft: Draft, trunk: int) -> Vehicle:
 def give_speed_servos(draft: Draft, chassis: Chassis, joints: list[int]) -> dict[int, float]:
     """In place of motors and position servos. Returns each joint's top speed, in its own units."""
     model, speeds = draft.model, {}
-    inertias = mending.loads(model, joints)[0] if joints else []
+    inertias = mending.loads(model, joints)[0] if joints else np.zeros(0)
     mass, efforts = (
         model.body_subtreemass[chassis.trunk],
         [mending.effort(model, j) for j in joints],
