@@ -9,13 +9,13 @@ from typing import Any, NamedTuple
 
 
 class Experiment(NamedTuple):
-    task: str  # or, for what `hac new` writes, "new:KIND:MODEL"
+    task: str  # or, for what `hac new` writes, "new:KIND [FLAGS]:MODEL"
     settings: dict[str, Any]
     seeds: int
     teacher: dict[str, Any] | None = None  # how to record scripted demonstrations, if any
     test_episodes: int = 100
     first_seed: int = 0
-    walker: str | None = None  # the experiment whose run of the same seed it starts from
+    start: str | None = None  # the experiment whose run of the same seed it starts from
 
 
 def goals(task: str, layers: int, steps: int, seeds: int = 3, **more: Any) -> Experiment:
@@ -62,7 +62,6 @@ RECIPE = {
     "panda-push": ("panda_gym:PandaPush-v3", 2, 100_000),
     "ur5e-reach": (f"new:reach:{UR5E}", 2, 30_000),
     "ur5e-push": (f"new:push:{UR5E}", 2, 80_000),
-    "go1": (f"new:walk:{GO1}", 2, 100_000),
 }
 EXPERIMENTS = {
     f"{name}-k{count}": goals(task, count, steps)
@@ -88,8 +87,6 @@ EXPERIMENTS |= {
     "ant-maze-planner": goals("ant-maze", 2, 100_000)._replace(first_seed=3),
     "ant-maze-k2": goals("ant-maze", 2, 80_000, planner=False),
     "ant-maze-k1": goals("ant-maze", 1, 80_000),
-    "go1-maze": goals(f"new:maze:{GO1}", 2, 150_000),
-    "go1-maze-reused": goals(f"new:maze:{GO1}", 2, 20_000, frozen=[0])._replace(walker="go1-k2"),
     "ogbench-medium": goals("ogbench-antmaze-medium", 2, 200_000),
     "ogbench-large": goals("ogbench-antmaze-large", 2, 250_000),
     "ogbench-giant": goals("ogbench-antmaze-giant", 2, 400_000),
@@ -124,6 +121,40 @@ EXPERIMENTS |= {
     "random-acrobot": Experiment("Acrobot-v1", {"agent": "random"}, 1),
 }
 
+# Objects. An experiment with one layer gets the steps at which the hierarchy's seed 0 stopped.
+PANDA = "menagerie:franka_emika_panda"
+OFTEN = {"evaluate_every": 10_000}
+EXPERIMENTS |= {
+    "panda-pick": goals(f"new:pick:{PANDA}", 2, 60_000),
+    "panda-stack": goals(f"new:stack --objects 3:{PANDA}", 2, 150_000, **OFTEN),
+    "panda-arrange": goals(f"new:arrange --objects 4:{PANDA}", 2, 150_000, **OFTEN),
+    "panda-stack-five": goals(f"new:stack --objects 5:{PANDA}", 2, 80_000, 1, **OFTEN),
+    "panda-cylinder": goals(f"new:pick:{PANDA}+cylinder", 2, 100_000, 1),
+    "panda-oblong": goals(f"new:pick:{PANDA}+oblong", 2, 100_000, 1),
+    "panda-drawer": goals(f"new:open --joint drawer:{PANDA}+cabinet", 2, 60_000),
+    "panda-door": goals(f"new:open --joint door:{PANDA}+cabinet", 2, 60_000),
+    "so101-pick": goals("new:pick:menagerie:robotstudio_so101", 2, 150_000),
+    "arm-tower": goals("arm-tower", 2, 100_000, **OFTEN),
+    **{
+        f"cube-{count}": goals(f"ogbench-cube-{count}", 2, 150_000)
+        for count in ("single", "double", "triple", "quadruple")
+    },
+    "cube-octuple": Experiment("ogbench-cube-octuple", {"steps": 0}, 3, start="cube-quadruple"),
+    "panda-stack-k1": goals(f"new:stack --objects 3:{PANDA}", 1, 50_000, 1, **OFTEN),
+    "cube-triple-k1": goals("ogbench-cube-triple", 1, 50_000, 1),
+}
+CHOSEN_AT_RANDOM = ("panda-stack", "cube-triple")  # also tested with a top layer that does so
+# Moving bases. $ROBOTS is a folder with the two models that are in no package.
+EXPERIMENTS |= {
+    "x2-fly": goals("new:fly:menagerie:skydio_x2", 2, 50_000),
+    "rover-drive": goals("new:drive:$ROBOTS/wheeled_robot.urdf", 2, 40_000),
+    "planar-drive": goals("new:drive:$ROBOTS/planar_base.xml", 2, 40_000),
+    "go1-walk": goals(f"new:walk:{GO1}", 2, 200_000, until_success=0.98, **OFTEN),
+    "go2-walk": goals("new:walk:menagerie:unitree_go2", 2, 200_000, until_success=0.98, **OFTEN),
+    "go1-steer": Experiment(f"new:steer:{GO1}", {"steps": 200_000, **RARELY}, 3),
+    "biped-walk": goals("new:walk:menagerie:berkeley_humanoid", 2, 500_000, evaluate_every=20_000),
+    "go1-maze-frozen": goals(f"new:maze:{GO1}", 2, 40_000, frozen=[0])._replace(start="go1-walk"),
+}
 # The other agents of the sweep in baselines.toml, so that their results stand beside the rest.
 SWEEP = tomllib.loads(Path(__file__).with_name("baselines.toml").read_text())
 EXPERIMENTS |= {

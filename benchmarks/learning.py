@@ -21,7 +21,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from experiments import EXPERIMENTS, Experiment
+from experiments import CHOSEN_AT_RANDOM, EXPERIMENTS, Experiment
 from filelock import FileLock
 from robots import disturbed, new_task
 
@@ -29,6 +29,7 @@ import hac
 from hac.catalog import load_task
 from hac.runs.evaluate import Score, play
 from hac.runs.settings import read_config
+from hac.runs.testing import run_test
 from hac.sim.survey import random_actions
 from hac.storage import write_atomically
 from hac.store.folder import RunFolder
@@ -36,6 +37,7 @@ from hac.store.folder import RunFolder
 HERE = Path(__file__).resolve().parent
 RESULTS = HERE / "results" / "learning.jsonl"
 
+RANDOM_EPISODES = 30
 Result = dict[str, Any]
 
 
@@ -81,8 +83,8 @@ def train(experiment: Experiment, seed: int, folder: Path, runs: Path, **more: A
             task, out=settings["demos"], scripted=True, seed=seed, **experiment.teacher
         )
         facts["teacher"] = recorded["teacher"]["success_rate"]
-    if experiment.walker:
-        settings["init"] = runs / f"{experiment.walker}-s{seed}"
+    if experiment.start:
+        settings["init"] = runs / f"{experiment.start}-s{seed}"
     hac.train(task, out=folder, seed=seed, threads=1, **settings)
     return facts | {"task": task}
 
@@ -106,16 +108,19 @@ def measure(name: str, experiment: Experiment, seed: int, runs: Path) -> Result:
     mark.write_text(result["commit"])
     started = time.process_time(), time.perf_counter()
     result |= train(experiment, seed, folder, runs, retrain=not carry_on)
-    core_share = (time.process_time() - started[0]) / (time.perf_counter() - started[1])
+    seconds = time.perf_counter() - started[1]
+    core_share = (time.process_time() - started[0]) / seconds
     task = result.pop("task")
     tasks = {"test": task}
-    if experiment.task.startswith("new:reach"):
+    if experiment.task.startswith("new:reach") or name in ("go1-walk", "go2-walk"):
         tasks["disturbed_test"] = disturbed(Path(task))
     for key, played in tasks.items():
         result[key] = hac.test(
             folder, task=played, episodes=experiment.test_episodes, seed=seed, threads=1
         )
         result["checkpoint"] = Path(result[key].pop("checkpoint")).name
+    if name in CHOSEN_AT_RANDOM:
+        result["random_top_test"] = with_a_random_top(folder, task, seed)
     rows, settings = RunFolder(folder).read_metrics(0), read_config(folder / "config.json")
     score = "mean_return" if result["test"]["success_rate"] is None else "success_rate"
     last, stop = rows[-1], settings["until_success"]
@@ -123,12 +128,20 @@ def measure(name: str, experiment: Experiment, seed: int, runs: Path) -> Result:
     paths = {key: Path(settings[key]).name for key in ("task", "init", "demos") if settings[key]}
     return result | {
         **{key: last[key] for key in ("steps", "episodes", "train_seconds", "evaluation_seconds")},
+        "command_seconds": round(seconds, 1),
         "core_share": round(core_share, 2),  # below 1, it had to wait for its core
         "stopped": bool(stop and last["evaluation_episodes"] >= 100 and last[score] >= stop),
         "curve": [[row["steps"], round(row[score], 2), row["evaluation_episodes"]] for row in rows],
         "opening": opening(folder),
         "settings": settings | paths,
     }
+
+
+def with_a_random_top(folder: Path, task: str, seed: int) -> Result:
+    """The same layer 0, under a top layer that takes any of the moves that are allowed."""
+    agent, random = hac.load(folder).agent, np.random.default_rng(seed)
+    agent.arrangement.chooser = lambda features: random.random((len(features), 2))
+    return run_test(agent, load_task(task), RANDOM_EPISODES, seed, threads=1)
 
 
 def repeats(result: Result, runs: Path) -> bool:

@@ -1,10 +1,17 @@
-"""The tasks on MuJoCo Menagerie's robots: what `hac new` writes, unedited but for the maze."""
+"""The tasks on other people's robots: what `hac new` writes, unedited but for the maze."""
 
+import os
 import re
+import shutil
 from pathlib import Path
 
-from hac.cli import main
+import mujoco
 
+from hac.cli import main
+from hac.robots.copying import write_scene
+from hac.robots.model import locate
+
+HERE = Path(__file__).resolve().parent
 MAZE = '''
 [goal]
 radius = 0.3
@@ -21,11 +28,30 @@ map = """
 """
 '''
 MAZE_SECONDS = 3  # times those of a walk in the open
+LOOSE = """<mujoco><worldbody>
+<body name="thing" pos="0.5 0 {}"><freejoint/>{}</body></worldbody></mujoco>"""
+FURNITURE = {
+    "cabinet": (HERE / "cabinet.xml").read_text(),
+    "cylinder": LOOSE.format(0.03, '<geom type="cylinder" size="0.02 0.03" mass="0.06"/>'),
+    "oblong": LOOSE.format(0.02, '<geom type="box" size="0.05 0.018 0.02" mass="0.08"/>'),
+}
 
 
-def new_task(kind: str, model: str, path: Path) -> Path:
-    path.unlink(missing_ok=True)
-    if main(["new", model, "--out", str(path), *["--kind", "push"] * (kind == "push")]):
+def new_task(words: str, model: str, path: Path) -> Path:
+    """`words` are a kind and any further flags. `model` may end in +FURNITURE, to add to it."""
+    (kind, *flags), (model, _, added) = words.split(), model.partition("+")
+    model = os.path.expandvars(model)
+    if added:
+        spec = mujoco.MjSpec.from_file(str(locate(model, HERE, model)))
+        furniture = mujoco.MjSpec.from_string(FURNITURE[added])
+        spec.worldbody.add_frame().attach_body(furniture.worldbody.bodies[0], "", "")
+        shutil.rmtree(path.with_suffix(".scene"), ignore_errors=True)
+        write_scene(spec, folder := path.with_suffix(".scene"))
+        model = str(folder / "scene.xml")
+    for old in (path, path.with_suffix(".model.xml")):
+        old.unlink(missing_ok=True)
+    chosen = ["--kind", kind] * (kind not in ("maze", "walk", "drive", "fly"))
+    if main(["new", model, "--out", str(path), *chosen, *flags]):
         raise SystemExit(f"hac new failed on {model}")
     if kind == "maze":
         text = re.sub(r"^\[goal\].*?(?=^\[|\Z)", "", path.read_text(), flags=re.M | re.S)
@@ -37,7 +63,11 @@ def new_task(kind: str, model: str, path: Path) -> Path:
 
 
 def disturbed(path: Path) -> Path:
-    """The same task with one step of delay, and masses off by up to a fifth."""
-    other = path.with_suffix(".disturbed.toml")
-    other.write_text(path.read_text() + "\n[randomise]\ndelay = [1, 1]\nmass = [0.8, 1.2]\n")
+    """An arm with one step of delay and masses off by a fifth, or a walker late and weak."""
+    other, text = path.with_suffix(".disturbed.toml"), path.read_text()
+    if "\n[randomise]" in text:
+        text = re.sub(r"(?m)^delay_seconds = .*", "delay_seconds = 0.04", text)
+        other.write_text(re.sub(r"(?m)^gain = .*", "gain = 0.75", text))
+    else:
+        other.write_text(text + "\n[randomise]\ndelay = [1, 1]\nmass = [0.8, 1.2]\n")
     return other

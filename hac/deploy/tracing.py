@@ -21,6 +21,7 @@ OTHERWISE: dict[str, Callable[..., Any]] = {
     "amin": lambda values, axis, keepdims=False: values.amin(axis, keepdims),
     "sum": lambda values, axis, keepdims=False: values.sum(axis, keepdims),
 }
+ARITHMETIC = ("add", "subtract", "multiply", "matmul", "greater", "sum")
 
 
 def tensor(value: Any) -> Any:
@@ -50,7 +51,10 @@ class Traced(NDArrayOperatorsMixin):
     def _call(self, name: str, arguments: Any, options: dict[str, Any]) -> "Traced":
         options.pop("out", None)  # `a += b` binds the result to `a` all the same
         function = OTHERWISE.get(name) or getattr(torch, name)
-        return Traced(function(*map(tensor, arguments), **options))
+        values = list(map(tensor, arguments))
+        if name in ARITHMETIC:  # in ONNX, truth values do not count as numbers
+            values = [value.float() for value in values]
+        return Traced(function(*values, **options))
 
     def __array_ufunc__(self, ufunc: Any, method: str, *arguments: Any, **options: Any) -> "Traced":
         name = ufunc.__name__ + ("" if method == "__call__" else f".{method}")

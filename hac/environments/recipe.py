@@ -48,14 +48,9 @@ class Recipe:
             Path(environment.get_wrapper_attr("tmp_xml_file_path")).unlink(missing_ok=True)
         if ogbench.is_maze(environment) and self.options.conventions > 1:
             return ogbench.Maze(environment, self.test)
-        if cubes.are_cubes(environment) and self.options.conventions > 1 and self.is_ours:
+        if cubes.are_cubes(environment) and self.options.conventions > 2:
             return cubes.Cubes(environment, self.test)
         return environment
-
-    @property
-    def is_ours(self) -> bool:
-        """Whether it is left to hac to find the goals. Runs that were told of them keep theirs."""
-        return not self.options.goal_entries
 
     def is_from(self, environment: Any, modules: tuple[str, ...]) -> bool:
         """Whether it is wholly the work of one of these modules, with no code of the user's."""

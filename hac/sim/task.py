@@ -34,7 +34,7 @@ class TaskOptions(Settings):
     moving_goal: bool = False  # the end goal may change within an episode
     ends_at_goal: bool | None = None  # whether reaching the end goal ends the episode
     success: Literal["last", "ever"] | None = None  # at the goal on the last step, or on any
-    conventions: Literal[1, 2] = 2  # 1 reads an environment as runs of format 1 did
+    conventions: Literal[1, 2, 3] = 3  # an environment is read as runs of this format read it
 
     def __post_init__(self) -> None:
         """One value stands for a list of one, which a shell would want quoted."""

@@ -120,7 +120,7 @@ def _find_handle(draft: Draft, joint: int, travel: float) -> str:
 def _plans(
     hand: Gripping, joint: int, handle: str, shut: float, travel: float
 ) -> Iterator[dict[str, Any]]:
-    """Ways to hold the handle in which the arm can follow it: from the front, aslant, from above."""
+    """Holds of the handle in which the arm can follow it: aslant, from the front, from above."""
     draft, seeds, unit = hand.draft, hand.seeds(), hand.width
     model, values = draft.model, shut + travel * np.linspace(0, 1, 9)
     path = _path(draft, joint, model.site(handle).id, seeds[0], values)

@@ -1,0 +1,202 @@
+"""A bundle: the same controls as hac gives, from any folder and with neither hac nor torch."""
+
+import json
+import pickle
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import machines
+import mujoco
+import numpy as np
+import onnxruntime
+import pytest
+from machines import TOWER, blocks, lively, save
+from toys import ROOT, SLIDER
+
+import hac
+from hac.acting.controller import Controller
+from hac.catalog import load_task
+from hac.runs.testing import task_for
+from hac.store.checkpoints import find_checkpoint
+
+EXAMPLES = ROOT / "docs" / "examples"
+ELSEWHERE = """
+import pickle, sys
+sys.modules.update(dict.fromkeys(["hac", "torch", "scipy", "numba", "msgspec", "gymnasium"]))
+import mujoco, numpy as np
+for folder, episodes in pickle.load(open("episodes.pickle", "rb")).items():
+    sys.path.insert(0, folder)
+    from controller import Controller
+    controller = Controller(folder)
+    model = mujoco.MjModel.from_xml_path(folder + "/scene.xml")
+    data = mujoco.MjData(model)
+    mujoco.mj_resetDataKeyframe(model, data, model.key("start").id)
+    for steps in episodes:
+        controller.reset()
+        for physics, goal, wanted in steps:
+            mujoco.mj_setState(model, data, physics, mujoco.mjtState.mjSTATE_INTEGRATION)
+            controls = controller.step(controller.read(model, data).tolist(), goal)
+            np.testing.assert_allclose(controls, wanted, atol=2e-4, err_msg=folder)
+    print(folder)
+"""
+
+
+@pytest.fixture(autouse=True)
+def brief_measurement(monkeypatch):
+    monkeypatch.setattr("hac.deploy.bundle.MEASURED_EPISODES", 1)
+
+
+def written(cli, model, name, *flags):
+    """What `hac new` writes, with short episodes and the model as it is compiled."""
+    assert cli("new", save(model, f"{name}.xml"), "--out", f"{name}.toml", *flags)[0] == 0
+    text = Path(f"{name}.toml").read_text().partition("\n[randomise]")[0]
+    return lively(save(text, f"{name}.toml"), name, max_steps=30)
+
+
+def episodes_of(run, steps=30):
+    """Two of them: the physics, the goal and the controls of each step, as `hac.load` acts."""
+    policy, worlds = hac.load(run), task_for(find_checkpoint(run), None).worlds(1, 3, test=True)
+    size, episodes = worlds.space.size, []
+    for _ in range(2):
+        worlds.reset(np.ones(1, bool))
+        policy.reset()
+        episodes.append([])
+        for _ in range(steps):
+            state, goal, physics = worlds.state[0], worlds.goal[0], worlds.batch.state[0].copy()
+            parts = {"observation": state[:-size], "achieved_goal": state[-size:]}
+            ended = worlds.step(
+                policy.act(parts | {"desired_goal": goal})[None].astype(float)
+            ).ended
+            episodes[-1].append((physics, goal, worlds.batch.ctrl[0].copy()))
+            if ended:
+                break
+    return episodes
+
+
+@pytest.mark.slow
+@pytest.mark.fresh_children
+def test_every_kind_of_policy_acts_as_it_does_in_hac(cli):
+    shutil.copytree(EXAMPLES, "examples")
+    filtered = Path("examples/arm.xml").read_text().replace('kp="100"', 'kp="100" timeconst="0.02"')
+    save(filtered.replace('<position name="pan"', "<position"), "examples/odd.xml")
+    odd = 'model = "odd.xml"\nkeyframe = "home"\nsubsteps = 10\nmax_steps = 30\n'
+    odd += '[action]\nmode = "delta"\nscale = 0.05\n[goal]\nradius = 0.02\n'
+    odd += '"site.pinch.x" = [0.2, 0.4]\n"site.pinch.yaw" = [-1, 1]\n'
+    maze = Path("examples/maze.toml").read_text().replace("max_steps = 600", "max_steps = 30")
+    runs = [
+        "pendulum",  # Python hooks, and direct controls
+        "ant-four-rooms-planner",
+        lively(save(odd, "examples/odd.toml"), "delta", layers=3),
+        lively("examples/lift.toml", "hand", max_steps=30),
+        lively(save(maze, "examples/maze.toml"), "maze"),
+        lively(blocks(2, TOWER), "tower", horizon=4),
+        written(cli, machines.gantry(machines.DRAWER), "drawer", "--kind", "open"),
+        written(cli, machines.crawler(), "legs"),
+        written(cli, machines.drone(), "rotors"),
+        written(cli, machines.cart(), "steer", "--kind", "steer"),
+    ]
+    for run in runs:
+        hac.export(run, f"made/{run}")
+    hac.export(ROOT / "tests" / "data" / "format_1" / "toml", "made/old", task=SLIDER)
+    episodes = {f"moved/{run}": episodes_of(run) for run in runs} | {"moved/old": []}
+    Path("episodes.pickle").write_bytes(pickle.dumps(episodes))
+    Path("made").rename("moved")
+    shutil.rmtree("examples")
+    done = subprocess.run([sys.executable, "-c", ELSEWHERE], capture_output=True, text=True)
+    assert done.stdout.split() == list(episodes), done.stderr[-1500:]
+
+    about = {run: json.loads(Path(f"moved/{run}/description.json").read_text()) for run in runs}
+    assert about["legs"]["needs_more_than_onboard"] == [
+        f"body.hull.{part}" for part in ("x", "y", "yaw")
+    ]
+    assert about["steer"]["needs_more_than_onboard"] == []
+    assert not any("hull.z" in name or "forward" in name for name in about["legs"]["readings"])
+    assert "w, x, y, z" in Path("moved/tower/README.md").read_text()
+    done = subprocess.run(
+        [sys.executable, "moved/pendulum/controller.py", "0", "0"], capture_output=True, text=True
+    )
+    assert "has reached" in done.stdout, done.stderr
+
+
+def test_bad_readings_and_goals_are_named_and_change_nothing(cli):
+    run = written(cli, machines.drone(), "rotors")
+    controller, twin = (Controller(hac.export(run, name)) for name in ("first", "second"))
+    readings, names = controller.read(*controller.simulation()), controller.description["readings"]
+    for bad, goal, words in (
+        (np.where(np.arange(len(names)) == 3, np.nan, readings), [0, 0, 0.7], names[3]),
+        (readings[:-1], [0, 0, 0.7], f"{len(names)} numbers"),
+        (readings, [0, 0], "3 numbers"),
+        (readings, [0, 0, -5], "body.hull.z is -5"),
+    ):
+        with pytest.raises(hac.InputError, match=words):
+            controller.step(bad, goal)
+    for scale, goal in ((1, [500, -500, 1]), (1000, [0, 0, 0.7])):
+        controls = controller.step(scale * readings, goal)
+        np.testing.assert_array_equal(controls, twin.step(scale * readings, goal))
+        assert ((controls >= 0) & (controls <= 6)).all()
+    other = mujoco.MjModel.from_xml_string(machines.cart())
+    with pytest.raises(hac.InputError, match=r"scene\.xml"):
+        controller.read(other, mujoco.MjData(other))
+
+
+def test_nothing_is_overwritten_and_a_failure_leaves_nothing(refused, monkeypatch):
+    Path("taken").mkdir()
+    assert "there already" in refused("export", "pendulum", "--out", "taken")
+
+    def full(*_):
+        raise OSError(28, "No space left on device")
+
+    monkeypatch.setattr("hac.deploy.bundle.manual", full)
+    assert "No space" in refused("export", "pendulum", "--out", "deep/bundle")
+    assert [path.name for path in Path().rglob("*")] == ["taken"]
+
+
+def test_a_gymnasium_policy_takes_the_observation_and_has_no_scene():
+    folder, policy = hac.export("point-maze", "bundle"), hac.load("point-maze")
+    controller, environment = Controller(folder), hac.make_env("point-maze", render_mode=None)
+    observation, _ = environment.reset(seed=0)
+    for _ in range(30):
+        action = controller.step(observation)
+        np.testing.assert_allclose(action, policy.act(observation), atol=1e-5)
+        observation = environment.step(action)[0]
+    assert not list(folder.glob("scene*"))
+
+
+def test_a_compiled_model_and_an_unknown_hook_still_export():
+    task = hac.MujocoTask(
+        model=mujoco.MjModel.from_xml_string(machines.sledge()),
+        substeps=2,
+        max_steps=5,
+        observe=lambda batch: batch.qpos**3,
+        achieve=lambda batch: batch.qpos,
+        goal=hac.GoalSpace(low=[-1, -1], high=[1, 1], radius=0.1),
+    )
+    controller = Controller(hac.export(lively(task), "bundle", task=task))
+    with pytest.raises(hac.InputError, match=r"observation\.0"):
+        controller.read(*controller.simulation())
+    assert controller.step(np.zeros(4), [0.5, 0.5]).shape == (2,)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", ["tower", "legs", "turns"])
+def test_onnx_has_the_new_layers_and_wraps_angles_as_the_policy_does(cli, kind):
+    if kind == "turns":
+        subgoal = {"entries": [-2], "low": [0], "high": [6.28], "threshold": 0.1, "angles": [0]}
+        run = lively("pendulum", subgoal=subgoal, max_steps=30)
+    else:
+        run = (
+            lively(blocks(2, TOWER), horizon=4)
+            if kind == "tower"
+            else written(cli, machines.crawler(), kind)
+        )
+    session = onnxruntime.InferenceSession(hac.export(run, "policy.onnx"))
+    policy, memory = hac.load(run).agent.policy(1), np.zeros(session.get_inputs()[2].shape, "f4")
+    worlds = load_task(find_checkpoint(run).facts.task).worlds(1, 0)
+    for _ in range(30):
+        inputs = {"state": np.float32(worlds.state[0]), "goal": np.float32(worlds.goal[0])}
+        action, memory = session.run(None, inputs | {"memory": memory})
+        actions = policy.act(worlds.state, worlds.goal)
+        np.testing.assert_allclose(action, actions[0], atol=2e-3)
+        worlds.step(actions)
