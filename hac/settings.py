@@ -42,7 +42,7 @@ class Settings(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
 def require_room(capacity: int, warmup_rows: int) -> None:
     if capacity < warmup_rows:
         raise InputError(
-            f"A `capacity` of {capacity:,} rows is below `warmup_rows`, {warmup_rows:,}, "
+            f"A `capacity` of {capacity:,} transitions is below `warmup_rows`, {warmup_rows:,}, "
             "so nothing would be learned."
         )
 

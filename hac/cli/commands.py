@@ -91,7 +91,7 @@ class Train(Launching, Configured):
     agent: str | None = None  # hac (the default), ddpgfd, dqn, hiro, maddpg, ppo or sac
     layers: int | None = None  # 1 to 5. One layer is DDPG with hindsight replay
     planner: bool = False  # make the top layer a planner, for mazes
-    preset: str | None = None  # `paper` for HAC as published
+    preset: str | None = None  # `paper` for HAC as published, or `sparse`
     seed: int | None = None  # process NUM is seeded SEED + NUM
     steps: Annotated[str | None, tyro.conf.arg(metavar="INT")] = None  # for each process
     until_success: float | None = None  # stop once 100 evaluation episodes reach this share
@@ -108,7 +108,7 @@ class Train(Launching, Configured):
     tensorboard: bool = False  # write the metrics for TensorBoard too
     # send the metrics to this Weights & Biases project
     wandb: Annotated[str | None, tyro.conf.arg(metavar="PROJECT")] = None
-    show: bool = False  # watch the first world in real time, until the window is closed
+    show: bool = False  # watch the first environment in real time, until the window is closed
 
     def run(self) -> Outcome:
         names = "agent layers preset seed until_success processes threads device init init_layers"

@@ -152,7 +152,7 @@ class Replay:
                 column = name.partition(".")[2]
                 raise InputError(f"{path}: its `{column}` does not fit this layer's {shape}.")
         if facts["worlds"] != self.steps.worlds:
-            raise InputError(f"{path}: is from {facts['worlds']} worlds, not {self.steps.worlds}.")
+            raise InputError(f"{path}: has `worlds` = {facts['worlds']}, not {self.steps.worlds}.")
         self.clear()
         steps = self.steps
         steps.table.added = steps.table.oldest = facts["oldest"]

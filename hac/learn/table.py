@@ -24,8 +24,8 @@ class Table:
         row = sum(math.prod(shape) * np.dtype(kind).itemsize for shape, kind in layout.values())
         if capacity * row > MAX_BYTES:
             raise InputError(
-                f"A buffer of {capacity:,} rows would take {capacity * row / 2**30:,.0f} GiB, past "
-                f"the limit of {MAX_BYTES >> 30} GiB. Lower `capacity`."
+                f"A buffer of {capacity:,} transitions would take {capacity * row / 2**30:,.0f} "
+                f"GiB, past the limit of {MAX_BYTES >> 30} GiB. Lower `capacity`."
             )
         self.capacity, self.layout = capacity, layout
         self.added = self.oldest = 0

@@ -285,10 +285,10 @@ class MujocoTask(Task):
         observed = np.shape(self._try("observe", self.observe, batch))
         achieved = np.shape(self._try("achieve", self.achieve, batch))
         if len(observed) != 2 or observed[0] != 2:
-            raise InputError(f"{self.name}: `observe` gave shape {observed} for 2 worlds.")
+            raise InputError(f"{self.name}: `observe` gave shape {observed} for a batch of 2.")
         if achieved != (2, self.goal.size):
             raise InputError(
-                f"{self.name}: `achieve` gave shape {achieved} for 2 worlds, "
+                f"{self.name}: `achieve` gave shape {achieved} for a batch of 2, "
                 f"and `goal` has {self.goal.size} entries."
             )
         with suppress(SimulationError):  # the worlds tell of it, with the mend

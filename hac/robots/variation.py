@@ -150,7 +150,7 @@ def direct_changes(model: mujoco.MjModel, start: Callable[[], None], where: str)
         _set_field(model, name, model_field(before, name))
     if shared := set(changed) - MODEL_FIELDS:
         raise InputError(
-            f"{where} changes {shared.pop()}, which all worlds share. Build each shape into the "
-            "model, and have `start` move them."
+            f"{where} changes {shared.pop()}, which all environments share. Build each shape into "
+            "the model, and have `start` move them."
         )
     return changed

@@ -76,7 +76,7 @@ class ResumeFile:
             path = self.folder / Path(file).name
             rows, stored_spans = storage.load(path, "rows")
             if stored_spans != spans:
-                raise InputError(f"{path}: holds other rows than {self.path.name} expects.")
+                raise InputError(f"{path}: holds other transitions than {self.path.name} expects.")
             for name, (first, _) in spans.items():
                 table = tables[name]
                 table.add(
@@ -84,4 +84,4 @@ class ResumeFile:
                 )
         for name, table in tables.items():
             if [table.oldest, table.added] != facts["tables"][name]:
-                raise ValueError(f"{name} holds rows {table.oldest} to {table.added}")
+                raise ValueError(f"{name} holds transitions {table.oldest} to {table.added}")

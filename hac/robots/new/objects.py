@@ -165,7 +165,7 @@ def _find_area(hand: Gripping, solids: dict[str, Solid], count: int, needed: flo
                 ends = (middle.round(2) + np.array([-half, half])).round(3)
                 return Area(found[0], ends, heights[0], *found[1:])
     raise InputError(
-        f"{hand.draft.name}: no level stretch of table was found that holds {count} objects "
+        f"{hand.draft.name}: no level area of table was found that holds {count} objects "
         f"{unit:.2g} m wide, and over which the gripper can point down, up to {needed:.2g} m above "
         "it. Use fewer objects, or put a table within its reach in the MJCF."
     )

@@ -59,7 +59,7 @@ def draft_push(draft: Draft, asked_site: str | None) -> None:
     area = next(_areas(arm, key, block), None)
     if area is None:
         raise InputError(
-            f"{draft.name}: no stretch of floor or table was found over which {hand} can sweep "
+            f"{draft.name}: no area of floor or table was found over which {hand} can sweep "
             "low. Put a table within its reach in the MJCF, or use --kind reach."
         )
     unit, middle, substeps = area.unit, area.hand[:2], draft.substeps(PERIOD)
