@@ -23,6 +23,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import mujoco
 import numpy as np
 import peers
 import torch
@@ -32,11 +33,14 @@ from timing import all_rows, take_turns, train, whole_command
 from updates import update
 
 import hac
+from hac.acting.controller import Controller
 from hac.acting.grid import Grid
 from hac.catalog import load_task
 from hac.runs.cores import steady_libraries
 
 RESULTS = Path(__file__).resolve().parent / "results" / "speed.json"
+RUNS = Path("models/benchmarks")  # where learning.py leaves its runs
+ROBOTS = ("panda-stack", "go1-walk", "go1-maze-frozen", "x2-fly", "biped-walk")
 ON_TWO_CORES = ("cores", "waiting")  # the others get one, or JAX would take every core
 
 
@@ -93,6 +97,28 @@ def waiting() -> dict[str, Any]:
         ratio = statistics.median(run[0] / run[1] for run in runs)
         results[task] = {"whole": whole, "training": training, "ratio": ratio, "runs": runs}
     return results
+
+
+def controllers() -> dict[str, Any]:
+    """A bundle's `step` at the 99th percentile, as a share of its control period."""
+    shares = {}
+    runs = {name: name for name in ("ur5-reacher", "ant-four-rooms-planner", "arm-tower")}
+    runs |= {path.name: str(path) for path in sorted(RUNS.glob("*-s0")) if path.name[:-3] in ROBOTS}
+    for name, run in runs.items():
+        with tempfile.TemporaryDirectory() as folder:
+            controller = Controller(hac.export(run, Path(folder, "bundle")))
+        seconds: list[float] = []
+        about = controller.description
+        while len(seconds) < 2000:
+            model, data = controller.simulation()
+            controller.reset()
+            while data.time < about["episode_seconds"]:
+                readings, started = controller.read(model, data), time.perf_counter()
+                data.ctrl[:] = controller.step(readings, about["example_goal"])
+                seconds.append(time.perf_counter() - started)
+                mujoco.mj_step(model, data, controller.substeps)
+        shares[name] = float(np.quantile(seconds, 0.99)) / controller.period
+    return shares
 
 
 def buffer() -> dict[str, Any]:
@@ -244,7 +270,7 @@ def push_race() -> Any:
 BENCHMARKS = {
     function.__name__: function
     for function in (
-        *(cores, waiting, memory, update, collect, buffer, planning, planning_share),
+        *(cores, waiting, controllers, memory, update, collect, buffer, planning, planning_share),
         *(pong, baselines, sac, reach_race, push_race),
     )
 }

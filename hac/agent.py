@@ -29,6 +29,7 @@ class Agent(BatchPolicy, Protocol):
       learn_from(demonstrations): called once, before the first step of a run.
       troubles() -> dict: after each call of `metrics`, a message for each reason why it is not
         learning. Each is shown once.
+      when_stalled(task) -> str | None: what to try, once success has stopped rising.
       use_threads(threads): how many it may use. The result must not depend on that.
       copy_targets(): called when it has been given a checkpoint's weights.
     """

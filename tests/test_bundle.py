@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import runpy
 import shutil
 import subprocess
 import sys
@@ -17,7 +18,9 @@ from toys import ROOT, SLIDER
 
 import hac
 from hac.acting.controller import Controller
+from hac.acting.wiring import PHYSICS
 from hac.catalog import load_task
+from hac.deploy.export import describe
 from hac.runs.testing import task_for
 from hac.store.checkpoints import find_checkpoint
 
@@ -55,6 +58,16 @@ def written(cli, model, name, *flags):
     return lively(save(text, f"{name}.toml"), name, max_steps=30)
 
 
+def odd_arm():
+    """With a yaw goal, filtered servos and an unnamed one."""
+    filtered = Path("examples/arm.xml").read_text().replace('kp="100"', 'kp="100" timeconst="0.02"')
+    save(filtered.replace('<position name="pan"', "<position"), "examples/odd.xml")
+    odd = 'model = "odd.xml"\nkeyframe = "home"\nsubsteps = 10\nmax_steps = 30\n'
+    odd += '[action]\nmode = "delta"\nscale = 0.05\n[goal]\nradius = 0.02\n'
+    odd += '"site.pinch.x" = [0.2, 0.4]\n"site.pinch.yaw" = [-1, 1]\n'
+    return lively(save(odd, "examples/odd.toml"), "delta", layers=3)
+
+
 def episodes_of(run, steps=30):
     """Two of them: the physics, the goal and the controls of each step, as `hac.load` acts."""
     policy, worlds = hac.load(run), task_for(find_checkpoint(run), None).worlds(1, 3, test=True)
@@ -79,16 +92,11 @@ def episodes_of(run, steps=30):
 @pytest.mark.fresh_children
 def test_every_kind_of_policy_acts_as_it_does_in_hac(cli):
     shutil.copytree(EXAMPLES, "examples")
-    filtered = Path("examples/arm.xml").read_text().replace('kp="100"', 'kp="100" timeconst="0.02"')
-    save(filtered.replace('<position name="pan"', "<position"), "examples/odd.xml")
-    odd = 'model = "odd.xml"\nkeyframe = "home"\nsubsteps = 10\nmax_steps = 30\n'
-    odd += '[action]\nmode = "delta"\nscale = 0.05\n[goal]\nradius = 0.02\n'
-    odd += '"site.pinch.x" = [0.2, 0.4]\n"site.pinch.yaw" = [-1, 1]\n'
     maze = Path("examples/maze.toml").read_text().replace("max_steps = 600", "max_steps = 30")
     runs = [
         "pendulum",  # Python hooks, and direct controls
         "ant-four-rooms-planner",
-        lively(save(odd, "examples/odd.toml"), "delta", layers=3),
+        odd_arm(),
         lively("examples/lift.toml", "hand", max_steps=30),
         lively(save(maze, "examples/maze.toml"), "maze"),
         lively(blocks(2, TOWER), "tower", horizon=4),
@@ -200,3 +208,29 @@ def test_onnx_has_the_new_layers_and_wraps_angles_as_the_policy_does(cli, kind):
         actions = policy.act(worlds.state, worlds.goal)
         np.testing.assert_allclose(action, actions[0], atol=2e-3)
         worlds.step(actions)
+
+
+def test_the_onnx_example_works_out_every_entry_or_names_it(cli):
+    example = runpy.run_path(str(EXAMPLES / "drive_onnx.py"))
+    shutil.copytree(EXAMPLES, "examples")
+    for run in (odd_arm(), written(cli, machines.crawler(), "legs")):
+        found = find_checkpoint(run)
+        worlds, about, past = task_for(found, None).worlds(1, 0), describe(found), []
+        for action in np.random.default_rng(0).uniform(-1, 1, (4, len(about["action"]))):
+            worlds.step(action[None])
+            past.append(dict(zip(about["action"], action, strict=True)))
+        model = task_for(found, None).compiled
+        data = mujoco.MjData(model)
+        mujoco.mj_setState(model, data, worlds.batch.state[0], PHYSICS)
+        mujoco.mj_forward(model, data)
+        kept = [not name.startswith("feet.") for name in about["state"]]
+        state = np.array(example["read"](about["state"], model, data, about, past))
+        np.testing.assert_allclose(state[kept], worlds.state[0, kept], atol=1e-6)
+        example["require_fit"](model, about)
+    with pytest.raises(SystemExit, match=r"body\.block\.x"):
+        example["read"](["body.block.x"], model, data, about, past)
+    model.actuator_ctrlrange[:], model.actuator_ctrllimited[:] = (-20, 20), True
+    with pytest.raises(SystemExit, match="actuators"):
+        example["require_fit"](model, about)
+    with pytest.raises(SystemExit, match="inverse kinematics"):
+        example["require_fit"](model, about | {"action_mode": "hand"})

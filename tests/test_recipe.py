@@ -177,6 +177,7 @@ IDLE = {"width": 4, "updates_per_step": 0.002, "evaluation_episodes": 1, "worlds
             IDLE | {"subgoal": {"threshold": 1e-5}, "reach": 1},
             "almost none of its subgoals",
         ),
+        ("point-maze", IDLE | {"max_steps": 20, "worlds": 4}, "hac train point-maze --planner"),
         (SLIDER, QUICK | {"learning_rate": 30, "layer_norm": False, "steps": 800}, "have diverged"),
         (SLIDER, QUICK | {"steps": 1000}, None),
     ],

@@ -135,7 +135,7 @@ class Arrangement:
         self, sight: Sight, memory: Memory, due: Array, values: Callable[[Sight], Array]
     ) -> Memory:
         placed, count = self.scene.placed(sight.places, sight.goals), len(due)
-        scores = np.where(self.scene.allowed(placed), values(sight), -100.0)
+        scores = np.where(self.scene.allowed(sight.places, sight.goals), values(sight), -100.0)
         best = highest(scores.reshape(count, -1).astype(float)).reshape(count, -1, 2)
         best = np.where(np.logical_and.reduce(placed, axis=1)[:, None, None], 0.0, best)
         chosen, aside = np.sum(best, axis=2), np.sum(best[:, :, 1], axis=1, keepdims=True)

@@ -133,10 +133,19 @@ class Scene:
                 parts += [np.amax(near * done, axis=2), np.amax(near * (1 - done), axis=2)]
         return np.concatenate(parts, axis=2)
 
-    def allowed(self, placed: Array) -> Array:
-        """(n, K, 2): whether each can be sent to its goal, and whether it can be set aside."""
-        loose = (1 - self.fixed) * (len(self.objects) > 1) > 0
-        return np.stack([~placed, (placed | ~placed) & loose], axis=2)
+    def allowed(self, places: Array, goals: Array) -> Array:
+        """(n, K, 2): whether each can be sent to its goal, and whether it can be set aside.
+
+        One that is near no other, and no other's goal, is aside already.
+        """
+        gaps = [norm((each[:, None] - places[:, :, None])[..., :2]) for each in (places, goals)]
+        nearest = np.amin(np.minimum(*gaps) + 100 * np.eye(len(self.objects)), axis=2)
+        crowded = (nearest < 0.7 * self._room) & (self.fixed == 0)
+        return np.stack([~self.placed(places, goals), crowded], axis=2)
+
+    @cached_property
+    def _room(self) -> float:
+        return float(ROOM * 2 * self.half[:, :2].max())
 
     @cached_property
     def _spots(self) -> Array:
@@ -149,7 +158,7 @@ class Scene:
         taken = np.concatenate([sight.places, sight.goals], axis=1)[:, None, :, :2]
         room = np.amin(norm(taken - self._spots[:, None]), axis=2)
         far = norm(only(chosen, sight.places)[:, None, :2] - self._spots)
-        best = highest(np.minimum(room, ROOM * 2 * self.half[:, :2].max()) - 0.02 * far)
+        best = highest(np.minimum(room, self._room) - 0.02 * far)
         return best @ self._spots
 
     def destinations(self, sight: Sight) -> Array:

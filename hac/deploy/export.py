@@ -33,7 +33,7 @@ def export(found: Checkpoint, out: str | Path, task: TaskSource | None, **parts:
         return path
     if suffix == ".npz" and roles and (roles.base or roles.hand):
         raise InputError(
-            f"{out}: an .npz cannot hold a policy that grips objects or has a base of version 2. "
+            f"{out}: an .npz cannot hold this policy, which grips objects or drives a moving base. "
             "Leave the suffix out for a bundle, which also needs no hac, or use .onnx."
         )
     if suffix == ".npz":

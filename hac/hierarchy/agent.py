@@ -20,6 +20,7 @@ from hac.learn.demonstrations import MAX_DEMONSTRATION_STEPS, Demonstrations
 from hac.learn.steps import Steps
 from hac.settings import Values
 from hac.sim.spec import Spec
+from hac.sim.task import Task
 from hac.sim.worlds import Step
 
 
@@ -199,3 +200,6 @@ class HAC:
 
     def troubles(self) -> dict[str, str]:
         return troubles.find(self.learning, self.last_metrics)
+
+    def when_stalled(self, task: Task) -> str | None:
+        return troubles.of_a_stall(task, self.settings, self.last_metrics)

@@ -187,6 +187,15 @@ class Arranging:
             self._record(np.array(log), sight.places[-1], sight.goals[-1], whole=True)
         return moves
 
+    def troubles(self) -> dict[str, str]:
+        found = self.mover.troubles()
+        if "still" in found:
+            found["still"] = (
+                "The objects almost never move. Run `hac check` on the task, and see that "
+                "[action] workspace lets the hand get down to them."
+            )
+        return dict(found)
+
     def metrics(self) -> dict[str, Any]:
         figures = self.mover.metrics()
         figures["layers"] += [self.chooser.metrics()] if self.chooser else []

@@ -168,7 +168,7 @@ class Chooser:
     def _next_values(self, moves: Columns) -> Array:
         after, count = (moves["next_state"], moves["goal"]), len(moves["goal"])
         seen = self.scene.features(*after).reshape(-1, FEATURES).astype("f4")
-        allowed = self.scene.allowed(self.scene.placed(*after)).reshape(count, -1)
+        allowed = self.scene.allowed(*after).reshape(count, -1)
         best = np.where(allowed, self.values(seen).reshape(count, -1), -np.inf).argmax(axis=1)
         return np.asarray(self.target_values(seen).reshape(count, -1)[np.arange(count), best])
 

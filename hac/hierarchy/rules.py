@@ -36,10 +36,10 @@ def by_task(facts: Facts, asked: Values) -> Values:
         "progress": 1.0,
         "noise": 0.4,
     }
+    if facts.stated and facts.stated.hand:
+        return merge(values, Grasp(1, False).settings(), chooser.SETTINGS)
     if hand := known.hand if "hand" in asked else facts.hand:
         values["hand"] = hand
-    elif facts.stated and facts.stated.hand:
-        return merge(values, Grasp(1, False).settings(), chooser.SETTINGS)
     elif not (facts.base and facts.base.goal):
         values |= _of_a_moving_robot(facts, asked, known.planner)
     cast: Values = {name: values[name] for name in ("hand", "walker") if name in values}

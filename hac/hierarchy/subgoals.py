@@ -147,6 +147,14 @@ def lay_out_map(task: Task, values: Values) -> None:
     values["subgoal"] |= {"low": [-far] * space.size, "high": [far] * space.size, "clipped": []}
 
 
+def could_plan(task: Task, settings: HacSettings) -> bool:
+    """Whether its goal is a place to which the robot takes itself or its hand."""
+    goal = task.spec.goal
+    return bool(
+        goal and not settings.hand and not _why_no_place(task, goal, settings.subgoal or goal)
+    )
+
+
 def _why_no_place(task: Task, goal: GoalSpace, subgoals: GoalSpace) -> str | None:
     if goal.size not in (2, 3):
         return f"it has {goal.size} entries"

@@ -1,11 +1,14 @@
-"""Why a hierarchy is not learning, with a mend for each reason."""
+"""Why a hierarchy is not learning, with a fix for each reason."""
 
+import shlex
 from typing import Any
 
 import numpy as np
 
 from hac.hierarchy.layer import Layer
 from hac.hierarchy.settings import HacSettings
+from hac.hierarchy.subgoals import could_plan
+from hac.sim.task import Task
 
 ENOUGH_STEPS = 10_000  # before which little is expected
 ALMOST_NONE = 0.02
@@ -35,18 +38,30 @@ def find(layers: list[Layer], metrics: list[dict[str, Any]]) -> dict[str, str]:
                 )
                 + ": if that is wrong, name its x, y and z, as in --set hand=0,1,2."
             )
-        elif _out_of_reach(settings, metrics, index):
-            found["subgoals"] = (
-                f"Layer {index} reaches almost none of its subgoals, and few episodes succeed. Try "
-                "--layers 1 to see whether the robot can learn at all. If it can, raise "
-                "`subgoal.threshold` or `horizon`, or lower `reach`."
-            )
     return found
 
 
+def of_a_stall(task: Task, settings: HacSettings, metrics: list[dict[str, Any]]) -> str | None:
+    """What to try when success has stopped rising, if anything is known to help."""
+    if task.spec.roles and task.spec.roles.base:
+        if settings.planner or not task.spec.roles.base.obstacles:
+            return None
+    elif settings.planner or not could_plan(task, settings):
+        for index in range(settings.layers - 1):
+            if _out_of_reach(settings, metrics, index):
+                return (
+                    f"Layer {index} reaches almost none of its subgoals. Try --layers 1 to see "
+                    "whether the robot can learn at all. If it can, raise `subgoal.threshold` or "
+                    "`horizon`, or lower `reach`."
+                )
+        return None
+    return (
+        "If a wall or another obstacle is in the way, the planner usually finds a route much "
+        f"sooner. Start a new run with: hac train {shlex.quote(task.name)} --planner"
+    )
+
+
 def _out_of_reach(settings: HacSettings, metrics: list[dict[str, Any]], index: int) -> bool:
-    if index == settings.layers - 1:
-        return False
     if settings.planner:  # its waypoints move on before they are reached, so it counts stalls
         return bool((metrics[-1]["tested_subgoals_missed"] or 0) > 0.8)
     reached, succeeded = metrics[index]["goals_reached"], metrics[-1]["goals_reached"]

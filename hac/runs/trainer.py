@@ -66,7 +66,7 @@ class Trainer:
         self.bookmark: Bookmark | None = None  # while training is ahead of an evaluation
         self.trackers: list[Board | Wandb] = []
         self.tally = Tally("train_return", "train_episode_steps")
-        self.troubles = Troubles(task.spec)
+        self.troubles = Troubles(task, job.config.run.steps)
         self.rows: list[Row] = []
         self.returns, self.lengths = np.zeros(count), np.zeros(count, int)
         self.steps = self.episodes = self.divergences = 0
@@ -242,7 +242,7 @@ class Trainer:
         for tracker in self.trackers:
             tracker.add(self.rows[-1])
         self._prune()
-        self.troubles.review(self.agent, self.rows[-1])
+        self.troubles.review(self.agent, self.rows)
 
     def _write_checkpoint(self, path: Path, row: Row, weights: snapshot.Snapshot) -> None:
         job = self.job

@@ -16,11 +16,11 @@ VELOCITIES = ("forward", "sideways", "climbing", "turning")
 FAR = 5.0  # thresholds: the most that a layer above 0 is shown of the way over open floor
 
 # Weights in each step's reward. Speeds count in paces, and lengths in standing heights.
-PROGRESS, ALIVE = 0.5, 0.5
+PROGRESS, ALIVE = 1.0, 0.5
 TILT = {"legs": 8.0, "wheels": 2.0, "rotors": 0.5}
 WOBBLE, JERK, FACING, TURNING = 0.005, 0.2, 0.3, 0.3
 TURN_RATE = 1.5  # rad/s, past which turning towards the goal earns no more
-GAIT, SLIPPING, CROUCHING, FIDGETING = 0.2, 0.4, 4.0, 0.3
+GAIT, SLIPPING, CROUCHING, FIDGETING = 0.2, 0.1, 4.0, 0.3
 TRACKING, TRACKING_TURNS = 1.5, 0.75
 
 

@@ -17,7 +17,7 @@ from .role import Role, length, rotated
 YAW, HAND, MOTION, OPENING, SQUEEZE, BUMPED = slice(0, 2), slice(2, 5), slice(5, 11), 11, 12, 13
 TURNED, SKYLINE, HAND_ENTRIES, SHAPE = 14, 15, 16, 8
 PRECISION = 0.375  # units: layer 0 is at its goal within this
-BUMP_COST, ASKEW_COST, TWIST_COST, WINDING_COST = 1.0, 1.0, 0.75, 0.04
+BUMP_COST, ASKEW_COST, TWIST_COST, WINDING_COST, LOW_COST = 1.0, 1.0, 0.75, 0.04, 0.7
 FUNNEL = 2.5  # how steeply the hand is to come down on an object that has others around it
 
 
@@ -177,7 +177,7 @@ class Grasp(Role):
 
     def _too_low(self, view: Array, offset: Array) -> Array:
         """How far (n,) the hand is under a funnel that clears the others and ends at its object."""
-        clear = view[:, SKYLINE] + np.minimum(view[:, SKYLINE], 0.8) - view[:, HAND.stop - 1]
+        clear = view[:, SKYLINE] + np.minimum(view[:, SKYLINE], 1.0) - view[:, HAND.stop - 1]
         funnel = FUNNEL * (length(offset[:, :2])[:, 0] - 0.4) + offset[:, 2]
         return np.maximum(np.minimum(clear, funnel), 0)
 
@@ -222,6 +222,8 @@ class Grasp(Role):
         twist = length(view[:, YAW] - transitions["state"][:, YAW])[:, 0]
         reward: Array = -BUMP_COST * view[:, BUMPED] - TWIST_COST * twist
         reward -= WINDING_COST * np.square(view[:, TURNED])
+        if self.count == 1:  # a fall in distance alone would forgive cutting through a tower
+            reward -= LOW_COST * self._too_low(view, self._place(view, 0) - view[:, HAND])
         if self.released:
             reward += space.reached(space.project(view), transitions["goal"]) * view[:, OPENING]
         return reward
