@@ -8,11 +8,10 @@ import numpy as np
 from mujoco.batch import Batch
 
 from ..arrays import Array
-from .roles.base import VELOCITIES
+from .roles.base import MOTIONS, VELOCITIES
 from .roles.role import rotated
 
 AXES = ("x", "y", "z")
-MOTIONS = ("forward", "sideways", "turning")
 
 
 def yaw_of(quaternions: Array) -> Array:

@@ -39,12 +39,17 @@ class Encoder:
             self._fix_skipped_scale()
         self.limits = np.full(self.size, LIMIT if self.scales else np.inf, np.float32)
         self.limits[self.skip[1]] = 1
+        if any(role.suggests for role in layer.roles):
+            actions = range(layer.action_size)
+            self.skip = list(actions), [self.actor_size - len(actions) + each for each in actions]
+            self._fix_skipped_scale()
 
     def _fix_skipped_scale(self) -> None:
         """The way to the goal comes in units of reach, so that it is itself the obvious subgoal."""
         outputs, inputs = self.skip
         self.normaliser.mean[inputs] = 0
-        self.normaliser.scale[inputs] = 1 / self.encoding.half_range[outputs]
+        reach = self.encoding.half_range[outputs] if self.encoding.origin else 1
+        self.normaliser.scale[inputs] = 1 / reach
 
     def _for_critics(self, state: Array, goal: Array) -> list[Array]:
         """What a reward for progress is made of, which the critics would be slow to work out."""

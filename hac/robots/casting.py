@@ -7,6 +7,7 @@ from typing import Any
 import mujoco
 import numpy as np
 
+from hac.acting.driving import Direct
 from hac.acting.roles.base import Base
 from hac.acting.roles.grasp import Gripper, Object
 from hac.acting.sensing import AXES, HandSenses, Pose, Quantity
@@ -17,6 +18,7 @@ from hac.robots.fingers import Fingers
 from hac.robots.parts import Action, Piles, Target, Targets
 from hac.robots.quantities import parse_quantity
 from hac.robots.shapes import Surfaces
+from hac.robots.strides import stride_of
 from hac.robots.tabletop import Solid, Tabletop, read_on
 from hac.sim.spec import Roles
 
@@ -27,12 +29,12 @@ MAX_OBJECTS = 32
 class Cast:
     """Attributes:
     senses: blocks of entries that the state needs.
-    roles: makes them, from the names of the whole state.
+    roles: makes them, from the names of the whole state and from what actions do.
     remembered, cadence: the past actions that the state holds, and its clock's turns a second.
     """
 
     senses: list[Any] = field(default_factory=list)
-    roles: Callable[[list[str]], Roles] = lambda names: Roles()
+    roles: Callable[[list[str], Direct], Roles] = lambda names, mode: Roles()
     remembered: int = 1
     cadence: float = 0.0
     tabletop: Tabletop | None = None
@@ -50,7 +52,7 @@ def cast_base(chassis: Chassis, key_goals: Targets, period: float, onboard: bool
         turning += [j for j in chassis.joints if model.jnt_limited[j] and j not in turning]
         moving += [j for j in turning if j not in moving]
 
-    def roles(names: list[str]) -> Roles:
+    def roles(names: list[str], mode: Direct) -> Roles:
         def starting(prefix: str | tuple[str, ...]) -> list[int]:
             return [entry for entry, name in enumerate(names) if name.startswith(prefix)]
 
@@ -71,6 +73,7 @@ def cast_base(chassis: Chassis, key_goals: Targets, period: float, onboard: bool
             free=chassis.free is not None,
             onboard=onboard,
             obstacles=chassis.is_obstructed(*floor),
+            stride=stride_of(chassis, senses, mode),
         )
         return Roles(base=base)
 
@@ -178,7 +181,7 @@ class Grasping:
         area = self._area(tabletop, unit)
         table = tabletop.surfaces.under(np.array([*area.mean(axis=0), self.sky]))
 
-        def roles(names: list[str]) -> Roles:
+        def roles(names: list[str], mode: Direct) -> Roles:
             first = names.index("hand.yaw.cos")
             hand = Gripper(
                 place=first - 3,

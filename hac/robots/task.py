@@ -183,7 +183,7 @@ class MujocoTask(Task):
         spec = self._spec(mode, observed + own + drivetrain.names)
         spec.drive, spec.roles = (
             describe(mode, period, action),
-            cast.roles(spec.state_names) if cast else None,
+            cast.roles(spec.state_names, mode) if cast else None,
         )
         if drivetrain.clock:  # the radians that it gains with each action
             spec.drive.details["clock"] = drivetrain.clock

@@ -13,6 +13,8 @@ from .role import Role, length, rotated
 HEIGHT, YAW, GRAVITY, GYRO, VELOCITY = 2, 3, slice(4, 7), slice(7, 10), slice(10, 14)
 LIFT, SLIP, SENSES = 14, 15, 16
 VELOCITIES = ("forward", "sideways", "climbing", "turning")
+MOTIONS = ("forward", "sideways", "turning")
+LEAD = 0.9  # radians of the clock by which a stride is sent early, since servos lag
 FAR = 5.0  # thresholds: the most that a layer above 0 is shown of the way over open floor
 
 # Weights in each step's reward. Speeds count in paces, and lengths in standing heights.
@@ -39,6 +41,7 @@ class Base(Role):
     free: whether it is on a free joint, so that its actions turn with it.
     onboard: whether layer 0's actor sees only what the robot itself can measure.
     obstacles: whether there is anything to go round.
+    stride: (5, A) of a plain gait, as `strides.stride_of` gives it. Empty if it has none.
     """
 
     kind: Literal["legs", "wheels", "rotors"]
@@ -57,6 +60,7 @@ class Base(Role):
     free: bool
     onboard: bool
     obstacles: bool
+    stride: list[list[float]]
     above: bool = False  # it is the role of a layer above 0
 
     @property
@@ -75,12 +79,19 @@ class Base(Role):
     def sees_achieved(self) -> bool:
         return not self.steers
 
+    @property
+    def suggests(self) -> bool:
+        return bool(self.stride and self.goal) and not self.above
+
     def settings(self) -> dict[str, Any]:
         """Hindsight teaches standing still, and wild noise trips it. Balance needs calm critics."""
         values = {"discount": 0.95, "n_step": 3, "noise": 0.3, "random_rate": 0.0}
         bottom: dict[str, Any] = {"hindsight_share": 0.2, "noise_memory": 0.5}
         if self.kind == "legs":
             bottom |= {"twin_critics": True, "target_rate": 0.02}
+        if self.suggests:  # free corrections soon undo the stride. The cost is of their mean
+            bottom |= {"action_cost": round(len(self.stride[0]) / 6, 2)}
+            values["noise"] = 0.2
         return values | {name: {"bottom": value} for name, value in bottom.items()}
 
     def in_layer(self, index: int, space: GoalCheck, state_size: int) -> "Base":
@@ -139,11 +150,46 @@ class Base(Role):
         if self.steers:
             yaw, height = (self._senses(state)[:, [part]] for part in (YAW, HEIGHT))
             parts = [np.tanh(self.height - height)] * self._flies_level
-            return parts + [np.cos(yaw), np.sin(yaw)] * (not self.free)
+            parts += [np.cos(yaw), np.sin(yaw)] * (not self.free)
+            return parts + self._stepping(state, way + space.project(state), space)
         ahead, rest = self._way(state, way) / space.near[0], slice(len(self.goal), None)
         distance = length(ahead)
         parts = [ahead / np.maximum(distance, 1 / NEAR), np.minimum(distance, 1)]
-        return [*parts, np.tanh(way[:, rest] / space.near[rest])]
+        parts.append(np.tanh(way[:, rest] / space.near[rest]))
+        return parts + self._stepping(state, ahead * space.near[0], space)
+
+    def _stepping(self, state: Array, goal: Array, space: GoalCheck) -> list[Array]:
+        """The stride at this phase of the clock, for a command or for the way to a place."""
+        if not self.suggests:
+            return []
+        if self.steers:
+            chosen = [[name == each for each in MOTIONS] for name in self.goal]
+            velocity = goal[:, : len(chosen)] @ np.array(chosen, np.float32)
+            going = (2 * length(goal / space.tolerance) - 0.5).clip(0, 1)
+        else:
+            distance = length(goal[:, :2])
+            going = (3 * distance / float(space.tolerance[0]) - 1.5).clip(0, 1)
+            direction, turning = goal[:, :2] / (distance + 1e-6), 0 * distance
+            speed = going * self.pace * (distance / float(2 * space.tolerance[0])).clip(0, 1)
+            if self.front:
+                x, y = self.front
+                cosine, sine = (
+                    direction @ np.array([way], np.float32).T for way in ([x, y], [-y, x])
+                )
+                far = (distance / float(space.tolerance[0]) - 1).clip(0, 1)
+                turning = far * TURN_RATE * (2 * sine / (1.02 + cosine)).clip(-1, 1)
+                speed = speed * (1 - far * (1 - cosine) / 2)
+            velocity = np.concatenate([speed * direction, turning], axis=1)
+        sine, cosine = state[:, self.clock[:1]], state[:, self.clock[1:]]
+        early = np.cos(LEAD).item(), np.sin(LEAD).item()
+        rise, back = sine * early[0] + cosine * early[1], cosine * early[0] - sine * early[1]
+        parts = [
+            going * np.maximum(rise, 0),
+            going * np.maximum(-rise, 0),
+            -back * going * velocity,
+        ]
+        actions = (np.concatenate(parts, axis=1) @ np.array(self.stride, np.float32)).clip(-1, 1)
+        return [actions * (1 + 0.5 * actions * actions)]  # nearly the inverse of tanh
 
     def critic_inputs(self, state: Array, way: Array, space: GoalCheck) -> list[Array]:
         if self.above:

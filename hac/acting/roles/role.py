@@ -33,6 +33,11 @@ class Role:
         """Whether the actor needs what the state achieves, if only to see the way to the goal."""
         return True
 
+    @property
+    def suggests(self) -> bool:
+        """Whether its last `inputs` are actions before tanh, which the actor learns to correct."""
+        return False
+
     def settings(self) -> dict[str, Any]:
         """What the default recipe changes for it."""
         return {}
