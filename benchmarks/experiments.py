@@ -69,9 +69,8 @@ EXPERIMENTS = {
     for count in (layers, 1)
 }
 EXPERIMENTS |= {
-    # Its seeds 0 to 4 showed faults in the reward and in hindsight, which were then mended.
+    # Seeds that the recipe was tuned on are skipped.
     "push-k2": EXPERIMENTS["push-k2"]._replace(first_seed=5),
-    # Its seed 0 showed that the horizon was too short.
     "large-maze-k2": EXPERIMENTS["large-maze-k2"]._replace(first_seed=1),
     "large-maze-k1": goals("point-maze-large", 1, 100_000),
     "pendulum-k2": goals("pendulum", 2, 50_000),
@@ -83,7 +82,6 @@ EXPERIMENTS |= {
     # The planner
     "large-maze-planner": goals("point-maze-large", 2, 50_000, planner=True),
     "four-rooms-planner": goals("ant-four-rooms", 2, 100_000, planner=True),
-    # Its seeds 0 to 2 flipped the ant too often, and the rule for `action_scale` was then changed.
     "ant-maze-planner": goals("ant-maze", 2, 100_000)._replace(first_seed=3),
     "ant-maze-k2": goals("ant-maze", 2, 80_000, planner=False),
     "ant-maze-k1": goals("ant-maze", 1, 80_000),

@@ -2,12 +2,14 @@
 
     python benchmarks/publish.py
 
-A table stands between `<!-- KIND: experiment, experiment… -->`, `<!-- speed -->` or
-`<!-- headlines -->`, and `<!-- end -->`.
+A table stands between `<!-- KIND: experiment, experiment… -->`, or the name of a whole table as in
+`<!-- speed -->`, and `<!-- end -->`.
 """
 
 import json
 import re
+from collections.abc import Callable
+from functools import partial
 from itertools import filterfalse
 from pathlib import Path
 from statistics import median
@@ -23,7 +25,7 @@ from hac.display.plots import finish, render
 DOCS, SPEED = HERE.parent / "docs", HERE / "results" / "speed.json"
 CURVES = {
     "pendulum": "pendulum",
-    "go1": "Go1, from hac new",
+    "ur5": "ur5-reacher",
     "ant-reacher": "ant-reacher",
     "four-rooms": "ant-four-rooms",
     "ant-maze": "ant-maze",
@@ -33,13 +35,24 @@ CURVES = {
     "slide": "fetch-slide",
 }
 HEADLINES = {
-    "ur5e-reach-k2": "a UR5e reaches a point and holds it, from `hac new`",
-    "ur5e-push-k2": "a UR5e pushes a block, from `hac new`",
-    "go1-k2": "a Go1 walks to a point, from `hac new`",
-    "pick-k2": "`fetch-pick-and-place`, with no demonstrations",
-    "four-rooms-planner": "`ant-four-rooms`, with the planner",
-    "ant-maze-planner": "Gymnasium's `ant-maze`, with the planner",
-    "ogbench-giant": "OGBench's giant ant maze, with the planner",
+    "panda-pick": "a Panda picks a block up",
+    "panda-stack": "a Panda builds a tower of three",
+    "cube-quadruple": "OGBench's four cubes",
+    "x2-fly": "a Skydio X2 drone flies to a point",
+    "go1-walk": "a Go1 walks to a point, on its own senses",
+    "go1-maze-frozen": "that Go1 then crosses a maze",
+    "biped-walk": "a Berkeley Humanoid walks to a point",
+    "pick-k2": "`fetch-pick-and-place`",
+    "ant-maze-planner": "Gymnasium's `ant-maze`",
+}
+# A task, and its experiments with a hierarchy and with one layer.
+COMPARED = {
+    "a Panda's tower of three": ("panda-stack", "panda-stack-k1"),
+    "OGBench's three cubes": ("cube-triple", "cube-triple-k1"),
+    "`ant-four-rooms`, with two learned layers": ("four-rooms-k2", "four-rooms-k1"),
+    "`ant-maze`, with the planner": ("ant-maze-planner", "ant-maze-k1"),
+    "`fetch-push`": ("push-k2", "push-k1"),
+    "`ant-reacher`, on an open floor": ("ant-reacher-k2", "ant-reacher-k1"),
 }
 
 Result = dict[str, Any]
@@ -64,17 +77,31 @@ def tested(results: list[Result]) -> str:
     return ", ".join(f"{test['success_rate']:.0%}" for test in tests)
 
 
+def waited(results: list[Result]) -> str:
+    """The median time of training and evaluating, had each run had a core to itself."""
+    seconds = median(
+        result.get("command_seconds", result["train_seconds"] + result["evaluation_seconds"])
+        * result.get("core_share", 1)
+        for result in results
+    )
+    slower = any("Intel" in result["processor"] for result in results)
+    return (f"{seconds:.0f} s" if seconds < 100 else f"{seconds / 60:.1f} min") + " ‡" * slower
+
+
 def stopping_row(name: str, results: list[Result]) -> list[str]:
-    steps = [result["steps"] if result["stopped"] else float("inf") for result in results]
-    each = (thousands(count) if count < float("inf") else "no stop" for count in steps)
-    middle = thousands(median(steps)) if median(steps) < float("inf") else None
-    seconds = median(result["train_seconds"] * result.get("core_share", 1) for result in results)
-    makers = {re.split(r"\W", result.get("processor", "AMD"))[0] for result in results}
+    each = (thousands(result["steps"]) + "+" * (not result["stopped"]) for result in results)
+    return [", ".join(each), waited(results), tested(results)]
+
+
+def gait_row(name: str, results: list[Result]) -> list[str]:
+    tests = [result["test"] for result in results]
+    errors = ([f"{each:.2f}" for each in test.get("velocity_error") or []] for test in tests)
+    late = (result["disturbed_test"] for result in results if "disturbed_test" in result)
     return [
-        f"**{middle}**" if middle else f"over {thousands(EXPERIMENTS[name].settings['steps'])}",
-        ", ".join(each),
-        f"{seconds:.0f} ({', '.join(sorted(makers))})",
-        tested(results),
+        ", ".join(f"{test['failure_rate']:.0%}" for test in tests),
+        ", ".join(f"{test['foot_slip']:.2f}" for test in tests),
+        ", ".join(f"{test['success_rate']:.0%}" for test in late),
+        ", ".join(" / ".join(each) for each in errors if each),
     ]
 
 
@@ -92,7 +119,8 @@ def fixed_row(name: str, results: list[Result]) -> list[str]:
 
 
 KINDS = {
-    "stopping": (["median steps", "steps, each seed", "seconds", "fresh test"], stopping_row),
+    "stopping": (["steps to 95%, each seed", "time", "fresh test"], stopping_row),
+    "gait": (["falls", "foot slip, m/s", "late and weak", "velocity errors"], gait_row),
     "motion": (["failures", "contacts", "saturated", "peak rad/s", "disturbed"], motion_row),
     "fixed": (["task", "steps", "fresh test, each seed"], fixed_row),
 }
@@ -111,7 +139,23 @@ def learning_rows(kind: str, names: list[str]) -> list[list[str]]:
 def headline_rows() -> list[list[str]]:
     heads, *rows = learning_rows("stopping", list(HEADLINES))
     named = zip(["task", *HEADLINES.values()], [heads, *rows], strict=True)
-    return [[task, *cells[2:]] for task, cells in named]
+    return [[task, *cells[1:]] for task, cells in named]
+
+
+def compared_rows(at_random: bool) -> list[list[str]]:
+    def cell(results: list[Result], test: str = "test") -> str:
+        rates = [result[test]["success_rate"] for result in results if test in result]
+        if not rates:
+            return "" if test != "test" else "not run"
+        return f"{median(rates):.0%} after {thousands(median(r['steps'] for r in results))} steps"
+
+    rows = [["task", "hierarchy", "one layer", *["top layer at random"] * at_random]]
+    for task, names in COMPARED.items():
+        layered, flat = map(seeds_of, names)
+        rows.append(
+            [task, cell(layered), cell(flat), *[cell(layered, "random_top_test")] * at_random]
+        )
+    return rows
 
 
 def speed_rows() -> list[list[str]]:
@@ -124,7 +168,12 @@ def speed_rows() -> list[list[str]]:
 
 def table(match: re.Match[str]) -> str:
     kind, *names = re.split(r"[:,] ", match[1])
-    whole = {"speed": speed_rows, "headlines": headline_rows}
+    whole: dict[str, Callable[[], list[list[str]]]] = {
+        "speed": speed_rows,
+        "headlines": headline_rows,
+        "layers": partial(compared_rows, at_random=False),
+        "layers and chance": partial(compared_rows, at_random=True),
+    }
     heads, *rows = whole[kind]() if kind in whole else learning_rows(kind, names)
     lines = (f"| {' | '.join(cells)} |" for cells in (heads, ["---"] * len(heads), *rows))
     return "\n".join([f"<!-- {match[1]} -->", *lines, "<!-- end -->"])

@@ -17,6 +17,7 @@ SHIPPED = (
     *("ur5-k3", "pendulum-k2", "reach-k2", "push-k2", "pick-k2", "slide-k2", "maze-k2"),
     *("ant-reacher-k2", "four-rooms-k2", "four-rooms-planner", "large-maze-planner"),
     *("ant-maze-planner", "ogbench-medium", "ogbench-large", "ogbench-giant"),
+    *("arm-tower", "cube-single", "cube-double", "cube-triple", "cube-quadruple", "cube-octuple"),
 )
 LIST = PRETRAINED / "README.md"
 

@@ -67,6 +67,12 @@ def waiting(found: Any) -> Rows:
         yield [what, measured, f"{times['ratio']:.2f}×", "under 1.35×; aim 1.1×"]
 
 
+def controllers(found: Any) -> Rows:
+    for name, share in found.items():
+        what = f"a bundle's step for `{name.removesuffix('-s0')}`, at the 99th percentile"
+        yield [what, f"{share:.1%} of its control period", "", "under 5%"]
+
+
 def buffer(found: Any) -> Rows:
     measured = f"{found['1M_ms']:.2f} against {found['100k_ms']:.2f} ms"
     yield ["an update from 1M rows, against 100k", measured, f"{found['ratio']:.2f}×", "1×"]
@@ -87,7 +93,17 @@ COLLECTED = "ours_steps_per_second", "bare_steps_per_second"
 SPEED_ROWS: dict[str, Callable[[Any], Rows]] = {
     **{
         each.__name__: each
-        for each in (update, waiting, sac, planning, planning_share, buffer, memory, pong)
+        for each in (
+            update,
+            waiting,
+            controllers,
+            sac,
+            planning,
+            planning_share,
+            buffer,
+            memory,
+            pong,
+        )
     },
     "collect": partial(rates, "collecting on {}, against `Batch.step`", *COLLECTED, "0.8×"),
     "cores": partial(rates, "two cores on {}, against one", "two", "one", "aim 1.6×"),

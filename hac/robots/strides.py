@@ -16,12 +16,13 @@ LIFT = 0.16  # of a foot in mid-swing, in standing heights
 
 
 def stride_of(chassis: Chassis, senses: BaseSenses, mode: Direct) -> list[list[float]]:
-    """Actions (5, A), or none if they are not offsets for the servos of legs that take turns.
+    """Actions (5, A), or none if they are not offsets for the servos of four legs or more.
 
     The first two lift one half of the feet, and the other. The rest put the first half ahead and
     the other behind, at the end of a step of 1 m/s forward, 1 m/s sideways and 1 rad/s of turning.
     """
-    if type(mode) is not Offset or not chassis.cadence:
+    # A biped that steps blindly falls, and learns no sooner for it.
+    if type(mode) is not Offset or not chassis.cadence or len(senses.feet) < 4:
         return []
     model, data = chassis.model, chassis.data
     per_action, per_torque = _servos(chassis, mode)
@@ -29,12 +30,10 @@ def stride_of(chassis: Chassis, senses: BaseSenses, mode: Direct) -> list[list[f
     ahead, up = np.array([np.cos(yaw), np.sin(yaw), 0]), np.eye(3)[2]
     jacobians, wanted, torques = [], [], np.zeros(model.nv)
     weight = GRAVITY * model.body_subtreemass[chassis.trunk]
-    for foot, sole, phase, radius in zip(
-        senses.feet, senses.soles, senses.phases, senses.radii, strict=True
-    ):
+    for foot, sole, phase in zip(senses.feet, senses.soles, senses.phases, strict=True):
         place = data.xpos[foot] + data.xmat[foot].reshape(3, 3) @ sole
-        move, turn = np.zeros((2, 3, model.nv))
-        mujoco.mj_jac(model, data, move, turn, place, foot)
+        move = np.zeros((3, model.nv))
+        mujoco.mj_jac(model, data, move, None, place, foot)
         swing, lift = np.sign(phase) / (4 * chassis.cadence), LIFT * chassis.stature * up
         ways = [ahead, np.cross(up, ahead), np.cross(up, place - data.xpos[chassis.trunk])]
         torques += phase * weight / 2 * move[2]  # the other half takes over this one's load
@@ -42,10 +41,6 @@ def stride_of(chassis: Chassis, senses: BaseSenses, mode: Direct) -> list[list[f
         wanted.append(
             np.column_stack([lift * (phase > 0), lift * (phase < 0), *swing * np.array(ways)])
         )
-        if not radius and np.linalg.matrix_rank(np.vstack([move, turn]) @ per_action) > 3:
-            lever = 0.3 * chassis.stature  # a sole on an ankle stays flat
-            jacobians.append(lever * turn @ per_action)
-            wanted.append(lever * np.outer(up, [0, 0, 0, 0, swing]))
     jacobian = np.vstack(jacobians)
     damping = (0.015 * chassis.stature) ** 2 * np.eye(jacobian.shape[1])
     actions = np.linalg.solve(jacobian.T @ jacobian + damping, jacobian.T @ np.vstack(wanted))

@@ -1,7 +1,7 @@
 """A body that travels: on legs, wheels or rotors, or on slide joints that stand for them."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -17,12 +17,26 @@ MOTIONS = ("forward", "sideways", "turning")
 LEAD = 0.9  # radians of the clock by which a stride is sent early, since servos lag
 FAR = 5.0  # thresholds: the most that a layer above 0 is shown of the way over open floor
 
-# Weights in each step's reward. Speeds count in paces, and lengths in standing heights.
-PROGRESS, ALIVE = 1.0, 0.5
-TILT = {"legs": 8.0, "wheels": 2.0, "rotors": 0.5}
+
+class Weights(NamedTuple):
+    """In each step's reward. Speeds count in paces, and lengths in standing heights."""
+
+    progress: float
+    tilt: float
+    alive: float = 0.0
+    gait: float = 0.0
+
+
+WEIGHTS = {
+    "wheels": Weights(progress=0.5, tilt=2.0),
+    "rotors": Weights(progress=0.5, tilt=0.5),
+    "stride": Weights(progress=1.0, tilt=8.0, alive=0.5, gait=0.2),
+    # Legs that have no stride must be paid more to take a step, and to stay up.
+    "legs": Weights(progress=0.5, tilt=4.0, alive=1.0, gait=0.6),
+}
 WOBBLE, JERK, FACING, TURNING = 0.005, 0.2, 0.3, 0.3
 TURN_RATE = 1.5  # rad/s, past which turning towards the goal earns no more
-GAIT, SLIPPING, CROUCHING, FIDGETING = 0.2, 0.1, 4.0, 0.3
+SLIPPING, CROUCHING, FIDGETING = 0.1, 4.0, 0.3
 TRACKING, TRACKING_TURNS = 1.5, 0.75
 
 
@@ -82,6 +96,10 @@ class Base(Role):
     @property
     def suggests(self) -> bool:
         return bool(self.stride and self.goal) and not self.above
+
+    @property
+    def _weights(self) -> Weights:
+        return WEIGHTS["stride" if self.stride else self.kind]
 
     def settings(self) -> dict[str, Any]:
         """Hindsight teaches standing still, and wild noise trips it. Balance needs calm critics."""
@@ -221,7 +239,7 @@ class Base(Role):
             reward, moving = self._for_travel(transitions, space)
         last, before = np.split(state[:, self.actions], 2, axis=1)
         reward -= JERK * np.square(last - before).mean(axis=1)
-        reward -= TILT[self.kind] * (1 - self.uprightness(state))
+        reward -= self._weights.tilt * (1 - self.uprightness(state))
         reward -= WOBBLE * np.square(senses[:, GYRO]).sum(axis=1)
         if self.kind != "legs":
             return reward
@@ -230,8 +248,8 @@ class Base(Role):
         reward -= FIDGETING * ~moving * np.tanh(np.abs(state[:, self.speeds]).mean(axis=1))
         if self.clock:  # one half of its feet is to rise over the other, in turn
             gap = moving * state[:, self.clock[0]] - senses[:, LIFT] / (0.1 * self.stature)
-            reward -= GAIT * np.minimum(np.square(gap), 4)
-        return reward + ALIVE
+            reward -= self._weights.gait * np.minimum(np.square(gap), 4)
+        return reward + self._weights.alive
 
     def _for_travel(self, transitions: Columns, space: GoalCheck) -> tuple[Array, Array]:
         """The reward (n,), and where it has yet to arrive (n,)."""
@@ -241,7 +259,7 @@ class Base(Role):
         )
         distance, radius = length(way)[:, 0], float(space.tolerance[0])
         speed = (length(before)[:, 0] - distance) / (self.pace * self.period)
-        reward = PROGRESS * np.minimum(speed, 2 - speed).clip(-2)
+        reward = self._weights.progress * np.minimum(speed, 2 - speed).clip(-2)
         if self.front:
             front = np.array(self.front, way.dtype)
             was, now = (
@@ -253,7 +271,9 @@ class Base(Role):
             reward += facing * (distance / radius - 1).clip(0, 1)
         # At the goal, it is to stop well inside.
         velocity = length(self._senses(transitions["next_state"])[:, VELOCITY][:, :3])[:, 0]
-        arrived = PROGRESS * (1.5 - distance / radius - np.minimum(velocity / self.pace, 1))
+        arrived = self._weights.progress * (
+            1.5 - distance / radius - np.minimum(velocity / self.pace, 1)
+        )
         return np.where(distance > radius, reward, arrived), distance > radius
 
     def _for_tracking(self, state: Array, goal: Array, space: GoalCheck) -> tuple[Array, Array]:
