@@ -137,9 +137,11 @@ EXPERIMENTS |= {
         f"cube-{count}": goals(f"ogbench-cube-{count}", 2, 150_000)
         for count in ("single", "double", "triple", "quadruple")
     },
-    "cube-octuple": Experiment("ogbench-cube-octuple", {"steps": 0}, 3, start="cube-quadruple"),
-    "panda-stack-k1": goals(f"new:stack --objects 3:{PANDA}", 1, 50_000, 1, **OFTEN),
-    "cube-triple-k1": goals("ogbench-cube-triple", 1, 50_000, 1),
+    "cube-octuple": Experiment(
+        "ogbench-cube-octuple", {"steps": 0, "evaluation_episodes": 1}, 3, start="cube-quadruple"
+    ),
+    "panda-stack-k1": goals(f"new:stack --objects 3:{PANDA}", 1, 40_000, 1, **OFTEN),
+    "cube-triple-k1": goals("ogbench-cube-triple", 1, 30_000, 1),
 }
 CHOSEN_AT_RANDOM = ("panda-stack", "cube-triple")  # also tested with a top layer that does so
 # Moving bases. $ROBOTS is a folder with the two models that are in no package.
@@ -149,7 +151,7 @@ EXPERIMENTS |= {
     "planar-drive": goals("new:drive:$ROBOTS/planar_base.xml", 2, 40_000),
     "go1-walk": goals(f"new:walk:{GO1}", 2, 200_000, until_success=0.98, **OFTEN),
     "go2-walk": goals("new:walk:menagerie:unitree_go2", 2, 200_000, until_success=0.98, **OFTEN),
-    "go1-steer": Experiment(f"new:steer:{GO1}", {"steps": 200_000, **RARELY}, 3),
+    "go1-steer": Experiment(f"new:steer:{GO1}", {"steps": 100_000, **RARELY}, 3),
     "biped-walk": goals("new:walk:menagerie:berkeley_humanoid", 2, 500_000, evaluate_every=20_000),
     "go1-maze-frozen": goals(f"new:maze:{GO1}", 2, 40_000, frozen=[0])._replace(start="go1-walk"),
 }

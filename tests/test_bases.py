@@ -96,13 +96,32 @@ def test_a_walker_takes_turns_on_diagonal_feet_and_sees_only_onboard_senses(new)
     assert felt == onboard | {"body.hull.x", "body.hull.y", "body.hull.yaw"}
 
 
+def test_a_stride_lifts_each_half_of_the_feet_and_swings_it_ahead(new):
+    _, task = new(machines.crawler())
+    model, senses, drive = task.compiled, task.observe.senses[0], task.spec.drive
+
+    def soles(action):
+        data = mujoco.MjData(model)
+        mujoco.mj_resetDataKeyframe(model, data, task.key)
+        data.qpos[model.jnt_qposadr[model.actuator_trnid[:, 0]]] += 0.05 * action * drive.scale
+        mujoco.mj_kinematics(model, data)
+        frames = data.xmat[senses.feet].reshape(-1, 3, 3)
+        return data.xpos[senses.feet] + (frames @ senses.soles[..., None])[..., 0]
+
+    first, second, forward = (
+        soles(row) - soles(0 * row) for row in np.array(task.spec.roles.base.stride)[:3]
+    )
+    for moves in (first[:, 2], -second[:, 2], forward[:, 0]):
+        assert (moves - moves.mean()) @ senses.phases > 1e-4
+
+
 @pytest.mark.slow
 def test_a_walker_learns_from_scratch_and_has_no_fence(new):
     new(machines.crawler())
     task = edit(r"(?s)^\[randomise\].*", "")
     edit(r"^hold = \d+", "hold = 1")
     small = {"width": 64, "batch_size": 64, "evaluation_episodes": 1, "evaluate_every": 10**6}
-    hac.train("task.toml", out="run", steps=16_000, threads=1, **small)
+    hac.train("task.toml", out="run", steps=10_000, threads=1, **small)
     score = hac.test("run", episodes=20, threads=1)
     assert score["success_rate"] >= 0.7 and 0 < score["foot_slip"] < 1
     policy, worlds = hac.load("run").agent.policy(2), task.worlds(2, 0)

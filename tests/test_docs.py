@@ -27,6 +27,8 @@ SHORTER = {  # added to a command, to keep the tests quick
 @pytest.mark.parametrize("page", sorted(PAGES))
 def test_examples_run_and_links_lead_somewhere(page, cli, monkeypatch):
     text, train = PAGES[page].read_text(), hac.train
+    if page == "environments.md":
+        pytest.importorskip("ogbench")
     Path("docs").symlink_to(ROOT / "docs")
 
     def briefly(task, **settings):
@@ -36,6 +38,7 @@ def test_examples_run_and_links_lead_somewhere(page, cli, monkeypatch):
         )
 
     monkeypatch.setattr(hac, "train", briefly)
+    monkeypatch.setattr("hac.deploy.bundle.MEASURED_EPISODES", 1)
     monkeypatch.setattr("hac.display.video.FRAMES_PER_SECOND", 1)  # drawing is slow with no GPU
     for language, code in BLOCK.findall(text):
         if language == "python":

@@ -50,6 +50,7 @@ STORED_NAMES = ROOT / "tests" / "data" / "stored_names.json"
 AGENTS = {
     "hac": ("pendulum", {}),
     "hac with a planner": ("point-maze", {"planner": True}),
+    "hac with objects": ("arm-tower", {}),
     "hiro": ("pendulum", {}),
     "sac": ("pendulum", {}),
     "ddpgfd": ("Pendulum-v1", {}),

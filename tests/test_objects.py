@@ -141,7 +141,7 @@ def test_the_top_layer_learns_an_order_from_tested_moves_and_it_serves_more_obje
 @pytest.mark.slow
 def test_picking_is_learned_from_scratch_and_teaches_by_demonstration():
     task = blocks(1, PLACE.format("c0") + '"body.c0.z" = [0.07, 0.1]', steps=50)
-    small = {"width": 64, "batch_size": 64, "evaluation_episodes": 1, "evaluate_every": 10**6}
+    small = {"evaluation_episodes": 1, "evaluate_every": 10**6}
     hac.train(task, out="run", steps=14_000, threads=1, **small)
     score = hac.test("run", episodes=20, threads=1)
     assert score["success_rate"] >= 0.7 and score["objects_placed"] >= score["success_rate"]
@@ -189,7 +189,7 @@ def test_a_policy_shows_its_choice_and_starts_a_run_with_more_objects(refused):
     [
         (gantry(tied=False), ["stack", "--objects", 3], 9, "tied to"),
         (
-            gantry(thing("rod", 'type="box" size="0.05 0.015 0.02" mass="0.1"'), grip=8),
+            gantry(thing("rod", 'type="box" size="0.05 0.015 0.02" mass="0.1"'), grip=30),
             ["pick"],
             3,
             "ten times",
@@ -224,3 +224,10 @@ def test_ogbench_trains_on_other_arrangements_than_it_tests():
         worlds.close()
     gaps = np.abs(np.array(goals[False])[:, None] - np.array(goals[True])).max(axis=2)
     assert gaps.min() > 0.05 and len(np.unique(np.round(goals[True], 1), axis=0)) <= 5
+
+
+def test_only_an_object_near_another_or_anothers_goal_may_be_set_aside():
+    scene = hac.make_agent(blocks(3)).scene
+    places = np.array([[[0, 0, 0.5], [5, 0, 0.5], [-5, 0, 0.5]]])
+    goals = np.array([[[0, 0, 0.5], [5, 5, 0.5], [5, 0.5, 0.5]]])
+    assert scene.allowed(places, goals)[0].tolist() == [[False, False], [True, True], [True, False]]

@@ -25,8 +25,11 @@ ACTIONS = json.loads((STORED / "actions.json").read_text())
 
 @pytest.mark.parametrize("name", SHIPPED)
 def test_shipped_policies_still_succeed(name):
+    if name.startswith("ogbench"):
+        pytest.importorskip("ogbench")
     # A policy that succeeds only half of the time needs more episodes to be told from a worse one.
     episodes, least = (30, 0.4) if name == "fetch-slide" else (8, 0.6)
+    episodes = 2 if "cube" in name else episodes  # these are slow, and both must succeed
     assert hac.test(name, episodes=episodes, threads=1)["success_rate"] >= least
 
 

@@ -106,6 +106,7 @@ def cell(place):
 
 @pytest.mark.parametrize("count", [1, 4, 10])
 def test_an_ogbench_test_plays_its_five_tasks_evenly(count):
+    pytest.importorskip("ogbench")
     task = load_task("ogbench-antmaze-medium", TaskOptions(max_steps=1))
     still = Reactive(lambda state, goal: np.zeros((len(state), 8)))
     with closing(task.worlds(count, seed=0, test=True)) as worlds:
@@ -119,6 +120,7 @@ def test_an_ogbench_test_plays_its_five_tasks_evenly(count):
 
 
 def test_ogbench_trains_between_any_free_cells_by_its_own_rules(tmp_path, monkeypatch):
+    pytest.importorskip("ogbench")
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
     task, starts = load_task("ogbench:pointmaze-medium-v0"), set()
     spec, worlds = task.spec, task.worlds(1, seed=0)
@@ -135,6 +137,7 @@ def test_ogbench_trains_between_any_free_cells_by_its_own_rules(tmp_path, monkey
 
 
 def test_ogbench_is_the_same_in_a_helper_process(monkeypatch):
+    pytest.importorskip("ogbench")
     monkeypatch.setattr(gymnasium_worlds, "PATIENCE_SECONDS", 0)
     monkeypatch.setattr(gymnasium_worlds, "WORTHWHILE_SECONDS", 0)
     task, ends = load_task("ogbench-antmaze-medium"), []

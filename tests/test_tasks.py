@@ -101,6 +101,8 @@ def test_ant_goals_are_far_or_in_another_room():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", builtin_tasks())
 def test_every_built_in_keeps_the_contract_and_trains(name, monkeypatch):
+    if name.startswith("ogbench"):
+        pytest.importorskip("ogbench")
     monkeypatch.setattr("hac.runs.check.RANDOM_STEPS", 400)  # 20 episodes
     found = check_task(name, max_steps=20)
     assert found["problems"] == [] and found["warnings"] == []

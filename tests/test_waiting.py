@@ -85,6 +85,7 @@ WARM = {"warmup_rows": 40, "max_steps": 20, "steps": 240, "evaluate_every": 80}
     [
         pytest.param(SLIDER, WARM | {"layers": 3}, marks=pytest.mark.fresh_children),
         ("point-maze", WARM | {"planner": True}),
+        ("arm-tower", WARM | {"horizon": 4, "worlds": 2}),
         ("Hopper-v5", {"agent": "ppo", "rollout_steps": 8, "steps": 240, "evaluate_every": 80}),
         (SLIDER, WARM | {"agent": "sac", "updates_per_step": 0.1}),
         (SLIDER, WARM | {"agent": "hiro", "updates_per_step": 0.1}),
