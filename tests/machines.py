@@ -99,7 +99,7 @@ def gantry(things="", grip=400, tied=True):
     )
     servos += '<position name="w" joint="w" kp="20" kv="1" inheritrange="1"/>'
     servos += "".join(
-        f'<position name="g{n}" joint="f{n}" kp="{grip}" kv="20" inheritrange="1"/>'
+        f'<position name="g{n}" joint="f{n}" kp="{grip}" kv="{grip / 20}" inheritrange="1"/>'
         for n in range(2 - tied)
     )
     tie = '<equality><joint joint1="f1" joint2="f0"/></equality>' * tied
@@ -116,14 +116,14 @@ DRAWER = """<body name="tray" pos="0.25 0 0.1"><joint name="tray" type="slide" a
     <geom type="box" size="0.01 0.01 0.02" mass="0.02"/></body>"""
 
 
-def blocks(count=2, goal="", start="", model=None, steps=40, name="task.toml"):
+def blocks(count=2, goal="", start="", model=None, steps=40, name="task.toml", spread=0.12):
     """A task file for the gantry, with `count` cubes. `goal` replaces a place for each."""
     names = [f"c{n}" for n in range(count)]
     boxes = "".join(
         f'[[box]]\nname = "{name}"\nsize = [0.02, 0.02, 0.02]\npos = [{0.1 * n}, 0.3, 0.02]\nmass = 0.05\n'
         for n, name in enumerate(names)
     )
-    places = "".join(f'"body.{n}.{axis}" = [-0.12, 0.12]\n' for n in names for axis in "xy")
+    places = "".join(f'"body.{n}.{axis}" = [{-spread}, {spread}]\n' for n in names for axis in "xy")
     return save(
         f"""version = 2
 model = "{save(model or gantry(), "gantry.xml")}"

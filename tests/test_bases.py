@@ -85,6 +85,7 @@ def test_the_wrong_kind_names_the_right_one(refused):
 def test_a_walker_takes_turns_on_diagonal_feet_and_sees_only_onboard_senses(new):
     kind, task = new(machines.crawler())
     assert kind == "walk" and task.observe.senses[0].phases.tolist() == [0.5, -0.5, -0.5, 0.5]
+    assert task.spec.roles.base.front == [1, 0]  # though its only level axes point that way
     agent, worlds = hac.load(lively("task.toml")).agent, task.worlds(1, 0)
     action = agent.policy(1).act(worlds.state, worlds.goal)
     felt = set()
@@ -121,7 +122,7 @@ def test_a_walker_learns_from_scratch_and_has_no_fence(new):
     task = edit(r"(?s)^\[randomise\].*", "")
     edit(r"^hold = \d+", "hold = 1")
     small = {"width": 64, "batch_size": 64, "evaluation_episodes": 1, "evaluate_every": 10**6}
-    hac.train("task.toml", out="run", steps=10_000, threads=1, **small)
+    hac.train("task.toml", out="run", steps=8000, threads=1, **small)
     score = hac.test("run", episodes=20, threads=1)
     assert score["success_rate"] >= 0.7 and 0 < score["foot_slip"] < 1
     policy, worlds = hac.load("run").agent.policy(2), task.worlds(2, 0)

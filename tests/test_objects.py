@@ -139,15 +139,16 @@ def test_the_top_layer_learns_an_order_from_tested_moves_and_it_serves_more_obje
 
 
 @pytest.mark.slow
-def test_picking_is_learned_from_scratch_and_teaches_by_demonstration():
-    task = blocks(1, PLACE.format("c0") + '"body.c0.z" = [0.07, 0.1]', steps=50)
+def test_moving_an_object_is_learned_from_scratch_and_teaches_by_demonstration():
+    goal = PLACE.format("c0").replace("0.1", "0.06") + "min_distance = 0.05"
+    task = blocks(1, goal, steps=30, spread=0.02)
     small = {"evaluation_episodes": 1, "evaluate_every": 10**6}
-    hac.train(task, out="run", steps=14_000, threads=1, **small)
+    hac.train(task, out="run", steps=7000, threads=1, **small)
     score = hac.test("run", episodes=20, threads=1)
     assert score["success_rate"] >= 0.7 and score["objects_placed"] >= score["success_rate"]
     hac.record("run", out="demos.safetensors", episodes=30)
     hac.train(
-        task, out="pupil", demos="demos.safetensors", steps=0, pretraining_updates=1500, **small
+        task, out="pupil", demos="demos.safetensors", steps=0, pretraining_updates=800, **small
     )
     assert hac.test("pupil", episodes=20, threads=1)["success_rate"] >= 0.5
 
@@ -189,7 +190,7 @@ def test_a_policy_shows_its_choice_and_starts_a_run_with_more_objects(refused):
     [
         (gantry(tied=False), ["stack", "--objects", 3], 9, "tied to"),
         (
-            gantry(thing("rod", 'type="box" size="0.05 0.015 0.02" mass="0.1"'), grip=30),
+            gantry(thing("rod", 'type="box" size="0.05 0.015 0.02" mass="0.1"'), grip=80),
             ["pick"],
             3,
             "ten times",

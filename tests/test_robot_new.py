@@ -140,7 +140,7 @@ def test_a_hand_starts_low_enough_to_push_its_block(new, make):
 )
 def test_a_walker_stands_and_fails_on_its_back(new, make):
     result, _, task = new(make())
-    assert result["kind"] == "walk" and task.walker
+    assert result["kind"] == "walk" and task.spec.roles.base.kind == "legs"
     environment = make_env(task)
     environment.reset(seed=0)
     data, idle = environment.unwrapped.data, np.zeros(task.spec.action_size)
@@ -158,14 +158,17 @@ def test_one_joint_gets_goals_for_the_joint(new):
 
 
 def test_it_asks_only_where_it_cannot_know(new, refused):
-    message = refused("new", urdf_walker("a", "b"))
+    # With its limbs turned upwards, they may as well be arms.
+    text = Path(urdf_walker("a", "b")).read_text()
+    Path("arms.urdf").write_text(text.replace('"0 0 -0.', '"0 0 0.'))
+    message = refused("new", "arms.urdf")
     assert "--kind walk" in message and "--site" in message
     assert "b0, b1, b2, b3" in refused("new", "dog.urdf", "--kind", "reach")
     assert "Did you mean pinch" in refused("new", example_arm(), "--site", "pinsh")
     assert "--kind reach" in refused("new", example_arm(), "--kind", "walk")
     assert "--kind walk" in refused("new", EXAMPLES / "quadruped.xml", "--kind", "push")
     assert not list(Path().glob("*.toml"))
-    assert new("dog.urdf", "--kind", "walk")[2].walker
+    assert new("dog.urdf")[0]["kind"] == "walk"
 
 
 def test_nothing_is_overwritten_and_bad_files_are_named(refused):

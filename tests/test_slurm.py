@@ -15,6 +15,9 @@ from toys import QUICK, SLIDER, evaluations, flags, metrics, wait_for
 
 import hac
 
+# Its import closes every log handler's stream. Once ogbench has loaded absl, one of those is pytest's.
+pytest.importorskip("submitit")
+
 PROGRAMS = ("munged", "slurmctld", "slurmd", "sbatch")
 SEARCH = os.environ["PATH"] + os.pathsep + "/usr/sbin"
 

@@ -43,22 +43,20 @@ def find(layers: list[Layer], metrics: list[dict[str, Any]]) -> dict[str, str]:
 
 def of_a_stall(task: Task, settings: HacSettings, metrics: list[dict[str, Any]]) -> str | None:
     """What to try when success has stopped rising, if anything is known to help."""
-    if task.spec.roles and task.spec.roles.base:
-        if settings.planner or not task.spec.roles.base.obstacles:
-            return None
-    elif settings.planner or not could_plan(task, settings):
-        for index in range(settings.layers - 1):
-            if _out_of_reach(settings, metrics, index):
-                return (
-                    f"Layer {index} reaches almost none of its subgoals. Try --layers 1 to see "
-                    "whether the robot can learn at all. If it can, raise `subgoal.threshold` or "
-                    "`horizon`, or lower `reach`."
-                )
-        return None
-    return (
-        "If a wall or another obstacle is in the way, the planner usually finds a route much "
-        f"sooner. Start a new run with: hac train {shlex.quote(task.name)} --planner"
-    )
+    base, advice = task.spec.roles.base if task.spec.roles else None, []
+    if not settings.planner and (base.obstacles if base else could_plan(task, settings)):
+        advice.append(
+            "If a wall or another obstacle is in the way, the planner usually finds a route much "
+            f"sooner. Start a new run with `hac train {shlex.quote(task.name)} --planner`."
+        )
+    below = range(0 if base else settings.layers - 1)  # a base is always given a new subgoal first
+    if failing := [index for index in below if _out_of_reach(settings, metrics, index)]:
+        advice.append(
+            f"{'If not: layer' if advice else 'Layer'} {failing[0]} reaches almost none of its "
+            "subgoals. Try --layers 1 to see whether the robot can learn at all. If it can, raise "
+            "`subgoal.threshold` or `horizon`, or lower `reach`."
+        )
+    return " ".join(advice) or None
 
 
 def _out_of_reach(settings: HacSettings, metrics: list[dict[str, Any]], index: int) -> bool:

@@ -139,7 +139,19 @@ class Chassis:
         if self.free is None or self.kind == "rotors" or not joints:
             return []
         along, across = np.abs(self._from_heading(self.data.xaxis[joints])).sum(axis=0)
-        return [0.0, 1.0] if along > 1.5 * across else [1.0, 0.0]
+        crabwise = bool(along > 1.5 * across)
+        if not self.wheels:  # a sprawling leg has such an axis to lift it, and swings about z
+            sweeps = sum(map(self._level_sweep, self.feet), np.zeros(2))
+            crabwise ^= bool(sweeps[int(crabwise)] < 0.5 * sweeps[int(not crabwise)])
+        return [0.0, 1.0] if crabwise else [1.0, 0.0]
+
+    def _level_sweep(self, foot: int) -> Array:
+        """How far (2,) its joints move a foot ahead and sideways, without raising it."""
+        move = np.zeros((3, self.model.nv))
+        mujoco.mj_jac(self.model, self.data, move, None, np.array(self._sole(foot)[:3]), foot)
+        move = move[:, self.model.jnt_dofadr[self.joints]]
+        level = move - np.outer(move @ move[2], move[2]) / (move[2] @ move[2] + 1e-9)
+        return np.asarray(np.linalg.norm(self._from_heading(level.T), axis=0))
 
     def _from_heading(self, vectors: Array) -> Array:
         yaw = yaw_of(self.data.xquat[self.trunk])
