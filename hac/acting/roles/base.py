@@ -32,7 +32,7 @@ WEIGHTS = {
     "rotors": Weights(progress=0.5, tilt=0.5),
     "stride": Weights(progress=1.0, tilt=8.0, alive=0.5, gait=0.2),
     # Legs that have no stride must be paid more to take a step, and to stay up.
-    "legs": Weights(progress=1.2, tilt=4.0, alive=1.0, gait=0.6),
+    "legs": Weights(progress=0.5, tilt=4.0, alive=1.0, gait=0.6),
 }
 WOBBLE, JERK, FACING, TURNING = 0.005, 0.2, 0.3, 0.3
 TURN_RATE = 1.5  # rad/s, past which turning towards the goal earns no more
