@@ -51,7 +51,7 @@ if __name__ == "__main__":
     save("tower.png", stills("arm-tower", [0.15, 0.5, 1]))
     save("walker.png", stills(runs / "go1-maze-frozen-s0", [0.1, 0.5, 0.9]))
     chosen = {"panda-stack": (1, 1), "go1-maze-frozen": (0.5, 1)}
-    shots: dict[str, tuple[float, float]] = {**chosen, "biped-walk": (0.5, 3), "x2-fly": (0.3, 3)}
+    shots: dict[str, tuple[float, float]] = {**chosen, "biped-undisturbed": (0.5, 3), "x2-fly": (0.3, 3)}
     save(
         "gallery.png",
         [stills(runs / f"{name}-s0", [share], zoom)[0] for name, (share, zoom) in shots.items()],

@@ -99,7 +99,8 @@ def test_ant_goals_are_far_or_in_another_room():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", builtin_tasks())
+# The cubes are slow to make, and differ only in number. Each has its shipped policy tested.
+@pytest.mark.parametrize("name", [n for n in builtin_tasks() if "cube" not in n or "double" in n])
 def test_every_built_in_keeps_the_contract_and_trains(name, monkeypatch):
     if name.startswith("ogbench"):
         pytest.importorskip("ogbench")

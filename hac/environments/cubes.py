@@ -55,7 +55,14 @@ class Cubes(gymnasium.Wrapper[Any, Any, Any, Any]):
             bases = starts[starts[:, 2] < SIDE, :2]
             goals = self._arrangement(random, bases[random.random(len(bases)) < ON_A_START], 4)
             options = {"task_info": {"init_xyzs": starts, "goal_xyzs": goals}}
-        return self.env.reset(seed=seed, options=options)
+        # OGBench settles its goal with random actions that no seed reaches, so those are replaced.
+        core: Any = self.env.unwrapped
+        step, shaking = core.step, np.random.default_rng(seed)
+        core.step = lambda action: step(shaking.uniform(-1, 1, len(action)))
+        try:
+            return self.env.reset(seed=seed, options=options)
+        finally:
+            del core.step
 
     def _arrangement(self, random: np.random.Generator, given: Array, tallest: int) -> Array:
         """Places (K, 3) in piles, the first of which stand at the `given` x and y."""
