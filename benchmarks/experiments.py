@@ -153,9 +153,6 @@ EXPERIMENTS |= {
     "go2-walk": goals("new:walk:menagerie:unitree_go2", 2, 200_000, until_success=0.98, **OFTEN),
     "go1-steer": Experiment(f"new:steer:{GO1}", {"steps": 100_000, **RARELY}, 3),
     "biped-walk": goals("new:walk:menagerie:berkeley_humanoid", 2, 500_000, evaluate_every=20_000),
-    "biped-undisturbed": goals(
-        "new:undisturbed:menagerie:berkeley_humanoid", 2, 300_000, evaluate_every=20_000
-    ),
     "go1-maze-frozen": goals(f"new:maze:{GO1}", 2, 40_000, frozen=[0])._replace(start="go1-walk"),
 }
 # The other agents of the sweep in baselines.toml, so that their results stand beside the rest.

@@ -1,7 +1,4 @@
-"""The tasks on other people's robots: what `hac new` writes, unedited but for two kinds.
-
-`maze` adds one to a walk, and `undisturbed` takes its [randomise] away.
-"""
+"""The tasks on other people's robots: what `hac new` writes, unedited but for the maze."""
 
 import os
 import re
@@ -53,11 +50,9 @@ def new_task(words: str, model: str, path: Path) -> Path:
         model = str(folder / "scene.xml")
     for old in (path, path.with_suffix(".model.xml")):
         old.unlink(missing_ok=True)
-    chosen = ["--kind", kind] * (kind not in ("maze", "undisturbed", "walk", "drive", "fly"))
+    chosen = ["--kind", kind] * (kind not in ("maze", "walk", "drive", "fly"))
     if main(["new", model, "--out", str(path), *chosen, *flags]):
         raise SystemExit(f"hac new failed on {model}")
-    if kind == "undisturbed":
-        path.write_text(path.read_text().partition("\n[randomise]")[0])
     if kind == "maze":
         text = re.sub(r"^\[goal\].*?(?=^\[|\Z)", "", path.read_text(), flags=re.M | re.S)
         text = re.sub(
