@@ -88,7 +88,8 @@ def waited(results: list[Result]) -> str:
 
 
 def stopping_row(name: str, results: list[Result]) -> list[str]:
-    each = (thousands(result["steps"]) + "+" * (not result["stopped"]) for result in results)
+    aims = "until_success" in EXPERIMENTS[name].settings
+    each = (thousands(r["steps"]) + "+" * (aims and not r["stopped"]) for r in results)
     return [", ".join(each), waited(results), tested(results)]
 
 

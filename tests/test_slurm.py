@@ -15,7 +15,7 @@ from toys import QUICK, SLIDER, evaluations, flags, metrics, wait_for
 
 import hac
 
-# Its import closes every log handler's stream. Once ogbench has loaded absl, one of those is pytest's.
+# Its import closes all log handlers. Once ogbench has loaded absl, one holds pytest's stream.
 pytest.importorskip("submitit")
 
 PROGRAMS = ("munged", "slurmctld", "slurmd", "sbatch")

@@ -50,7 +50,8 @@ def draft_task(draft: Draft, request: Request) -> str:
     if trunks:
         raise InputError(
             f"{draft.name} is free to travel, and --kind {kind} is for an arm on a fixed base. "
-            f"Use --kind {VERBS[Chassis(draft.model, trunks[0]).kind]}, or take its free joint away."
+            f"Use --kind {VERBS[Chassis(draft.model, trunks[0]).kind]}, or take its free joint "
+            "away."
         )
     if kind == "open":
         draft_open(draft, site, request.joint)
