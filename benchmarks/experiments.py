@@ -164,13 +164,15 @@ EXPERIMENTS |= {
 }
 
 # The default with one of its parts taken away, on the experiments where that part should matter.
+BASES = ["x2-fly", "go1-walk"]
+ABLATED = ["ur5-k3", "push-k2", "pick-k2", "panda-pick", *BASES]
 ABLATIONS: dict[str, tuple[list[str], dict[str, Any]]] = {
     "sparse-reward": (["ur5-k3", "four-rooms-planner"], {"progress": 0, "steps": 25_000}),
     "no-corrections": (["ur5-k3"], {"corrections": False}),
-    "no-layer-norm": (["ur5-k3", "push-k2", "pick-k2"], {"layer_norm": False}),
-    "no-average": (["ur5-k3", "push-k2", "pick-k2"], {"averaged_actor": False}),
+    "no-layer-norm": (ABLATED, {"layer_norm": False}),
+    "no-average": (ABLATED, {"averaged_actor": False}),
     "no-hand": (["push-k2"], {"hand": [], "steps": 40_000}),
-    "one-step": (["four-rooms-planner"], {"n_step": 1, "steps": 40_000}),
+    "one-step": (["four-rooms-planner", *BASES], {"n_step": 1, "steps": 40_000}),
     "no-body-frame": (["four-rooms-planner"], {"body_frame": False, "steps": 40_000}),
 }
 EXPERIMENTS |= {
