@@ -88,12 +88,10 @@ class Arrangement:
         skyline = np.amax((1 - memory.chosen) * self.scene.tops(sight), axis=1)
         return np.concatenate([hand.view(state, before, skyline), *things], axis=1)
 
-    def destination(self, sight: Sight, memory: Memory) -> Array:
+    def destination(self, sight: Sight, memory: Memory, destinations: Array) -> Array:
         height = np.sum(memory.chosen * sight.heights, axis=1, keepdims=True)
         aside = np.concatenate([memory.spot, height], axis=1)
-        return np.where(
-            memory.aside > 0, aside, only(memory.chosen, self.scene.destinations(sight))
-        )
+        return np.where(memory.aside > 0, aside, only(memory.chosen, destinations))
 
     def plan(
         self, state: Array, goal: Array, memory: Memory, values: Callable[[Sight], Array]
@@ -102,9 +100,12 @@ class Arrangement:
         scene, sight = self.scene, self.scene.look(state, goal)
         hand = scene.hand.locate(state)
         if self.chooser:
-            memory, due = self._follow(sight, hand, memory)
-            memory = self._choose(sight, memory, due, values) if due.any() else memory
-            destination = self.destination(sight, memory)
+            destinations = scene.destinations(sight)
+            destination = self.destination(sight, memory, destinations)
+            memory, due = self._follow(sight, hand, memory, destination)
+            if due.any():
+                memory = self._choose(sight, memory, due, values)
+                destination = self.destination(sight, memory, destinations)
             waypoint = scene.waypoint(sight, memory.chosen, destination)
             ruled = (memory.letting_go > 0) | (np.sum(memory.chosen, axis=1, keepdims=True) == 0)
         else:
@@ -114,9 +115,11 @@ class Arrangement:
         memory = memory._replace(begun=0 * memory.begun + 1, hand=hand)
         return Plan(memory, view, waypoint, destination, due[:, 0], ruled[:, 0], sight)
 
-    def _follow(self, sight: Sight, hand: Array, memory: Memory) -> tuple[Memory, Array]:
+    def _follow(
+        self, sight: Sight, hand: Array, memory: Memory, destination: Array
+    ) -> tuple[Memory, Array]:
         scene, chosen = self.scene, memory.chosen
-        off = norm(self.destination(sight, memory) - only(chosen, sight.places))[:, None]
+        off = norm(destination - only(chosen, sight.places))[:, None]
         tolerance = np.sum(chosen * scene.tolerances(sight.places), axis=1, keepdims=True)
         there = off < np.where(memory.aside > 0, 2 * ABOVE, 0.6 * tolerance)
         settled, steps = np.where(there, memory.settled + 1, 0.0), memory.steps + 1
@@ -139,14 +142,17 @@ class Arrangement:
         best = highest(scores.reshape(count, -1).astype(float)).reshape(count, -1, 2)
         best = np.where(np.logical_and.reduce(placed, axis=1)[:, None, None], 0.0, best)
         chosen, aside = np.sum(best, axis=2), np.sum(best[:, :, 1], axis=1, keepdims=True)
-        spot, none = self.scene.free_spot(sight, chosen), 0 * aside
+        spot = self.scene.free_spot(sight, chosen) if aside.any() else memory.spot
+        none = 0 * aside
         fresh = Memory(memory.begun, none, none, none, aside, spot, memory.hand, chosen)
         return Memory(*(np.where(due, new, old) for new, old in zip(fresh, memory, strict=True)))
 
     def overrule(self, plan: Plan, actions: Array) -> Array:
         """Layer 0's actions (n, A), but for where the hand is letting go."""
+        if not plan.ruled.any():
+            return actions
         hand, size = self.scene.hand, actions.shape[1]
-        opens, backs = hand.opens * np.eye(size)[hand.grip], np.pad(hand.retreat, (0, size - 3))
+        opens, backs = hand.opens * np.eye(size)[hand.grip], hand.retreat @ np.eye(3, size)
         steps = plan.memory.letting_go
         rule = np.where((steps > 0) & (steps <= OPENING_STEPS), opens, opens + backs)
         return np.where(plan.ruled[:, None], rule, actions)

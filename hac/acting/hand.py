@@ -8,6 +8,7 @@ from mujoco.batch import Batch
 from ..arrays import Array
 
 MAX_TURN = 0.5  # radians or metres that one action asks of a joint, however near a singularity
+IDENTITY = np.eye(3)
 
 
 def joint_steps(move: Array, turn: Array, shift: Array, twist: Array, homeward: Array) -> Array:
@@ -23,15 +24,16 @@ def joint_steps(move: Array, turn: Array, shift: Array, twist: Array, homeward: 
     size = np.square(move).sum(axis=(1, 2), keepdims=True) + 1e-12
     steps = _inverse(move, 3e-4 * size) @ shift[..., None]
     spare = np.eye(move.shape[2]) - _inverse(move, 1e-9 * size) @ move
-    steps += _inverse(turn @ spare, 3e-3) @ (twist[..., None] - turn @ steps)
+    spare_turn = turn @ spare
+    steps += _inverse(spare_turn, 3e-3) @ (twist[..., None] - turn @ steps)
     if move.shape[2] > 6:
-        steps += (spare - _inverse(turn @ spare, 1e-9) @ turn @ spare) @ homeward[..., None]
+        steps += (spare - _inverse(spare_turn, 1e-9) @ turn @ spare) @ homeward[..., None]
     largest = np.abs(steps).max(axis=1)
     return np.asarray(steps[..., 0] * (MAX_TURN / np.maximum(largest, MAX_TURN)))
 
 
 def _inverse(jacobian: Array, damping: Array | float) -> Array:
-    return np.linalg.solve(jacobian @ jacobian.mT + damping * np.eye(3), jacobian).mT
+    return np.linalg.solve(jacobian @ jacobian.mT + damping * IDENTITY, jacobian).mT
 
 
 def twist_between(present: Array, wanted: Array) -> Array:

@@ -34,12 +34,12 @@ class Sight(NamedTuple):
 
 
 def norm(vectors: Array) -> Array:
-    return np.linalg.norm(vectors, axis=-1)
+    return np.sqrt((vectors * vectors).sum(axis=-1))
 
 
 def only(chosen: Array, values: Array) -> Array:
     """The values (n, ·) of the one object that a mask (n, K) marks, among (n, K, ·)."""
-    return np.sum(chosen[:, :, None] * values, axis=1)
+    return (chosen[:, :, None] * values).sum(axis=1)
 
 
 @dataclass
@@ -65,6 +65,8 @@ class Scene:
     def tolerances(self, places: Array) -> Array:
         """(n, K) how far from its goal each may be, for `Sight.places`."""
         radius, parts = float(self.space.tolerance.min()) / self.hand.unit, []
+        if not any(each.anchor for each in self.objects):
+            return 0 * places[..., 0] + min(radius, IN_PLACE)
         for index, each in enumerate(self.objects):
             lever = 0 * places[:, index, 0] + 1
             if each.anchor:  # the radius is an angle

@@ -14,6 +14,14 @@ from .roles.role import rotated
 AXES = ("x", "y", "z")
 
 
+class QuickBatch(Batch):
+    """A plain Batch builds the view behind `batch.qpos` anew on every use. This one keeps it."""
+
+    def __getattr__(self, name: str) -> Any:
+        view = self.__dict__[name] = super().__getattr__(name)
+        return view
+
+
 def yaw_of(quaternions: Array) -> Array:
     """The heading (...,) of the x axis, for quaternions (..., 4)."""
     w, x, y, z = quaternions.T

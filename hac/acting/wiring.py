@@ -12,6 +12,7 @@ from mujoco.batch import Batch
 from ..arrays import Array
 from ..errors import InputError
 from .driving import Driver, Drivetrain
+from .sensing import QuickBatch
 
 PHYSICS = int(mujoco.mjtState.mjSTATE_INTEGRATION)
 FORMS: dict[str, Callable[[Array], Array]] = {
@@ -84,7 +85,7 @@ class Robot:
         kind = mujoco.MjModel
         read = kind.from_binary_path if self.scene.suffix == ".mjb" else kind.from_xml_path
         self.model = model = read(str(self.scene))
-        self.batch, self.probe = Batch(model, 1, 1), Batch(model, 1, 1)
+        self.batch, self.probe = QuickBatch(model, 1, 1), QuickBatch(model, 1, 1)
         self.driver = Driver(wiring.drivetrain, self.batch)
         with np.errstate(all="ignore"):  # a computed field is zero until it has been asked for
             self.size = wiring.sense(self.batch).shape[1]

@@ -78,6 +78,9 @@ class Traced(NDArrayOperatorsMixin):
             return Traced(self.tensor.narrow(axis, 0, 0))
         return Traced(self.tensor.index_select(axis, tensor(np.mod(entries, self.shape[axis]))))
 
+    def sum(self, axis: int, keepdims: bool = False) -> "Traced":
+        return self._call("sum", [self], {"axis": axis, "keepdims": keepdims})
+
     def clip(self, low: float, high: float) -> "Traced":
         return Traced(self.tensor.clamp(low, high))
 

@@ -2,12 +2,12 @@
 
 import copy
 from collections.abc import Callable
-from typing import Any
 
 import mujoco
 import numpy as np
 from mujoco.batch import MODEL_FIELDS, Batch
 
+from hac.acting.sensing import QuickBatch
 from hac.arrays import Array
 from hac.errors import InputError
 from hac.robots.actuators import Gain, actuator_name, servo_gains
@@ -35,18 +35,13 @@ def _set_field(model: mujoco.MjModel, name: str, value: Array) -> None:
         getattr(model, name)[...] = value
 
 
-class VariedBatch(Batch):
+class VariedBatch(QuickBatch):
     """A Batch that can say how its worlds' models differ, which its `state` does not hold."""
 
     def __init__(self, model: mujoco.MjModel, count: int) -> None:
         super().__init__(model, count, 1)
         self.varied: dict[str, Array] = {}
         self.versions = np.zeros(count, int)  # how often each world's model has changed
-
-    def __getattr__(self, name: str) -> Any:
-        """A plain Batch builds the view behind `batch.qpos` anew on every use."""
-        view = self.__dict__[name] = super().__getattr__(name)
-        return view
 
     def expand(self, name: str) -> Array:
         self.varied[name] = values = super().expand(name)

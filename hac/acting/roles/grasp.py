@@ -115,14 +115,23 @@ class Gripper:
 
 
 def axes_of(quaternions: Array) -> Array:
-    """Rotation matrices (..., 3, 3), whose columns are a frame's axes."""
+    """Rotation matrices (n, K, 3, 3), whose columns are a frame's axes."""
     w, x, y, z = (quaternions[..., index] for index in range(4))
-    rows = (
-        [0.5 - y * y - z * z, x * y - w * z, x * z + w * y],
-        [x * y + w * z, 0.5 - x * x - z * z, y * z - w * x],
-        [x * z - w * y, y * z + w * x, 0.5 - x * x - y * y],
+    xx, yy, zz, xy, xz, yz, wx, wy, wz = (
+        x * x,
+        y * y,
+        z * z,
+        x * y,
+        x * z,
+        y * z,
+        w * x,
+        w * y,
+        w * z,
     )
-    return 2 * np.stack([np.stack(row, axis=-1) for row in rows], axis=-2)
+    entries = [0.5 - yy - zz, xy - wz, xz + wy]
+    entries += [xy + wz, 0.5 - xx - zz, yz - wx]
+    entries += [xz - wy, yz + wx, 0.5 - xx - yy]
+    return 2 * np.stack(entries, axis=-1).reshape(-1, quaternions.shape[1], 3, 3)
 
 
 def shapes_of(axes: Array, half: Array, edged: Array, fixed: Array, yaw: Array) -> Array:

@@ -99,10 +99,10 @@ def fallen(roles: Sequence[Role], state: Array, limit: float = FALLEN) -> Array:
 def rotated(vectors: Array, cosine: Array, sine: Array) -> Array:
     """Vectors (n, 2 or more), turned about the vertical by angles (n,)."""
     x, y = vectors[:, 0], vectors[:, 1]
-    level = np.stack([cosine * x - sine * y, cosine * y + sine * x], axis=1)
-    return level if vectors.shape[1] == 2 else np.concatenate([level, vectors[:, 2:]], axis=1)
+    level = [(cosine * x - sine * y)[:, None], (cosine * y + sine * x)[:, None]]
+    return np.concatenate(level + [vectors[:, 2:]] * (vectors.shape[1] > 2), axis=1)
 
 
 def length(vectors: Array) -> Array:
     """(n, 1)"""
-    return np.linalg.norm(vectors, axis=1, keepdims=True)
+    return np.sqrt((vectors * vectors).sum(axis=1, keepdims=True))
