@@ -116,7 +116,10 @@ class Greedy:
         outputs, (added_to, added) = self.network(inputs), self.skip
         if added:
             outputs[:, added_to] += inputs[:, added]
-        return np.tanh(outputs)
+        unit = np.tanh(outputs)
+        for role in self.encoding.roles:
+            unit = role.overrule(state, goal, self.encoding.space, unit)
+        return unit
 
     def choose(
         self, worlds: Array | slice, state: Array, goal: Array, under_test: Array

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...arrays import Array, Columns
 from ..goals import NEAR, GoalCheck
+from . import stride
 from .role import Role, length, rotated
 
 # What `BaseSenses` adds to the state, counted from the role's `first`.
@@ -14,7 +15,6 @@ HEIGHT, YAW, GRAVITY, GYRO, VELOCITY = 2, 3, slice(4, 7), slice(7, 10), slice(10
 LIFT, SLIP, SENSES = 14, 15, 16
 VELOCITIES = ("forward", "sideways", "climbing", "turning")
 MOTIONS = ("forward", "sideways", "turning")
-LEAD = 0.9  # radians of the clock by which a stride is sent early, since servos lag
 FAR = 5.0  # thresholds: the most that a layer above 0 is shown of the way over open floor
 
 
@@ -35,7 +35,6 @@ WEIGHTS = {
     "legs": Weights(progress=0.5, tilt=4.0, alive=1.0, gait=0.6),
 }
 WOBBLE, JERK, FACING, TURNING = 0.005, 0.2, 0.3, 0.3
-TURN_RATE = 1.5  # rad/s, past which turning towards the goal earns no more
 SLIPPING, CROUCHING, FIDGETING = 0.1, 4.0, 0.3
 TRACKING, TRACKING_TURNS = 1.5, 0.75
 
@@ -169,45 +168,39 @@ class Base(Role):
             yaw, height = (self._senses(state)[:, [part]] for part in (YAW, HEIGHT))
             parts = [np.tanh(self.height - height)] * self._flies_level
             parts += [np.cos(yaw), np.sin(yaw)] * (not self.free)
-            return parts + self._stepping(state, way + space.project(state), space)
+            return parts + self._stepping(state, way, space)
         ahead, rest = self._way(state, way) / space.near[0], slice(len(self.goal), None)
         distance = length(ahead)
         parts = [ahead / np.maximum(distance, 1 / NEAR), np.minimum(distance, 1)]
         parts.append(np.tanh(way[:, rest] / space.near[rest]))
-        return parts + self._stepping(state, ahead * space.near[0], space)
+        return parts + self._stepping(state, way, space)
 
-    def _stepping(self, state: Array, goal: Array, space: GoalCheck) -> list[Array]:
+    def _effort(self, state: Array, way: Array, space: GoalCheck) -> Array:
+        """How much (n, 1) of its stride it takes."""
+        if self.steers:
+            return (2 * length((way + space.project(state)) / space.tolerance) - 0.5).clip(0, 1)
+        last = state[:, self.actions[: len(self.actions) // 2]]
+        return stride.going(length(way / space.tolerance), last)
+
+    def _stepping(self, state: Array, way: Array, space: GoalCheck) -> list[Array]:
         """The stride at this phase of the clock, for a command or for the way to a place."""
         if not self.suggests:
             return []
         if self.steers:
-            chosen = [[name == each for each in MOTIONS] for name in self.goal]
-            velocity = goal[:, : len(chosen)] @ np.array(chosen, np.float32)
-            going = (2 * length(goal / space.tolerance) - 0.5).clip(0, 1)
+            chosen = np.array([[name == each for each in MOTIONS] for name in self.goal], "f4")
+            velocity = (way + space.project(state))[:, : len(chosen)] @ chosen
         else:
-            distance = length(goal[:, :2])
-            going = (3 * distance / float(space.tolerance[0]) - 1.5).clip(0, 1)
-            direction, turning = goal[:, :2] / (distance + 1e-6), 0 * distance
-            speed = going * self.pace * (distance / float(2 * space.tolerance[0])).clip(0, 1)
-            if self.front:
-                x, y = self.front
-                cosine, sine = (
-                    direction @ np.array([way], np.float32).T for way in ([x, y], [-y, x])
-                )
-                far = (distance / float(space.tolerance[0]) - 1).clip(0, 1)
-                turning = far * TURN_RATE * (2 * sine / (1.02 + cosine)).clip(-1, 1)
-                speed = speed * (1 - far * (1 - cosine) / 2)
-            velocity = np.concatenate([speed * direction, turning], axis=1)
-        sine, cosine = state[:, self.clock[:1]], state[:, self.clock[1:]]
-        early = np.cos(LEAD).item(), np.sin(LEAD).item()
-        rise, back = sine * early[0] + cosine * early[1], cosine * early[0] - sine * early[1]
-        parts = [
-            going * np.maximum(rise, 0),
-            going * np.maximum(-rise, 0),
-            -back * going * velocity,
-        ]
-        actions = (np.concatenate(parts, axis=1) @ np.array(self.stride, np.float32)).clip(-1, 1)
-        return [actions * (1 + 0.5 * actions * actions)]  # nearly the inverse of tanh
+            ahead, radius = self._way(state, way)[:, :2], float(space.tolerance[0])
+            velocity = stride.velocity_towards(ahead, radius, self.pace, self.front)
+        effort = self._effort(state, way, space)
+        return [stride.actions(self.stride, state[:, self.clock], effort, velocity)]
+
+    def overrule(self, state: Array, goal: Array, space: GoalCheck, unit: Array) -> Array:
+        """Where it takes no stride it holds its stance, since corrections would only fidget."""
+        if not self.suggests:
+            return unit
+        way = space.difference(space.project(state), goal)
+        return np.where(self._effort(state, way, space) > 0, unit, 0 * unit)
 
     def critic_inputs(self, state: Array, way: Array, space: GoalCheck) -> list[Array]:
         if self.above:
@@ -266,7 +259,7 @@ class Base(Role):
                 np.arccos((each[:, :2] @ front / (length(each)[:, 0] + 1e-6)).clip(-1, 1))
                 for each in (before, way)
             )
-            turned = ((was - now) / (TURN_RATE * self.period)).clip(-1, 1)
+            turned = ((was - now) / (stride.TURN_RATE * self.period)).clip(-1, 1)
             facing = TURNING * turned - FACING * (1 - np.cos(now))
             reward += facing * (distance / radius - 1).clip(0, 1)
         # At the goal, it is to stop well inside.

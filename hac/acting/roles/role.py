@@ -61,6 +61,10 @@ class Role:
         """And for the critics alone, where the reward is for progress."""
         return []
 
+    def overrule(self, state: Array, goal: Array, space: GoalCheck, unit: Array) -> Array:
+        """The actor's choices (n, A) in [−1, 1], but for where a fixed rule knows better."""
+        return unit
+
     def to_world(self, state: Array, unit: Array) -> Array:
         """Actions (n, A) in [−1, 1], from the frame in which the actor chooses them."""
         return unit
