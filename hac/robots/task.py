@@ -1,8 +1,6 @@
 """A task on a MuJoCo model, made of a few batched hooks and the tables of a task file."""
 
-import traceback
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from numbers import Integral, Real
@@ -11,7 +9,7 @@ from typing import Any
 import msgspec
 import mujoco
 import numpy as np
-from mujoco.batch import Batch, SimulationError
+from mujoco.batch import Batch
 
 from hac.acting.driving import Direct, Drivetrain, Offset
 from hac.arrays import Array
@@ -23,14 +21,15 @@ from hac.robots.casting import Cast
 from hac.robots.diagnosis import diagnose
 from hac.robots.disturbances import pushed_dofs
 from hac.robots.failures import Failures
+from hac.robots.hooks import entry_names, try_hooks
 from hac.robots.layout import as_table, lay_out
 from hac.robots.model import ModelSource, assemble, build, text_of
 from hac.robots.motion import Motion
 from hac.robots.parts import Action, Box, Maze, Randomise, read_part
-from hac.robots.quantities import Reader, joint_entries
+from hac.robots.quantities import Reader
 from hac.robots.rules import Rules
 from hac.robots.starts import MazeStart, Ranges
-from hac.robots.variation import StartHook, Variation, direct_changes, require_scalable
+from hac.robots.variation import StartHook, Variation, require_scalable
 from hac.robots.worlds import MujocoWorlds
 from hac.sim.goals import GoalSpace
 from hac.sim.physics import SOURCE
@@ -174,7 +173,7 @@ class MujocoTask(Task):
             where = f"{name}: [maze]"
             maze = MazeStart(model, key, read_part(self.maze, Maze, where), where)
         sees_activations = bool(model.na) and self.has_later_parts  # older runs did not
-        observed, direct = self._try_hooks(start, key)
+        observed, direct = try_hooks(self, start)
         own = ["hand.bumped"] * bool(tabletop) + activation_entries(model) * sees_activations
         # The last action is kept even without a delay, so that a policy can be tested with one.
         drivetrain = Drivetrain(mode, max(randomise.delay[1], int(isinstance(mode, Offset))))
@@ -237,7 +236,7 @@ class MujocoTask(Task):
             goal = msgspec.structs.replace(
                 goal, threshold=options.goal_threshold, radius=options.goal_radius
             )
-        names = observed + self._entries(self.achieve, "achieved", goal.size)
+        names = observed + entry_names(self.compiled, self.achieve, "achieved", goal.size)
         if not all(-len(names) <= entry < len(names) for entry in goal.entries):
             raise InputError(f"{self.name}: `goal` has `entries` past the state's {len(names)}.")
         return Spec(
@@ -253,61 +252,6 @@ class MujocoTask(Task):
             goal_names=[names[entry] for entry in goal.entries],
             action_names=mode.names,
         )
-
-    def _entries(self, hook: Callable[[Batch], Array], word: str, count: int) -> list[str]:
-        if not isinstance(hook, Reader):
-            return [f"{word}.{index}" for index in range(count)]
-        joints = joint_entries(self.compiled) if hook.fields else []
-        sensed = [name for sense in hook.senses for name in sense.names]
-        return joints + [str(quantity) for quantity in hook.quantities] + sensed
-
-    def _try_hooks(self, start: StartHook | None, key: int) -> tuple[list[str], list[str]]:
-        """The names of what is observed, and the fields of the model itself that `start` writes."""
-        try:
-            batch = Batch(self.compiled, 2, 1)
-        except ValueError as error:
-            raise InputError(f"{self.name}: `model` cannot run in a batch: {error}") from error
-        random, direct = np.random.default_rng(0), []
-
-        def begin() -> None:
-            batch.reset(None, key, stage=mujoco.mjtStage.mjSTAGE_NONE)
-            self._try("start", start, batch, np.arange(2), random)
-
-        if start and not isinstance(start, Ranges):
-            direct = direct_changes(self.compiled, begin, f"{self.name}: `start`")
-        else:
-            begin()
-        if batch.models is not None:
-            raise InputError(
-                f"{self.name}: `start` calls set_models, and whole models cannot be saved with a "
-                "run. Change their fields instead, through batch.expand."
-            )
-        observed = np.shape(self._try("observe", self.observe, batch))
-        achieved = np.shape(self._try("achieve", self.achieve, batch))
-        if len(observed) != 2 or observed[0] != 2:
-            raise InputError(f"{self.name}: `observe` gave shape {observed} for a batch of 2.")
-        if achieved != (2, self.goal.size):
-            raise InputError(
-                f"{self.name}: `achieve` gave shape {achieved} for a batch of 2, "
-                f"and `goal` has {self.goal.size} entries."
-            )
-        with suppress(SimulationError):  # the worlds tell of it, with the mend
-            batch.forward()
-        for test in (False, True):
-            achieved = self._try("achieve", self.achieve, batch)
-            self._try("draw_goals", self.draw_goals, achieved, random, test)
-        return self._entries(self.observe, "observation", observed[1]), direct
-
-    def _try(self, name: str, hook: Callable[..., Any] | None, *arguments: Any) -> Any:
-        """A hook's first call, so that a slip in it is told of by name."""
-        try:
-            with np.errstate(all="ignore"):
-                return hook(*arguments) if hook else None
-        except Exception as error:
-            frame = traceback.extract_tb(error.__traceback__)[:2][-1]
-            raise InputError(
-                f"{self.name}: `{name}`, line {frame.lineno}: {type(error).__name__}: {error}"
-            ) from error
 
     @property
     def evaluation_worlds(self) -> int:
