@@ -170,7 +170,22 @@ class Chassis:
     def cadence(self) -> float:
         """Strides a second, or 0 if it has no feet to take turns."""
         steps = self.kind == "legs" and len(self.feet) > 1 and not self.wheels
-        return float(0.35 * np.sqrt(GRAVITY / self.stature)) if steps else 0.0
+        quickness = 0.46 if self.is_biped else 0.35  # on one foot, it has little time
+        return float(quickness * np.sqrt(GRAVITY / self.stature)) if steps else 0.0
+
+    @property
+    def is_biped(self) -> bool:
+        return self.kind == "legs" and len(self.feet) == 2 and not self.wheels
+
+    def posture(self, joints: list[int]) -> list[list[float]]:
+        """A biped's stance (J,) and each joint's cost (J,), which is low if it swings a leg ahead."""
+        if not self.is_biped:
+            return []
+        model = self.model
+        across = self._from_heading(self.data.xaxis[joints])[:, int(self.front != [0, 1])]
+        of_legs = np.isin(joints, [j for foot in self.feet for j in joints_above(model, foot)])
+        costs = 1.5 - 1.3 * of_legs * across**2
+        return list(np.round([self.data.qpos[model.jnt_qposadr[joints]], costs], 5).tolist())
 
     def senses(self, name: str) -> BaseSenses:
         model, data = self.model, self.data

@@ -74,6 +74,7 @@ def cast_base(chassis: Chassis, key_goals: Targets, period: float, onboard: bool
             onboard=onboard,
             obstacles=chassis.is_obstructed(*floor),
             stride=stride_of(chassis, senses, mode),
+            posture=chassis.posture(turning),
         )
         return Roles(base=base)
 

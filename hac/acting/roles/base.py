@@ -31,8 +31,9 @@ WEIGHTS = {
     "wheels": Weights(progress=0.5, tilt=2.0),
     "rotors": Weights(progress=0.5, tilt=0.5),
     "stride": Weights(progress=1.0, tilt=8.0, alive=0.5, gait=0.2),
+    "biped": Weights(progress=1.0, tilt=4.0, alive=1.0, gait=0.3),
     # Legs that have no stride must be paid more to take a step, and to stay up.
-    "legs": Weights(progress=0.5, tilt=4.0, alive=1.0, gait=0.6),
+    "legs": Weights(progress=1.0, tilt=4.0, alive=1.0, gait=0.6),
 }
 WOBBLE, JERK, FACING, TURNING = 0.005, 0.2, 0.3, 0.3
 SLIPPING, CROUCHING, FIDGETING = 0.1, 4.0, 0.3
@@ -55,6 +56,7 @@ class Base(Role):
     onboard: whether layer 0's actor sees only what the robot itself can measure.
     obstacles: whether there is anything to go round.
     stride: (5, A) of a plain gait, as `strides.stride_of` gives it. Empty if it has none.
+    posture: for a biped, the stance of its first J `joints` and the cost of leaving it: (2, J).
     """
 
     kind: Literal["legs", "wheels", "rotors"]
@@ -74,6 +76,7 @@ class Base(Role):
     onboard: bool
     obstacles: bool
     stride: list[list[float]]
+    posture: list[list[float]]
     above: bool = False  # it is the role of a layer above 0
 
     @property
@@ -98,7 +101,7 @@ class Base(Role):
 
     @property
     def _weights(self) -> Weights:
-        return WEIGHTS["stride" if self.stride else self.kind]
+        return WEIGHTS[("biped" if self.posture else "stride") if self.stride else self.kind]
 
     def settings(self) -> dict[str, Any]:
         """Hindsight teaches standing still, and wild noise trips it. Balance needs calm critics."""
@@ -109,6 +112,9 @@ class Base(Role):
         if self.suggests:  # free corrections soon undo the stride. The cost is of their mean
             bottom |= {"action_cost": round(len(self.stride[0]) / 6, 2)}
             values["noise"] = 0.2
+        if self.posture:
+            bottom = {"action_cost": round(len(self.actions) / 48, 2)} | bottom
+            bottom["noise_memory"], values["noise"] = 0.0, 0.15 if self.suggests else 0.2
         return values | {name: {"bottom": value} for name, value in bottom.items()}
 
     def in_layer(self, index: int, space: GoalCheck, state_size: int) -> "Base":
@@ -197,7 +203,7 @@ class Base(Role):
 
     def overrule(self, state: Array, goal: Array, space: GoalCheck, unit: Array) -> Array:
         """Where it takes no stride it holds its stance, since corrections would only fidget."""
-        if not self.suggests:
+        if not self.suggests or self.posture:  # a biped must go on balancing
             return unit
         way = space.difference(space.project(state), goal)
         return np.where(self._effort(state, way, space) > 0, unit, 0 * unit)
@@ -239,6 +245,10 @@ class Base(Role):
         reward -= CROUCHING * np.square((senses[:, HEIGHT] - self.height) / self.stature)
         reward -= SLIPPING * np.minimum(senses[:, SLIP] / self.pace, 2)
         reward -= FIDGETING * ~moving * np.tanh(np.abs(state[:, self.speeds]).mean(axis=1))
+        if self.posture:  # or it braces itself, with its legs twisted or split, and never steps
+            stance, costs = np.array(self.posture, state.dtype)
+            strain = np.square(state[:, self.joints[: len(stance)]] - stance) @ costs
+            reward -= np.minimum(strain, 1)
         if self.clock:  # one half of its feet is to rise over the other, in turn
             gap = moving * state[:, self.clock[0]] - senses[:, LIFT] / (0.1 * self.stature)
             reward -= self._weights.gait * np.minimum(np.square(gap), 4)

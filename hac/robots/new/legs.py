@@ -186,7 +186,7 @@ def _choose_scales(
     places, turns = batch.xpos[:, trunk], batch.xquat[:, trunk]
     half = (controls.high - controls.low) / 2
     per_radian = np.abs(controls.slope * model.actuator_gear[controls.output, 0])
-    for swing in (*SWINGS, 0.5):  # one that falls at all of them needs room to balance
+    for swing in (*SWINGS, 0.7):  # one that falls at all of them needs room to balance
         scales = np.where(
             controls.servo, np.minimum(swing * per_radian, half), swing / SWINGS[0] * half / 2
         )
