@@ -15,6 +15,8 @@ from toys import ROOT, checkpoints
 import hac
 from hac.catalog import load_task
 
+BIPED = (ROOT / "docs/examples/biped.xml").read_text()
+
 
 @pytest.fixture
 def new(cli):
@@ -114,6 +116,38 @@ def test_a_stride_lifts_each_half_of_the_feet_and_swings_it_ahead(new):
     )
     for moves in (first[:, 2], -second[:, 2], forward[:, 0]):
         assert (moves - moves.mean()) @ senses.phases > 1e-4
+
+
+@pytest.mark.parametrize("knees", ["bent", "straight"])
+def test_a_bipeds_stride_lifts_one_level_foot_at_a_time(new, knees):
+    _, task = new(BIPED if knees == "bent" else re.sub(r"(?s)<keyframe>.*</keyframe>", "", BIPED))
+    model, senses, base = task.compiled, task.observe.senses[0], task.spec.roles.base
+
+    def feet(action):
+        data = mujoco.MjData(model)
+        mujoco.mj_resetDataKeyframe(model, data, task.key)
+        data.qpos[7:] += action * task.spec.drive.scale
+        mujoco.mj_kinematics(model, data)
+        return data.xpos[senses.feet, 2], data.xmat[senses.feet, 8]
+
+    for sign, action in zip((1, -1), np.array(base.stride)[:2], strict=True):
+        heights, level = feet(action)
+        assert sign * (heights - feet(0 * action)[0]) @ senses.phases > 0.02
+        assert level.min() > np.cos(0.25)
+    costs = dict(zip((model.joint(j).name for j in range(1, 15)), base.posture[1], strict=True))
+    assert costs["left_knee"] < costs["left_hip_roll"] == costs["left_shoulder"]
+
+
+def test_only_a_robot_that_need_not_balance_holds_still_at_its_goal(new):
+    for text, still in ((machines.crawler(), True), (BIPED, False)):
+        Path("task.toml").unlink(missing_ok=True)
+        Path("task.model.xml").unlink(missing_ok=True)
+        _, task = new(text)
+        agent, worlds = hac.make_agent("task.toml", layers=1), task.worlds(1, seed=0)
+        here = task.spec.goal.project(worlds.state)
+        there, away = (agent.policy(1).act(worlds.state, goal) for goal in (here, here + 2))
+        assert away.any()
+        assert there.any() != still
 
 
 @pytest.mark.slow

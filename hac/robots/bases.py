@@ -178,7 +178,7 @@ class Chassis:
         return self.kind == "legs" and len(self.feet) == 2 and not self.wheels
 
     def posture(self, joints: list[int]) -> list[list[float]]:
-        """A biped's stance (J,) and each joint's cost (J,), which is low if it swings a leg ahead."""
+        """A biped's stance (J,) and each joint's cost (J,), low if it swings a leg ahead."""
         if not self.is_biped:
             return []
         model = self.model

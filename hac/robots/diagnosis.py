@@ -259,6 +259,7 @@ def _play(spent: MujocoWorlds) -> Findings:
                 if falling.all() and seconds == 1
                 else Findings([], [problem])
             )
-    if failed[idle].all():
+    balances = spec.roles and spec.roles.base and spec.roles.base.posture
+    if failed[idle].all() and not balances:
         return Findings([], ["left alone, the robot fails within a second of its start."])
     return Findings([], [])

@@ -34,7 +34,7 @@ def stride_of(chassis: Chassis, senses: BaseSenses, mode: Direct) -> list[list[f
         return []  # a linkage, or a passive joint, would not go where it was sent
     yaw = yaw_of(data.xquat[chassis.trunk]) if chassis.free is not None else 0.0
     ahead, up = np.array([np.cos(yaw), np.sin(yaw), 0]), np.eye(3)[2]
-    jacobians, wanted, torques = [], [], np.zeros(model.nv)
+    jacobians, wanted, torques, bends = [], [], np.zeros(model.nv), {}
     weight = GRAVITY * model.body_subtreemass[chassis.trunk]
     for foot, sole, phase in zip(senses.feet, senses.soles, senses.phases, strict=True):
         place = data.xpos[foot] + data.xmat[foot].reshape(3, 3) @ sole
@@ -50,13 +50,12 @@ def stride_of(chassis: Chassis, senses: BaseSenses, mode: Direct) -> list[list[f
         if biped:  # its soles stay level, and turn with the step
             jacobians.append(LEVELLING * chassis.stature * turn @ per_action)
             wanted.append(np.outer(LEVELLING * chassis.stature * up, [0, 0, 0, 0, swing]))
+            bends[int(phase < 0)] = _lifting(chassis, legs, foot, sole)
     jacobian = np.vstack(jacobians)
     damping = (0.015 * chassis.stature) ** 2 * np.eye(jacobian.shape[1])
     actions = np.linalg.solve(jacobian.T @ jacobian + damping, jacobian.T @ np.vstack(wanted))
-    for foot, sole, phase in zip(senses.feet, senses.soles, senses.phases, strict=True):
-        if biped:
-            bend = _lifting(chassis, legs, foot, sole)
-            actions[:, int(phase < 0)] = np.linalg.lstsq(per_action[model.jnt_dofadr[legs]], bend)[0]
+    for half, bend in bends.items():
+        actions[:, half] = np.linalg.lstsq(per_action[model.jnt_dofadr[legs]], bend)[0]
     actions[:, :2] += np.outer(per_torque @ torques, [1, -1])
     actions[:, :2] /= max(np.abs(actions[:, :2]).max(), 1)
     return list(actions.T.round(5).tolist())

@@ -1,4 +1,4 @@
-"""The plain gait that layer 0 of a robot on four legs or more corrects, and when it stands."""
+"""The plain gait that a walker's layer 0 corrects, and when it stands."""
 
 import numpy as np
 
