@@ -138,6 +138,36 @@ def test_a_bipeds_stride_lifts_one_level_foot_at_a_time(new, knees):
     assert costs["left_knee"] < costs["left_hip_roll"] == costs["left_shoulder"]
 
 
+@pytest.mark.parametrize("kind", ["walk", "steer"])
+def test_a_mirrored_transition_is_what_the_mirrored_actions_lead_to(new, kind):
+    new(BIPED, "--kind", kind)
+    task = edit(r"(?s)^\[start\].*?\n\n|^\[randomise\].*", "")
+    base, space, random = task.spec.roles.base, task.spec.goal, np.random.default_rng(0)
+    entries, signs = np.array(base.mirror)[:, -14:]
+    worlds = task.worlds(2, seed=0)
+    for action in random.uniform(-0.3, 0.3, (6, 14)):
+        step = worlds.step(np.array([action, signs * action[entries - entries.min()]]))
+    drawn = {
+        name: getattr(step, name)[[0] * 20] for name in ("state", "next_state", "goal", "action")
+    }
+    drawn["next_state"][:, base.clock] *= -1  # the other robot's is not half a turn on
+    reward = base.reward(drawn, space)
+    base.augment(drawn, space, random)
+    mirrored = (drawn["action"] != step.action[0]).any(axis=1)
+    assert 0 < mirrored.sum() < 20
+    sensed = [*base.joints, *base.speeds, *range(base.first, task.spec.state_size)]
+    np.testing.assert_allclose(
+        drawn["next_state"][mirrored][0, sensed], step.next_state[1, sensed], atol=0.01
+    )
+    np.testing.assert_allclose(base.reward(drawn, space), reward, atol=1e-3)
+
+
+def test_a_lopsided_biped_is_not_mirrored(new):
+    _, task = new(BIPED.replace('pos="0 0.15 0.2"', 'pos="0 0.15 0.05"'))
+    assert task.spec.roles.base.stride
+    assert not task.spec.roles.base.mirror
+
+
 def test_only_a_robot_that_need_not_balance_holds_still_at_its_goal(new):
     for text, still in ((machines.crawler(), True), (BIPED, False)):
         Path("task.toml").unlink(missing_ok=True)

@@ -76,6 +76,8 @@ class Experience:
                 for role in self.layer.roles if buffer is self.replay else ():
                     role.relabel(rows, buffer, self.random)
                 rows["reward"], rows["discount"], rows["next_state"] = buffer.returns(rows)
+                for role in self.layer.roles:
+                    role.augment(rows, self.layer.space, self.random)
                 parts.append(rows)
         rows = parts[0] if len(parts) == 1 else concatenate(parts)
         columns = {

@@ -15,6 +15,7 @@ from hac.errors import InputError
 from hac.robots.anatomy import HINGE, find, free_joint, label, posed, subtree
 from hac.robots.bases import Chassis
 from hac.robots.fingers import Fingers
+from hac.robots.mirrors import mirror_of
 from hac.robots.parts import Action, Piles, Target, Targets
 from hac.robots.quantities import parse_quantity
 from hac.robots.shapes import Surfaces
@@ -75,7 +76,9 @@ def cast_base(chassis: Chassis, key_goals: Targets, period: float, onboard: bool
             obstacles=chassis.is_obstructed(*floor),
             stride=stride_of(chassis, senses, mode),
             posture=chassis.posture(turning),
+            mirror=[],
         )
+        base.mirror = mirror_of(chassis, base, mode, len(names))
         return Roles(base=base)
 
     return Cast([senses], roles, 2, chassis.cadence)

@@ -28,7 +28,7 @@ def stride_of(chassis: Chassis, senses: BaseSenses, mode: Direct) -> list[list[f
     if type(mode) is not Offset or not chassis.cadence or len(senses.feet) == 3:
         return []
     model, data, biped = chassis.model, chassis.data, chassis.is_biped
-    per_action, per_torque = _servos(chassis, mode)
+    per_action, per_torque = servo_responses(chassis, mode)
     legs = sorted(set(chassis.joints) & {j for f in senses.feet for j in joints_above(model, f)})
     if biped and not per_action[model.jnt_dofadr[legs]].any(axis=1).all():
         return []  # a linkage, or a passive joint, would not go where it was sent
@@ -85,7 +85,7 @@ def _lifting(chassis: Chassis, joints: list[int], foot: int, sole: Array) -> Arr
     return np.asarray(data.qpos[places] - stance)
 
 
-def _servos(chassis: Chassis, mode: Offset) -> tuple[Array, Array]:
+def servo_responses(chassis: Chassis, mode: Offset) -> tuple[Array, Array]:
     """How far an action moves a joint with a servo (nv, A), and what gives a torque (A, nv)."""
     model, controls = chassis.model, mode.controls
     moves, efforts = np.zeros((2, model.nv, len(mode.scale)))

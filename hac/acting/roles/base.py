@@ -57,6 +57,7 @@ class Base(Role):
     obstacles: whether there is anything to go round.
     stride: (5, A) of a plain gait, as `strides.stride_of` gives it. Empty if it has none.
     posture: for a biped, the stance of its first J `joints` and the cost of leaving it: (2, J).
+    mirror: for a symmetric biped, (2, S + A) as `mirrors.mirror_of` gives it.
     """
 
     kind: Literal["legs", "wheels", "rotors"]
@@ -77,6 +78,7 @@ class Base(Role):
     obstacles: bool
     stride: list[list[float]]
     posture: list[list[float]]
+    mirror: list[list[int]]
     above: bool = False  # it is the role of a layer above 0
 
     @property
@@ -253,6 +255,23 @@ class Base(Role):
             gap = moving * state[:, self.clock[0]] - senses[:, LIFT] / (0.1 * self.stature)
             reward -= self._weights.gait * np.minimum(np.square(gap), 4)
         return reward + self._weights.alive
+
+    def augment(self, transitions: Columns, space: GoalCheck, random: np.random.Generator) -> None:
+        """Half of them change left for right."""
+        if self.above or not self.mirror or space.size > len(self.goal):
+            return
+        (entries, signs), chosen = self.mirror, random.random(len(transitions["goal"])) < 0.5
+        lateral = ("y", "sideways", "turning") if self.front[0] else ("x", "forward", "turning")
+        flips = np.where(np.isin(self.goal, lateral), -1, 1)
+        action, size = transitions["action"][chosen], len(entries) - len(self.actions) // 2
+        for name in ("state", "next_state"):
+            state = transitions[name][chosen]
+            mirrored = np.hstack([state[:, :size], action])[:, entries] * signs
+            achieved = flips * space.project(state)
+            state[:, :size], state[:, space.entries] = mirrored[:, :size], achieved
+            transitions[name][chosen] = state
+        transitions["action"][chosen] = mirrored[:, size:]
+        transitions["goal"][chosen] *= flips
 
     def _for_travel(self, transitions: Columns, space: GoalCheck) -> tuple[Array, Array]:
         """The reward (n,), and where it has yet to arrive (n,)."""

@@ -91,6 +91,9 @@ class Role:
     def relabel(self, transitions: Columns, buffer: Any, random: np.random.Generator) -> None:
         """Change the goals of some transitions that were drawn from a `Replay`."""
 
+    def augment(self, transitions: Columns, space: GoalCheck, random: np.random.Generator) -> None:
+        """Replace some scored transitions, `action` too, with others that would score the same."""
+
 
 def fallen(roles: Sequence[Role], state: Array, limit: float = FALLEN) -> Array:
     """Where (n,) the robot is down."""
