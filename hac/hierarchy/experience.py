@@ -16,6 +16,7 @@ from hac.learn.steps import Steps
 from hac.learn.table import concatenate
 
 GATHERED_ROWS = 4096  # drawn and encoded at once, which spreads NumPy's overhead over many batches
+TARGET_NOISE = 0.1  # in half-ranges, with twin critics: the actor cannot then use a narrow peak
 
 
 class Experience:
@@ -35,6 +36,7 @@ class Experience:
         self.layer, self.encoder, self.random = layer, encoder, random
         self.batch_size = settings.batch_size[layer.index]
         self.demonstration_share = settings.demonstration_share
+        self.smooths = settings.twin_critics[layer.index]
         self.replay = Replay(layer, settings.capacity[layer.index], steps[0])
         self.imitation = Replay(layer, MAX_DEMONSTRATION_STEPS, steps[1])
         self.hindsight = HindsightStorage(settings.worlds, settings.hindsight_copies, layer.space)
@@ -87,6 +89,9 @@ class Experience:
             "discounts": rows["discount"],
             "next_inputs": self.encoder.inputs(rows["next_state"], rows["goal"]),
         }
+        if self.smooths:
+            noise = self.random.standard_normal(columns["actions"].shape, np.float32)
+            columns["next_noise"] = TARGET_NOISE * noise.clip(-2.5, 2.5)
         self.gathered, self.cursor = {"demonstrations": np.full(batches, taught)}, 0
         for name, column in columns.items():
             own, teacher = np.split(column, [batches * (size - taught)])

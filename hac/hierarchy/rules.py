@@ -87,9 +87,11 @@ def by_reach(settings: HacSettings, facts: Facts) -> Values:
         return _above(UNAIDED)
     size, span = settings.subgoal.size, float(np.mean(settings.reach / settings.subgoal.tolerance))
     detours = not settings.planner and facts.goes_round
+    # A base's values are the noisiest, and it would stop short of its goal for their sake.
+    dearness = 1 / 150 if detours else 10 if facts.base and not facts.obstructed else 1 / 2
     values = {
         "noise": round(min(2 / span / size**0.5, 0.3 if detours else 0.2), 3),
-        "action_cost": round(span**2 * size / (150 if detours else 2), 2),
+        "action_cost": round(span**2 * size * dearness, 2),
         "random_rate": 0.0,
     }
     if not detours:

@@ -97,7 +97,7 @@ class HacSettings(Settings, kw_only=True):
     depth: list[Depth] = per_layer(2)
     layer_norm: list[bool] = per_layer(True)  # in the critics
     averaged_actor: list[bool] = per_layer(True)  # tests use a slow average of the actor
-    twin_critics: list[bool] = per_layer(False)  # the lower of two critics makes the targets
+    twin_critics: list[bool] = per_layer(False)  # TD3's targets: the lower of two, smoothed
     bounded_critic: bool = False  # a sigmoid keeps Q between `floor` and 0
 
     # Learning
