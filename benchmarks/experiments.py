@@ -75,6 +75,7 @@ EXPERIMENTS |= {
     "large-maze-k1": goals("point-maze-large", 1, 100_000),
     "pendulum-k2": goals("pendulum", 2, 50_000),
     "push-by-id-k2": goals("FetchPush-v4", 2, 60_000)._replace(first_seed=5),
+    "maze-by-id-k2": Experiment("PointMaze_Medium-v3", {"steps": 300_000}, 1),
     "pick-stays-k2": goals(PICK, 2, 150_000, 1, until_success=None),
     "ur5-paper": goals(
         "ur5-reacher", 3, 400_000, 1, preset="paper", until_success=0.9, evaluate_every=10_000

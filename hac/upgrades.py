@@ -41,7 +41,7 @@ ADDED_AFTER: dict[int, dict[str, Facts]] = {
         | {"noise_memory": [0.0], "layer_norm": [False], "averaged_actor": [False]},
         "ppo": {"early_scaling": True},
     },
-    2: {"hac": {"corridors": False, "twin_critics": [False]}},
+    2: {"hac": {"corridors": False, "restart_at_goal": False, "twin_critics": [False]}},
 }
 
 

@@ -138,6 +138,8 @@ class HAC:
     def observe(self, step: Step) -> Array:
         down = fallen(self.layers[0].spec.roles, step.next_state) & ~step.success
         given_up = down | self.planner.observe(step) if self.planner else down
+        if self.settings.restart_at_goal:
+            given_up = given_up | step.success
         closed, out_of_attempts = self.control.ascend(step.next_state, step.ended | given_up)
         failed, diverged = step.failed | down, step.diverged if step.diverged.any() else None
         places = self._store(step, failed, diverged)

@@ -88,15 +88,17 @@ def by_reach(settings: HacSettings, facts: Facts) -> Values:
     size, span = settings.subgoal.size, float(np.mean(settings.reach / settings.subgoal.tolerance))
     detours = not settings.planner and facts.goes_round
     # A base's values are the noisiest, and it would stop short of its goal for their sake.
-    dearness = 1 / 150 if detours else 10 if facts.base and not facts.obstructed else 1 / 2
+    leeway = 150 if detours else 0.1 if facts.base and not facts.obstructed else 2
     values = {
         "noise": round(min(2 / span / size**0.5, 0.3 if detours else 0.2), 3),
-        "action_cost": round(span**2 * size * dearness, 2),
+        "action_cost": round(span**2 * size / leeway, 2),
         "random_rate": 0.0,
     }
     if not detours:
         return _above(values)
-    return _above(values | DETOURS) | {"test_rate": DETOUR_TEST_RATE}
+    spec = facts.task.spec
+    lingers = spec.success == "ever" and not spec.ends_at_goal  # which shows it no more walls
+    return _above(values | DETOURS) | {"test_rate": DETOUR_TEST_RATE, "restart_at_goal": lingers}
 
 
 def _above(values: Values) -> Values:

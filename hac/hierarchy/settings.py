@@ -69,6 +69,7 @@ class HacSettings(Settings, kw_only=True):
     noise_memory: list[Share] = per_layer(0.8, 0.0)  # its correlation from attempt to attempt
     fresh_noise: bool = True  # correlated noise starts anew in each episode
     test_rate: Share = 0.3  # λ
+    restart_at_goal: bool = False  # a training episode ends at its goal, even if the task's goes on
 
     # Transitions
     progress: list[NonNegative] = by_rule()  # reward for each threshold gained. 0 is sparse
