@@ -122,7 +122,7 @@ EXPERIMENTS |= {
 
 # Objects. An experiment with one layer gets the steps at which the hierarchy's seed 0 stopped.
 PANDA = "menagerie:franka_emika_panda"
-OFTEN = {"evaluate_every": 10_000}
+OFTEN, SELDOM = {"evaluate_every": 10_000}, {"evaluate_every": 20_000}
 EXPERIMENTS |= {
     "panda-pick": goals(f"new:pick:{PANDA}", 2, 60_000),
     "panda-stack": goals(f"new:stack --objects 3:{PANDA}", 2, 150_000, **OFTEN),
@@ -153,7 +153,8 @@ EXPERIMENTS |= {
     "go1-walk": goals(f"new:walk:{GO1}", 2, 200_000, until_success=0.98, **OFTEN),
     "go2-walk": goals("new:walk:menagerie:unitree_go2", 2, 200_000, until_success=0.98, **OFTEN),
     "go1-steer": Experiment(f"new:steer:{GO1}", {"steps": 100_000, **RARELY}, 3),
-    "biped-walk": goals("new:walk:menagerie:berkeley_humanoid", 2, 500_000, evaluate_every=20_000),
+    "biped-walk": goals("new:walk:menagerie:berkeley_humanoid", 2, 500_000, **SELDOM),
+    "own-biped-walk": goals("new:walk:../docs/examples/biped.xml", 2, 500_000, 1, **SELDOM),
     "go1-maze-frozen": goals(f"new:maze:{GO1}", 2, 40_000, frozen=[0])._replace(start="go1-walk"),
 }
 # The other agents of the sweep in baselines.toml, so that their results stand beside the rest.

@@ -41,6 +41,7 @@ HEADLINES = {
     "x2-fly": "a Skydio X2 drone flies to a point",
     "go1-walk": "a Go1 walks to a point, on its own senses",
     "go1-maze-frozen": "that Go1 then crosses a maze",
+    "biped-walk": "a Berkeley Humanoid walks to a point",
     "pick-k2": "`fetch-pick-and-place`",
     "ant-maze-planner": "Gymnasium's `ant-maze`",
 }

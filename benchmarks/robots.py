@@ -40,7 +40,7 @@ FURNITURE = {
 def new_task(words: str, model: str, path: Path) -> Path:
     """`words` are a kind and any further flags. `model` may end in +FURNITURE, to add to it."""
     (kind, *flags), (model, _, added) = words.split(), model.partition("+")
-    model = os.path.expandvars(model)
+    model = str(HERE / model) if model.startswith("..") else os.path.expandvars(model)
     if added:
         spec = mujoco.MjSpec.from_file(str(locate(model, HERE, model)))
         furniture = mujoco.MjSpec.from_string(FURNITURE[added])

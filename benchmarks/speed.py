@@ -27,8 +27,10 @@ import mujoco
 import numpy as np
 import peers
 import torch
+from experiments import EXPERIMENTS
 from learning import commit
 from mujoco.batch import Batch as Physics
+from robots import new_task
 from timing import all_rows, take_turns, train, whole_command
 from updates import update
 
@@ -92,11 +94,16 @@ def cores() -> dict[str, Any]:
 def waiting() -> dict[str, Any]:
     """The whole `hac train` command on two cores, against its `train_seconds`: three seeds."""
     results = {}
-    for task in ("ant-maze",):
-        runs = [whole_command(task, "--until-success=0.95", f"--seed={seed}") for seed in range(3)]
+    for name in ("ant-maze", "panda-stack", "go1-walk"):
+        with tempfile.TemporaryDirectory() as folder:
+            task = name
+            if name in EXPERIMENTS:
+                _, kind, model = EXPERIMENTS[name].task.split(":", 2)
+                task = str(new_task(kind, model, Path(folder, "task.toml")))
+            runs = [whole_command(task, "--until-success=0.95", f"--seed={n}") for n in range(3)]
         whole, training = np.median(runs, axis=0).tolist()
         ratio = statistics.median(run[0] / run[1] for run in runs)
-        results[task] = {"whole": whole, "training": training, "ratio": ratio, "runs": runs}
+        results[name] = {"whole": whole, "training": training, "ratio": ratio, "runs": runs}
     return results
 
 

@@ -61,7 +61,7 @@ if __name__ == "__main__":
     shots: dict[str, tuple[float, float]] = {
         "panda-stack": (1, 1.2),
         "go1-maze-frozen": (0.5, 1),
-        "go1-walk": (0.4, 6),
+        "biped-walk": (0.3, 5),
         "x2-fly": (0.2, 4),
     }
     save(

@@ -192,7 +192,9 @@ class Stage:
     def _draw_point(self, scene: Any, place: Array, radius: float, colour: Any) -> None:
         if scene.ngeom < scene.maxgeom:
             shape = mujoco.mjtGeom.mjGEOM_SPHERE, np.full(3, radius), place, np.eye(3).ravel()
-            mujoco.mjv_initGeom(scene.geoms[scene.ngeom], *shape, np.array([*colour, 0.75], "f"))
+            roles = self.task.spec.roles
+            opacity = 0.3 if roles and roles.base else 0.75  # a base stops inside its goal
+            mujoco.mjv_initGeom(scene.geoms[scene.ngeom], *shape, np.array([*colour, opacity], "f"))
             scene.geoms[scene.ngeom].emission = 0.4
             scene.ngeom += 1
 
