@@ -3,7 +3,7 @@
 import traceback
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -14,12 +14,9 @@ from hac.robots.quantities import Reader, joint_entries
 from hac.robots.starts import Ranges
 from hac.robots.variation import StartHook, direct_changes
 
-if TYPE_CHECKING:
-    from hac.robots.task import MujocoTask
 
-
-def try_hooks(task: "MujocoTask", start: StartHook | None) -> tuple[list[str], list[str]]:
-    """The names of what is observed, and the fields of the model itself that `start` writes."""
+def try_hooks(task: Any, start: StartHook | None) -> tuple[list[str], list[str]]:
+    """The names of what a MujocoTask observes, and the model's own fields that `start` writes."""
     name, model = task.name, task.compiled
     try:
         batch = Batch(model, 2, 1)
