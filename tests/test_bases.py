@@ -5,6 +5,7 @@ import re
 import tomllib
 from pathlib import Path
 
+import gymnasium
 import machines
 import mujoco
 import numpy as np
@@ -160,6 +161,13 @@ def test_a_mirrored_transition_is_what_the_mirrored_actions_lead_to(new, kind):
         drawn["next_state"][mirrored][0, sensed], step.next_state[1, sensed], atol=0.01
     )
     np.testing.assert_allclose(base.reward(drawn, space), reward, atol=1e-3)
+
+
+def test_a_humanoid_with_no_keyframe_starts_upright_and_not_on_all_fours(cli):
+    model = Path(gymnasium.__file__).parent / "envs/mujoco/assets/humanoid.xml"
+    assert cli("new", model, "--out", "task.toml")[0] == 0
+    base = load_task("task.toml").spec.roles.base
+    assert np.abs(base.posture[0]).max() < 0.1 and base.mirror
 
 
 def test_a_lopsided_biped_is_not_mirrored(new):

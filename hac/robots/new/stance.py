@@ -7,6 +7,7 @@ from hac.arrays import Array
 from hac.errors import InputError
 from hac.robots import anatomy
 from hac.robots.anatomy import PLANE, SLIDE, joints_above, posed, solid_geoms, subtree
+from hac.robots.bases import Chassis
 from hac.robots.new import limbs
 from hac.robots.new.draft import Draft
 
@@ -45,6 +46,8 @@ class Legs:
         below = subtree(model, trunk) & (np.arange(model.nbody) != trunk)
         self.joints = limbs.simple_joints(model, below)
         self.feet = [foot for foot in limbs.ends(model, trunk) if foot != trunk]
+        if (chassis := Chassis(model, trunk)).is_biped:  # its hands are no feet
+            self.feet = chassis.feet
         self.chains = [[j for j in joints_above(model, f) if j in self.joints] for f in self.feet]
         tips = [limbs.far_end(model, data, foot) for foot in self.feet]
         self.tips = [
