@@ -142,7 +142,7 @@ EXPERIMENTS |= {
         "ogbench-cube-octuple", {"steps": 0, "evaluation_episodes": 1}, 3, start="cube-quadruple"
     ),
     "panda-stack-k1": goals(f"new:stack --objects 3:{PANDA}", 1, 40_000, 1, **OFTEN),
-    "cube-triple-k1": goals("ogbench-cube-triple", 1, 30_000, 1),
+    "cube-triple-k1": goals("ogbench-cube-triple", 1, 30_000, 1)._replace(test_episodes=30),
 }
 CHOSEN_AT_RANDOM = ("panda-stack", "cube-triple")  # also tested with a top layer that does so
 # Moving bases. $ROBOTS is a folder with the two models that are in no package.
