@@ -8,7 +8,10 @@ from hac.sim.worlds import Step
 
 
 class BatchPolicy(Protocol):
-    """Chooses actions for N worlds, and owns whatever it must remember about each."""
+    """Chooses actions for N worlds, and owns whatever it must remember about each.
+
+    It may also have pause(mask), which is told before each step which worlds will not be stepped.
+    """
 
     def reset(self, mask: Array) -> None:
         """The worlds in `mask` (N,) are starting new episodes."""

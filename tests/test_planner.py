@@ -1,6 +1,8 @@
 """The planner: over a scripted walker among walls that it cannot see, and in real runs."""
 
 import json
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ import hac
 from hac.acting.grid import Grid
 from hac.catalog import load_task
 from hac.learn import snapshot
+from hac.runs.evaluate import play
 
 
 def scripted(worlds=1, **settings):
@@ -107,6 +110,19 @@ def test_routes_in_three_dimensions_go_round_what_has_failed():
     grid.fail(start, [np.array([0, 0, 2])], weight=3)
     cells = [cell.tolist() for cell in grid.route(start, goal, 1.3).cells(start, 99)]
     assert [0, 0, 2] not in cells and cells[-1] == [0, 0, 4]
+
+
+def test_an_environment_that_has_played_its_episodes_is_not_taken_for_stuck():
+    policy = hac.make_agent("point-maze", planner=True).policy(4, 0)
+    worlds = load_task("point-maze").worlds(4, seed=0)
+    worlds.step = partial(without_moving, worlds.step)
+    assert len(list(islice(play(policy, worlds, 1, seed=0), 30))) == 30
+    playing, *waiting = policy.control.actors[-1].journeys
+    assert playing.stalls and not any(journey.stalls for journey in waiting)
+
+
+def without_moving(step, actions, active):
+    return step(0 * actions, active)
 
 
 @pytest.mark.parametrize(

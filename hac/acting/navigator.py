@@ -54,6 +54,7 @@ class Navigator:
     def __init__(self, plan: Map, worlds: int) -> None:
         self.map, self.stalls = plan, 0
         self.journeys: list[Journey | None] = [None] * worlds
+        self.paused = np.zeros(worlds, bool)  # not being stepped, so not stalled either
 
     def reset(self, mask: Array) -> None:
         for world in np.flatnonzero(mask):
@@ -74,7 +75,7 @@ class Navigator:
                 grid.enter(cell := grid.nearest(cell), None)
                 route = self._route(grid, cell, target)
                 self.journeys[world] = Journey(grid, target, cell, route, route.cost(cell))
-            elif not down[world]:  # a fall is not a wall
+            elif not (down[world] or self.paused[world]):  # a fall is not a wall
                 self._follow(journey, cell)
 
     def _route(self, grid: Grid, cell: Array, target: Array) -> Route:

@@ -45,6 +45,11 @@ class HierarchyPolicy:
     def reset(self, mask: Array) -> None:
         self.fresh = self.fresh | mask
 
+    def pause(self, mask: Array) -> None:
+        """The worlds in `mask` (N,) are no longer stepped. A planner would take that for a wall."""
+        if isinstance(top := self.control.actors[-1], Navigator):
+            top.paused = mask
+
     def act(self, state: Array, goal: Array) -> Array:
         self.finish(state, self.control.never)
         if self.fresh.any():

@@ -27,6 +27,8 @@ def play(
         if starting.any():
             worlds.reset(starting)
             policy.reset(starting)
+        if hasattr(policy, "pause"):
+            policy.pause(~active)
         step = worlds.step(policy.act(worlds.state, worlds.goal), active)
         yield step, active
         left -= step.ended & active
