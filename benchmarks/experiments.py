@@ -40,6 +40,7 @@ def taught(task: str, seeds: int, teacher: dict[str, Any], **settings: Any) -> E
 
 PICK = "fetch-pick-and-place"
 UR5E, GO1 = "menagerie:universal_robots_ur5e", "menagerie:unitree_go1"
+HUMANOID = "dm_control/suite/humanoid.xml"  # of the installed package
 HUNDRED = {"episodes": 100}
 NOISY = {"episodes": 100, "noise": 1.5, "keep_failures": True}
 CLONING = {"cloning_only": True, "steps": 0, "pretraining_updates": 10_000}
@@ -155,6 +156,7 @@ EXPERIMENTS |= {
     "go1-steer": Experiment(f"new:steer:{GO1}", {"steps": 100_000, **RARELY}, 3),
     "biped-walk": goals("new:walk:menagerie:berkeley_humanoid", 2, 500_000, **SELDOM),
     "own-biped-walk": goals("new:walk:../docs/examples/biped.xml", 2, 500_000, 1, **SELDOM),
+    "humanoid-walk": goals(f"new:walk:{HUMANOID}", 2, 400_000, 1, **SELDOM),
     "go1-maze-frozen": goals(f"new:maze:{GO1}", 2, 40_000, frozen=[0])._replace(start="go1-walk"),
 }
 # The other agents of the sweep in baselines.toml, so that their results stand beside the rest.

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+import sysconfig
 from pathlib import Path
 
 import mujoco
@@ -40,7 +41,10 @@ FURNITURE = {
 def new_task(words: str, model: str, path: Path) -> Path:
     """`words` are a kind and any further flags. `model` may end in +FURNITURE, to add to it."""
     (kind, *flags), (model, _, added) = words.split(), model.partition("+")
-    model = str(HERE / model) if model.startswith("..") else os.path.expandvars(model)
+    folder = {"..": HERE, "dm_control": Path(sysconfig.get_path("purelib"))}.get(
+        model.split("/")[0]
+    )
+    model = str(folder / model) if folder else os.path.expandvars(model)
     if added:
         spec = mujoco.MjSpec.from_file(str(locate(model, HERE, model)))
         furniture = mujoco.MjSpec.from_string(FURNITURE[added])

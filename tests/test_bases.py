@@ -16,6 +16,7 @@ from toys import ROOT, checkpoints
 import hac
 from hac.catalog import load_task
 
+GYMNASIUM = Path(gymnasium.__file__).parent / "envs/mujoco/assets"
 BIPED = (ROOT / "docs/examples/biped.xml").read_text()
 
 
@@ -164,10 +165,16 @@ def test_a_mirrored_transition_is_what_the_mirrored_actions_lead_to(new, kind):
 
 
 def test_a_humanoid_with_no_keyframe_starts_upright_and_not_on_all_fours(cli):
-    model = Path(gymnasium.__file__).parent / "envs/mujoco/assets/humanoid.xml"
-    assert cli("new", model, "--out", "task.toml")[0] == 0
+    assert cli("new", GYMNASIUM / "humanoid.xml", "--out", "task.toml")[0] == 0
     base = load_task("task.toml").spec.roles.base
     assert np.abs(base.posture[0]).max() < 0.1 and base.mirror
+
+
+@pytest.mark.parametrize(("name", "biped"), [("walker2d", True), ("half_cheetah", False)])
+def test_a_front_and_a_hind_leg_make_no_biped(cli, name, biped):
+    assert cli("new", GYMNASIUM / f"{name}.xml", "--out", "task.toml")[0] == 0
+    base = load_task("task.toml").spec.roles.base
+    assert bool(base.posture) == bool(base.stride) == biped
 
 
 def test_a_lopsided_biped_is_not_mirrored(new):

@@ -175,7 +175,14 @@ class Chassis:
 
     @property
     def is_biped(self) -> bool:
-        return self.kind == "legs" and len(self.feet) == 2 and not self.wheels
+        """Whether it must balance on two feet. One ahead of the other, in a plane, need not."""
+        if self.kind != "legs" or len(self.feet) != 2 or self.wheels:
+            return False
+        hips = self.data.xanchor[[self._hip(foot) for foot in self.feet]]
+        return self.free is not None or bool(np.ptp(hips[:, 0]) < 0.5 * self.stature)
+
+    def _hip(self, foot: int) -> int:
+        return min(set(joints_above(self.model, foot)) & set(self.joints))
 
     def posture(self, joints: list[int]) -> list[list[float]]:
         """A biped's stance (J,) and each joint's cost (J,), low if it swings a leg ahead."""

@@ -25,9 +25,9 @@ def stride_of(chassis: Chassis, senses: BaseSenses, mode: Direct) -> list[list[f
     The first two lift one half of the feet, and the other. The rest put the first half ahead and
     the other behind, at the end of a step of 1 m/s forward, 1 m/s sideways and 1 rad/s of turning.
     """
-    if type(mode) is not Offset or not chassis.cadence or len(senses.feet) == 3:
-        return []
     model, data, biped = chassis.model, chassis.data, chassis.is_biped
+    if type(mode) is not Offset or not chassis.cadence or not (biped or len(senses.feet) > 3):
+        return []
     per_action, per_torque = servo_responses(chassis, mode)
     legs = sorted(set(chassis.joints) & {j for f in senses.feet for j in joints_above(model, f)})
     if biped and not per_action[model.jnt_dofadr[legs]].any(axis=1).all():
