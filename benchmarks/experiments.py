@@ -154,7 +154,9 @@ EXPERIMENTS |= {
     "go1-walk": goals(f"new:walk:{GO1}", 2, 200_000, until_success=0.98, **OFTEN),
     "go2-walk": goals("new:walk:menagerie:unitree_go2", 2, 200_000, until_success=0.98, **OFTEN),
     "go1-steer": Experiment(f"new:steer:{GO1}", {"steps": 100_000, **RARELY}, 3),
-    "biped-walk": goals("new:walk:menagerie:berkeley_humanoid", 2, 500_000, **SELDOM),
+    "biped-walk": goals(
+        "new:walk:menagerie:berkeley_humanoid", 2, 500_000, until_success=0.98, **SELDOM
+    ),
     "own-biped-walk": goals("new:walk:../docs/examples/biped.xml", 2, 500_000, 1, **SELDOM),
     "humanoid-walk": goals(f"new:walk:{HUMANOID}", 2, 400_000, 1, **SELDOM),
     "go1-maze-frozen": goals(f"new:maze:{GO1}", 2, 40_000, frozen=[0])._replace(start="go1-walk"),
