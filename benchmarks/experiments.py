@@ -145,6 +145,7 @@ EXPERIMENTS |= {
     "panda-stack-k1": goals(f"new:stack --objects 3:{PANDA}", 1, 40_000, 1, **OFTEN),
     "cube-triple-k1": goals("ogbench-cube-triple", 1, 30_000, 1)._replace(test_episodes=30),
 }
+EXPERIMENTS["panda-five-from-three"] = EXPERIMENTS["panda-stack-five"]._replace(start="panda-stack")
 CHOSEN_AT_RANDOM = ("panda-stack", "cube-triple")  # also tested with a top layer that does so
 # Moving bases. $ROBOTS is a folder with the two models that are in no package.
 EXPERIMENTS |= {
