@@ -15,6 +15,7 @@ from toys import ROOT, checkpoints
 
 import hac
 from hac.catalog import load_task
+from hac.display.markers import points_of
 
 GYMNASIUM = Path(gymnasium.__file__).parent / "envs/mujoco/assets"
 BIPED = (ROOT / "docs/examples/biped.xml").read_text()
@@ -71,6 +72,10 @@ def test_wheels_and_slides_are_driven_by_speed(new, model):
 def test_steering_leaves_out_what_the_base_cannot_do(new, axle, along):
     _, task = new(machines.cart(axle), "--kind", "steer")
     assert task.spec.goal_names == [f"body.hull.{along}", "body.hull.turning"]
+
+
+def test_a_commanded_velocity_is_not_drawn_as_a_place(new):
+    assert points_of(new(machines.sledge(), "--kind", "steer")[1]) == []
 
 
 def test_steering_is_learned_and_judged_by_its_mean_velocity(new):

@@ -70,11 +70,18 @@ def _of_objects(end: Aim, plan: Plan, hand: Gripper) -> list[Aim]:
 def points_of(task: Task) -> list[Point]:
     """Where the task says goals are. Failing that, a goal of two or three entries is a place."""
     space = task.spec.goal
+    if _steers(task):
+        return []
     if task.points or task.joints or not space or space.groups or space.size not in (2, 3):
         return list(task.points)
     return [
         Point(space.entries[0], space.entries[1], space.entries[2] if space.size == 3 else None)
     ]
+
+
+def _steers(task: Task) -> bool:
+    """Whether the goal is a velocity, which has no place to be drawn at."""
+    return bool(task.spec.roles and task.spec.roles.base and task.spec.roles.base.steers)
 
 
 def _by_entry(space: GoalSpace, goal: Array | list[float], state: Array) -> dict[int, float]:
@@ -144,7 +151,8 @@ class Stage:
             *camera.lookat[:], camera.distance, camera.azimuth, camera.elevation = self.task.camera
         else:
             camera.azimuth, camera.elevation, camera.distance = 120, -35, 1.8 * model.stat.extent
-            if not self.task.spec.goal and model.nbody > 1:  # it may run anywhere, so go with it
+            wanders = not self.task.spec.goal or _steers(self.task)
+            if wanders and model.nbody > 1:  # it may run anywhere, so go with it
                 camera.type, camera.trackbodyid = mujoco.mjtCamera.mjCAMERA_TRACKING, 1
                 camera.azimuth, camera.elevation = 90, -15
 
