@@ -158,7 +158,7 @@ EXPERIMENTS |= {
     "biped-walk": goals(
         "new:walk:menagerie:berkeley_humanoid", 2, 500_000, until_success=0.98, **SELDOM
     ),
-    "own-biped-walk": goals("new:walk:../docs/examples/biped.xml", 2, 500_000, 1, **SELDOM),
+    "own-biped-walk": goals("new:walk:../docs/examples/biped.xml", 2, 500_000, 2, **SELDOM),
     "humanoid-walk": goals(f"new:walk:{HUMANOID}", 2, 400_000, 1, **SELDOM),
     "go1-maze-frozen": goals(f"new:maze:{GO1}", 2, 40_000, frozen=[0])._replace(start="go1-walk"),
 }
@@ -187,3 +187,7 @@ EXPERIMENTS |= {
     for name, (bases, change) in ABLATIONS.items()
     for base in bases
 }
+BIPED = EXPERIMENTS["own-biped-walk"]
+EXPERIMENTS["own-biped-walk-one-step"] = BIPED._replace(
+    settings=BIPED.settings | {"n_step": 1, "steps": 200_000}
+)
