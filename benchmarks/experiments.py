@@ -170,16 +170,16 @@ EXPERIMENTS |= {
     for agent in ("sac", "hiro")
 }
 
-# The default with one part taken away or added, on the experiments where that part should matter.
-ABLATED = ["ur5-k3", "push-k2", "pick-k2", "panda-pick"]
+# The default with one of its parts taken away, on the experiments where that part should matter.
+BASES = ["x2-fly", "go1-walk"]
+ABLATED = ["ur5-k3", "push-k2", "pick-k2", "panda-pick", *BASES]
 ABLATIONS: dict[str, tuple[list[str], dict[str, Any]]] = {
     "sparse-reward": (["ur5-k3", "four-rooms-planner"], {"progress": 0, "steps": 25_000}),
     "no-corrections": (["ur5-k3"], {"corrections": False}),
     "no-layer-norm": (ABLATED, {"layer_norm": False}),
     "no-average": (ABLATED, {"averaged_actor": False}),
     "no-hand": (["push-k2"], {"hand": [], "steps": 40_000}),
-    "one-step": (["four-rooms-planner"], {"n_step": 1, "steps": 40_000}),
-    "three-step": (["x2-fly", "go1-walk", "own-biped-walk", "biped-walk"], {"n_step": 3}),
+    "one-step": (["four-rooms-planner", *BASES], {"n_step": 1, "steps": 40_000}),
     "no-body-frame": (["four-rooms-planner"], {"body_frame": False, "steps": 40_000}),
 }
 EXPERIMENTS |= {
@@ -187,3 +187,6 @@ EXPERIMENTS |= {
     for name, (bases, change) in ABLATIONS.items()
     for base in bases
 }
+for base, steps in (("biped-walk", 500_000), ("own-biped-walk", 200_000)):
+    settings = EXPERIMENTS[base].settings | {"n_step": 1, "steps": steps}
+    EXPERIMENTS[f"{base}-one-step"] = EXPERIMENTS[base]._replace(settings=settings)

@@ -107,7 +107,7 @@ class Base(Role):
 
     def settings(self) -> dict[str, Any]:
         """Hindsight teaches standing still, and wild noise trips it. Balance needs calm critics."""
-        values = {"discount": 0.95, "noise": 0.3, "random_rate": 0.0}
+        values = {"discount": 0.95, "n_step": 3, "noise": 0.3, "random_rate": 0.0}
         bottom: dict[str, Any] = {"hindsight_share": 0.2, "noise_memory": 0.5}
         if self.kind == "legs":
             bottom |= {"twin_critics": True, "target_rate": 0.02}
