@@ -7,11 +7,12 @@ from mujoco.batch import Batch
 
 from ..arrays import Array
 
-MAX_TURN = 0.5  # radians or metres that one action asks of a joint, however near a singularity
 IDENTITY = np.eye(3)
 
 
-def joint_steps(move: Array, turn: Array, shift: Array, twist: Array, homeward: Array) -> Array:
+def joint_steps(
+    move: Array, turn: Array, shift: Array, twist: Array, homeward: Array, most: float
+) -> Array:
     """Changes (N, J) of the joints. Position comes first, then orientation, then posture.
 
     Task priority, as in Nakamura, Hanafusa and Yoshikawa (1987).
@@ -20,6 +21,7 @@ def joint_steps(move: Array, turn: Array, shift: Array, twist: Array, homeward: 
         move, turn: (N, 3, J) the site's Jacobians.
         shift, twist: (N, 3) the changes wanted of its position and its orientation.
         homeward: (N, J) the changes wanted of any joints that are left over.
+        most: radians or metres that any joint may change by, however near a singularity.
     """
     size = np.square(move).sum(axis=(1, 2), keepdims=True) + 1e-12
     steps = _inverse(move, 3e-4 * size) @ shift[..., None]
@@ -29,7 +31,7 @@ def joint_steps(move: Array, turn: Array, shift: Array, twist: Array, homeward: 
     if move.shape[2] > 6:
         steps += (spare - _inverse(spare_turn, 1e-9) @ turn @ spare) @ homeward[..., None]
     largest = np.abs(steps).max(axis=1)
-    return np.asarray(steps[..., 0] * (MAX_TURN / np.maximum(largest, MAX_TURN)))
+    return np.asarray(steps[..., 0] * (most / np.maximum(largest, most)))
 
 
 def _inverse(jacobian: Array, damping: Array | float) -> Array:
@@ -51,6 +53,7 @@ class Arm:
         low, high: the joints' limits.
         slope, intercept, per_torque: a control, from a joint's position and a torque to add.
         lead: how far a slow servo's target is put beyond where its joint should go.
+        most: how far one action may send a joint, in radians or metres.
     """
 
     site: int
@@ -64,13 +67,14 @@ class Arm:
     intercept: Array
     per_torque: Array
     lead: Array
+    most: float = 0.5
 
     def targets(self, batch: Batch, place: Array, facing: Array, home: Array) -> Array:
         """Controls (N, J) that take the site to `place` (N, 3) and `facing` (N, 9)."""
         here, angles = batch.site_xpos[:, self.site], batch.qpos[:, self.positions]
         move, turn = (part[..., self.dofs] for part in batch.jac(self.body, here))
         twist = twist_between(batch.site_xmat[:, self.site], facing)
-        steps = joint_steps(move, turn, place - here, twist, 0.1 * (home - angles))
+        steps = joint_steps(move, turn, place - here, twist, 0.1 * (home - angles), self.most)
         wanted = np.clip(angles + self.lead * steps, self.low, self.high)
         weight = (batch.qfrc_bias - batch.qfrc_gravcomp)[:, self.dofs]
         return np.asarray(self.slope * wanted + self.intercept + self.per_torque * weight)

@@ -35,6 +35,8 @@ def choose_mode(
         hand = _hand(model, controls, period, action, where, GRASPING_LEASH if grasps else LEASH)
         if grasps:  # a jolt at each action would shake an object out of the fingers
             hand.arm.lead = np.maximum(hand.arm.lead / 2, 1)
+        if action.joint_speed:
+            hand.arm.most = action.joint_speed * period
         return hand
     mode = _offset(controls, controls.names, action, where)
     return Delta(**vars(mode)) if action.mode == "delta" else mode

@@ -30,6 +30,7 @@ class Action(Settings):
     gripper: str | None = None
     workspace: tuple[Range, Range, Range] | None = None  # of the hand's target: x, y and z
     turn: Annotated[float, msgspec.Meta(gt=0, le=1.5)] | None = None  # radians about the vertical
+    joint_speed: Annotated[float, msgspec.Meta(gt=0, le=1000)] | None = None  # rad/s
     opening: Range | None = None  # the part of the gripper's control range that is used
 
     def __post_init__(self) -> None:
@@ -39,7 +40,7 @@ class Action(Settings):
             raise ValueError(f'mode = "{self.mode}" needs a `scale`, such as scale = 0.05')
         if self.mode == "hand" and self.site is None:
             raise ValueError('mode = "hand" needs the site that it moves: site = "NAME"')
-        for name in ("site", "gripper", "workspace", "turn", "opening"):
+        for name in ("site", "gripper", "workspace", "turn", "opening", "joint_speed"):
             if self.mode != "hand" and getattr(self, name) is not None:
                 raise ValueError(f'`{name}` is for mode = "hand"')
         if self.opening and not (self.gripper and self.opening[0] < self.opening[1]):

@@ -20,6 +20,7 @@ from hac.robots.shapes import body_points
 
 PERIOD = 0.08  # seconds for each action
 STRIDE, TURN = 0.6, 0.2  # the most that an action does, in objects' widths and in radians
+JOINT_SPEED = 3  # rad/s
 DEPTH = 0.3  # of the pinch behind the fingertips, in objects' widths
 
 
@@ -184,6 +185,7 @@ class Gripping:
         table: dict[str, Any] = {"mode": "hand", "site": self.site, "gripper": self.actuator}
         table |= {"opening": self.opening} if self.opening else {}
         table |= {"scale": rounded(STRIDE * self.width)} | ({"turn": TURN} if turns else {})
+        table["joint_speed"] = JOINT_SPEED
         return table | {"workspace": workspace.T.round(3).tolist()}
 
     def fixes(self) -> Iterator[None]:
@@ -255,6 +257,7 @@ def write_action(draft: Draft, action: dict[str, Any]) -> None:
         "opening": "the part of the gripper's range that is of use",
         "scale": f"metres, so {action['scale'] / PERIOD:.2g} m/s at most",
         "turn": "radians about the vertical",
+        "joint_speed": "rad/s: the most that is asked of a joint",
         "workspace": "x, y and z: where the hand gets to, clear of all that is fixed",
     }
     draft.section("[action]")
