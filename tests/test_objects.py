@@ -1,13 +1,14 @@
 """Objects and a gripper: tasks, the rules between the layers, and what each layer learns."""
 
 import json
+import shutil
 from pathlib import Path
 
 import machines
 import numpy as np
 import pytest
 from machines import TOWER, blocks, gantry, lively, save, thing
-from toys import metrics
+from toys import ROOT, metrics
 
 import hac
 from hac.acting.roles.grasp import SHAPE
@@ -232,3 +233,16 @@ def test_only_an_object_near_another_or_anothers_goal_may_be_set_aside():
     places = np.array([[[0, 0, 0.5], [5, 0, 0.5], [-5, 0, 0.5]]])
     goals = np.array([[[0, 0, 0.5], [5, 5, 0.5], [5, 0.5, 0.5]]])
     assert scene.allowed(places, goals)[0].tolist() == [[False, False], [True, True], [True, False]]
+
+
+def test_no_joint_is_asked_for_more_than_its_speed():
+    shutil.copy(ROOT / "docs/examples/arm.xml", "arm.xml")
+    text, peaks = (ROOT / "docs/examples/lift.toml").read_text(), []
+    for limit in ("", "joint_speed = 0.2\n"):
+        Path("task.toml").write_text(text.replace("[action]\n", f"[action]\n{limit}"))
+        worlds = load_task("task.toml").worlds(1, seed=0)
+        before, period = worlds.batch.qpos[0, :4].copy(), worlds.task.spec.drive.period
+        for _ in range(5):
+            worlds.step(np.array([[1.0, 1, 1, 0]]))
+        peaks.append(np.abs(worlds.batch.qpos[0, :4] - before).max() / (5 * period))
+    assert 0.1 < peaks[1] < 0.22 < 0.4 < peaks[0]
