@@ -125,7 +125,7 @@ EXPERIMENTS |= {
 PANDA = "menagerie:franka_emika_panda"
 OFTEN, SELDOM = {"evaluate_every": 10_000}, {"evaluate_every": 20_000}
 EXPERIMENTS |= {
-    "panda-pick": goals(f"new:pick:{PANDA}", 2, 60_000),
+    "panda-pick": goals(f"new:pick:{PANDA}", 2, 60_000, until_success=0.98),
     "panda-stack": goals(f"new:stack --objects 3:{PANDA}", 2, 150_000, **OFTEN),
     "panda-arrange": goals(f"new:arrange --objects 4:{PANDA}", 2, 150_000, **OFTEN),
     "panda-stack-five": goals(f"new:stack --objects 5:{PANDA}", 2, 80_000, 1, **OFTEN),
