@@ -1,0 +1,3 @@
+<mujoco><compiler angle="radian"/>
+    <option timestep="0.01" integrator="implicitfast"/>
+    <worldbody><geom name="floor" type="plane" size="0 0 1"/><body name="hull" pos="0 0 1"><freejoint/><geom type="box" size="0.12 0.12 0.02" mass="1"/><site name="s0" pos="0.1 0.1 0"/><site name="s1" pos="-0.1 0.1 0"/><site name="s2" pos="-0.1 -0.1 0"/><site name="s3" pos="0.1 -0.1 0"/></body></worldbody><actuator><motor name="m0" site="s0" gear="0 0 1 0 0 0.02" ctrlrange="0 6.0"/><motor name="m1" site="s1" gear="0 0 1 0 0 -0.02" ctrlrange="0 6.0"/><motor name="m2" site="s2" gear="0 0 1 0 0 0.02" ctrlrange="0 6.0"/><motor name="m3" site="s3" gear="0 0 1 0 0 -0.02" ctrlrange="0 6.0"/></actuator></mujoco>
