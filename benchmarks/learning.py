@@ -32,9 +32,9 @@ from hac.runs.evaluate import Score, play
 from hac.runs.settings import read_config
 from hac.runs.target import met_target
 from hac.runs.testing import run_test
-from hac.sim.survey import random_actions
 from hac.storage import write_atomically
 from hac.store.folder import RunFolder
+from hac.task.survey import random_actions
 
 HERE = Path(__file__).resolve().parent
 RESULTS = HERE / "results" / "learning.jsonl"

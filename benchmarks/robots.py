@@ -9,8 +9,8 @@ from pathlib import Path
 import mujoco
 
 from hac.cli import main
-from hac.robots.copying import write_scene
-from hac.robots.model import locate
+from hac.mjcf.copying import write_scene
+from hac.mjcf.model import locate
 
 HERE = Path(__file__).resolve().parent
 MAZE = '''

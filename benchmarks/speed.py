@@ -36,12 +36,12 @@ from timing import all_rows, take_turns, train, whole_command
 from updates import update
 
 import hac
-from hac.acting.controller import Controller
-from hac.acting.grid import Grid
 from hac.catalog import load_task
 from hac.deploy import bundle
 from hac.runs.cores import steady_libraries
 from hac.runs.evaluator import Evaluator
+from hac.runtime.controller import Controller
+from hac.runtime.grid import Grid
 
 RESULTS = Path(__file__).resolve().parent / "results" / "speed.json"
 RUNS = Path("models/benchmarks")  # where learning.py leaves its runs

@@ -16,7 +16,7 @@ from hac.display.markers import aims
 from hac.display.video import Camera
 from hac.runs.cores import steady_libraries
 from hac.runs.evaluate import play
-from hac.runs.testing import task_for
+from hac.runs.played_task import task_for
 from hac.store.checkpoints import find_checkpoint
 
 DOCS, SIZE = Path(__file__).resolve().parent.parent / "docs", (400, 300)

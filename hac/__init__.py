@@ -6,18 +6,18 @@ from typing import TYPE_CHECKING, Any
 from hac import registration
 from hac.agent import Agent, BatchPolicy
 from hac.arrays import Array
-from hac.environments import robotics
-from hac.environments.task import GymnasiumTask
 from hac.errors import InputError, RunError
+from hac.gym import robotics
+from hac.gym.task import GymnasiumTask
 from hac.learn.reactive import Reactive
 from hac.registration import make_env
 from hac.robots.task import MujocoTask
 from hac.settings import Settings
-from hac.sim import ant
-from hac.sim.goals import GoalSpace
-from hac.sim.spec import Spec
-from hac.sim.task import Point
-from hac.sim.worlds import Step
+from hac.task import ant
+from hac.task.goals import GoalSpace
+from hac.task.spec import Spec
+from hac.task.task import Point
+from hac.task.worlds import Step
 
 if TYPE_CHECKING:
     from hac.api import export, load, make_agent, record, test, train

@@ -3,8 +3,8 @@
 from typing import Any, ClassVar, Protocol
 
 from hac.arrays import Array
-from hac.sim.spec import Spec
-from hac.sim.worlds import Step
+from hac.task.spec import Spec
+from hac.task.worlds import Step
 
 
 class BatchPolicy(Protocol):

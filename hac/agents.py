@@ -7,7 +7,7 @@ from typing import Any
 
 from hac.errors import InputError, suggest
 from hac.settings import Values, merge, plain
-from hac.sim.task import Task
+from hac.task.task import Task
 
 AGENTS = {
     "hac": "hac.hierarchy.agent:HAC",

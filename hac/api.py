@@ -19,13 +19,14 @@ from hac.runs import demos
 from hac.runs.cores import steady_libraries
 from hac.runs.job import prepare
 from hac.runs.loop import introduce
+from hac.runs.played_task import task_for
 from hac.runs.policy import Policy
 from hac.runs.settings import MAX_PROCESSES, Config, only, read_settings, require_known
-from hac.runs.testing import run_test, task_for
+from hac.runs.testing import run_test
 from hac.settings import check, merge, plain, whole
-from hac.sim.task import TaskOptions
 from hac.storage import writable
 from hac.store.checkpoints import Checkpoint, find_checkpoint
+from hac.task.task import TaskOptions
 
 log = logging.getLogger("hac")
 

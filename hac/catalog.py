@@ -12,13 +12,13 @@ from typing import Any
 import gymnasium
 import msgspec
 
-from hac.environments.task import GymnasiumTask
 from hac.errors import InputError, suggest
-from hac.robots.model import LIBRARIES
+from hac.gym.task import GymnasiumTask
+from hac.mjcf.model import LIBRARIES
 from hac.robots.task import MujocoTask
 from hac.robots.toml_task import read_toml_task
 from hac.settings import merge
-from hac.sim.task import Task, TaskOptions
+from hac.task.task import Task, TaskOptions
 
 TaskSource = str | Path | Task | Callable[..., Any]
 

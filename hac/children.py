@@ -14,7 +14,7 @@ from contextlib import suppress
 from typing import IO, Any
 
 from hac.errors import InputError, RunError
-from hac.sim.physics import quiet_mujoco
+from hac.task.physics import quiet_mujoco
 
 GREETING = b"hac\n"  # what comes before it was printed by an import
 

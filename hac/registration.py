@@ -6,8 +6,8 @@ from typing import Any
 import gymnasium
 
 from hac.catalog import TaskSource, load_task
-from hac.environments.task import GymnasiumTask
 from hac.errors import InputError
+from hac.gym.task import GymnasiumTask
 from hac.robots.environment import GoalEnvironment
 from hac.robots.task import MujocoTask
 

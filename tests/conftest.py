@@ -17,7 +17,7 @@ from toys import SLIDER
 
 from hac.catalog import builtin_tasks
 from hac.runs.cores import steady_libraries
-from hac.sim.survey import survey
+from hac.task.survey import survey
 
 gc.set_threshold(100_000)  # the tests import much, and make little cyclic garbage
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=30)
@@ -67,7 +67,7 @@ def surveys_made_once(tmp_path_factory):
         return pickle.loads(path.read_bytes())
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("hac.environments.guessing.survey", remembered)
+        patch.setattr("hac.gym.guessing.survey", remembered)
         yield
 
 
@@ -105,7 +105,7 @@ def no_progress(monkeypatch):
 @pytest.fixture(autouse=True)
 def brief_trials(monkeypatch):
     """The models here diverge at once or never, and most of `hac new` would go on waiting."""
-    monkeypatch.setattr("hac.robots.new.trial.RANDOM_STEPS", 25)
+    monkeypatch.setattr("hac.scaffold.trial.RANDOM_STEPS", 25)
 
 
 @pytest.fixture(autouse=True)

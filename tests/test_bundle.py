@@ -18,10 +18,10 @@ from machines import TOWER, blocks, lively, save
 from toys import ROOT, SLIDER
 
 import hac
-from hac.acting.controller import Controller
-from hac.acting.wiring import PHYSICS
 from hac.deploy.export import describe
-from hac.runs.testing import task_for
+from hac.runs.played_task import task_for
+from hac.runtime.controller import Controller
+from hac.runtime.wiring import PHYSICS
 from hac.store.checkpoints import find_checkpoint
 
 EXAMPLES = ROOT / "docs" / "examples"

@@ -21,8 +21,8 @@ from hac.catalog import load_task
 from hac.display.curves import bootstrap, interquartile_mean, read_runs, spread
 from hac.display.markers import END_GOAL_COLOUR, LAYER_COLOURS, Stage
 from hac.display.plots import learning_curves
-from hac.sim.opengl import find_backend
 from hac.store.folder import RunFolder
+from hac.task.opengl import find_backend
 
 
 @pytest.fixture

@@ -12,8 +12,8 @@ from hac.agents import AGENTS, find_agent
 from hac.catalog import builtin_tasks
 from hac.cli.commands import COMMANDS
 from hac.runs.settings import RunSettings
-from hac.sim.opengl import find_backend
-from hac.sim.task import TaskOptions
+from hac.task.opengl import find_backend
+from hac.task.task import TaskOptions
 
 PAGES = {path.name: path for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.M | re.S)

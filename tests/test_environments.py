@@ -16,10 +16,10 @@ from toys import QUICK, Dot
 import hac
 from hac.catalog import load_task
 from hac.children import Helper
-from hac.environments.worlds import Environments
+from hac.gym.worlds import Environments
 from hac.runs.check import check_task, screen_task
-from hac.sim.survey import survey
-from hac.sim.task import TaskOptions
+from hac.task.survey import survey
+from hac.task.task import TaskOptions
 
 PLANE = spaces.Box(-np.inf, np.inf, (2,), np.float64)
 

@@ -15,9 +15,9 @@ import hac
 from hac.cli.summaries import of_test
 from hac.runs.settings import RunSettings
 from hac.runs.target import next_evaluation
-from hac.sim.task import TaskOptions
 from hac.store.checkpoints import Checkpoint, merit
 from hac.store.folder import RunFolder
+from hac.task.task import TaskOptions
 
 RULE = {"goal_radius": 0.15, "max_steps": 25, "threads": 1}
 

@@ -31,7 +31,7 @@ def lively(task, **settings):
 
 
 def follow(policy, task, reset, act, steps=100):
-    worlds = load_task(task, hac.sim.task.TaskOptions(max_steps=steps // 2)).worlds(1, seed=0)
+    worlds = load_task(task, hac.task.task.TaskOptions(max_steps=steps // 2)).worlds(1, seed=0)
     for _ in range(steps):
         actions = policy.act(worlds.state, worlds.goal)
         np.testing.assert_allclose(act(worlds.state[0], worlds.goal[0]), actions[0], atol=2e-3)

@@ -12,9 +12,9 @@ from hac.catalog import builtin_tasks
 from hac.learn import snapshot
 
 ORDER = [  # each imports only what stands before it
-    *("arrays", "errors", "acting", "settings", "upgrades", "storage", "sim", "robots"),
-    "children",
-    *("environments", "catalog", "registration", "agent", "learn", "hierarchy", "baselines"),
+    *("arrays", "errors", "runtime", "settings", "upgrades", "storage", "task", "mjcf", "robots"),
+    *("scaffold", "children"),
+    *("gym", "catalog", "registration", "agent", "learn", "hierarchy", "baselines"),
     *("agents", "store", "runs", "launch", "deploy", "display", "api", "cli"),
 ]
 
@@ -72,7 +72,7 @@ def stored_names(case):
 
 @pytest.mark.parametrize("case", AGENTS)
 def test_stored_names_are_pinned(case):
-    """If this fails, the format has changed: add a step to hac/upgrades.py, then pin anew."""
+    """If this fails, the format has changed: add a step to hac/upgrades, then pin anew."""
     assert stored_names(case) == json.loads(STORED_NAMES.read_text())[case]
 
 

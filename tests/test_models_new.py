@@ -12,10 +12,10 @@ import numpy as np
 import pytest
 
 from hac.catalog import load_task
-from hac.robots.copying import write_scene
-from hac.robots.model import load
-from hac.robots.new import write
-from hac.robots.new.draft import Draft
+from hac.mjcf.copying import write_scene
+from hac.mjcf.model import load
+from hac.scaffold import write
+from hac.scaffold.draft import Draft
 
 ARM = """<mujoco><compiler angle="radian" {compiler}/><option timestep="0.01" {option}/>{top}
 <default><joint axis="0 1 0" range="-2.2 2.2" {joint}/><geom type="capsule" size="0.02"/></default>

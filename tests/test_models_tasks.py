@@ -15,9 +15,9 @@ from hac.catalog import load_task
 from hac.errors import InputError
 from hac.launch.slurm import Slurm
 from hac.runs.evaluate import Score
-from hac.runs.testing import task_for
-from hac.sim.task import TaskOptions
+from hac.runs.played_task import task_for
 from hac.store.checkpoints import find_checkpoint
+from hac.task.task import TaskOptions
 
 PUCK = """<mujoco><option timestep="0.02"/>{top}<worldbody><body name="puck" pos="0.01 0 0.1">
 <inertial pos="0 0 0" mass="2" diaginertia="0.01 0.01 0.01"/>

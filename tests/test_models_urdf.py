@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from hac.errors import InputError
-from hac.robots.new.arm import find_hand
-from hac.robots.new.urdf import read_urdf
+from hac.scaffold.arms.arm import find_hand
+from hac.scaffold.importing.urdf import read_urdf
 
 INERTIAL = """<inertial><origin xyz="0 0 0.1"/><mass value="{}"/>
 <inertia ixx="0.01" iyy="0.01" izz="{}" ixy="0" ixz="0" iyz="0"/></inertial>"""
@@ -76,7 +76,7 @@ def test_a_mesh_comes_from_the_package_that_is_named(place, monkeypatch):
     mesh("src/arm/meshes/link.obj", 0.1)
     both = shape("package://arm/meshes/link.obj") + shape("package://tool/meshes/link.obj")
     path = urdf(both, file="src/arm/urdf/r.urdf")
-    monkeypatch.setattr("hac.robots.new.meshes.LEVELS", 2)  # other tests' folders lie beyond
+    monkeypatch.setattr("hac.scaffold.importing.meshes.LEVELS", 2)  # others' folders lie beyond
     with pytest.raises(InputError, match="no mesh package://tool/"):
         read_urdf(path)
     mesh(f"{place}/meshes/link.obj", size := len(place) / 50)

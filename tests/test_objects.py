@@ -11,11 +11,11 @@ from machines import TOWER, blocks, gantry, lively, save, thing
 from toys import ROOT, checkpoints, metrics
 
 import hac
-from hac.acting.roles.grasp import SHAPE
-from hac.acting.scene import Sight
 from hac.catalog import load_task
 from hac.learn import snapshot
-from hac.robots.new.script import Script
+from hac.runtime.roles.grasp import SHAPE
+from hac.runtime.scene import Sight
+from hac.scaffold.arms.script import Script
 
 QUICK = {"width": 16, "batch_size": 16, "evaluation_episodes": 1, "threads": 1}
 

@@ -11,8 +11,8 @@ from toys import QUICK, SLIDER, Dot, flags, metrics
 
 import hac
 from hac.catalog import load_task
-from hac.sim.survey import survey
-from hac.sim.task import TaskOptions
+from hac.task.survey import survey
+from hac.task.task import TaskOptions
 
 BRIEF = ["--steps", 200, *flags(**QUICK)]
 

@@ -10,10 +10,10 @@ import pytest
 from toys import QUICK, checkpoints, flags, make_step, metrics
 
 import hac
-from hac.acting.grid import Grid
 from hac.catalog import load_task
 from hac.learn import snapshot
 from hac.runs.evaluate import play
+from hac.runtime.grid import Grid
 
 
 def scripted(worlds=1, **settings):

@@ -136,7 +136,7 @@ def test_the_floor_follows_a_changed_discount(given, floor):
 
 
 def test_a_task_that_was_tuned_for_the_sparse_reward_keeps_it():
-    from hac.sim.fetch import OBJECT_SETTINGS
+    from hac.task.fetch import OBJECT_SETTINGS
 
     task = hac.GymnasiumTask(environment="Dot-v0", settings={"hac": OBJECT_SETTINGS})
     settings = hac.make_agent(task).settings

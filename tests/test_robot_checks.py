@@ -195,7 +195,7 @@ def test_a_full_buffer_is_reported(caplog):
     )
     path = crane("</worldbody>", f'{pile}</worldbody><size memory="60K"/>', ' qpos="-1.5 0"', "")
     assert "<size memory=" in findings(path)[0][0]
-    with caplog.at_level(logging.WARNING, "hac"), hac.sim.physics.quiet_mujoco():
+    with caplog.at_level(logging.WARNING, "hac"), hac.task.physics.quiet_mujoco():
         worlds = load_task(path).worlds(2, 0)
         for _ in range(5):
             worlds.step(np.zeros((2, 2)))

@@ -13,10 +13,10 @@ from toys import QUICK, ROOT, SLIDER
 import hac
 from hac.catalog import load_task
 from hac.registration import make_env
-from hac.robots import threads as physics_threads
+from hac.robots.worlds.batch import threads as physics_threads
 from hac.runs.pickling import pack
-from hac.sim.opengl import find_backend
-from hac.sim.survey import random_actions
+from hac.task.opengl import find_backend
+from hac.task.survey import random_actions
 
 EXAMPLES = ROOT / "docs" / "examples"
 ARM = f'model = "{EXAMPLES / "arm.xml"}"\nkeyframe = "home"\nsubsteps = 25\nmax_steps = 50\n'

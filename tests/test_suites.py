@@ -16,12 +16,12 @@ from toys import QUICK, ROOT, Dot, flags
 
 import hac
 from hac.catalog import load_task
-from hac.environments import worlds as gymnasium_worlds
+from hac.gym import worlds as gymnasium_worlds
 from hac.learn.reactive import Reactive
 from hac.runs.demos import load_demonstrations
 from hac.runs.evaluate import play
-from hac.sim.survey import survey
-from hac.sim.task import TaskOptions
+from hac.task.survey import survey
+from hac.task.task import TaskOptions
 
 
 class Flat(gymnasium.Wrapper):

@@ -12,12 +12,12 @@ from toys import QUICK, SLIDER
 
 import hac
 from hac.catalog import builtin_tasks, load_task
-from hac.environments import worlds as gymnasium_worlds
+from hac.gym import worlds as gymnasium_worlds
 from hac.registration import ENVIRONMENTS
-from hac.robots import threads as physics_threads
+from hac.robots.worlds.batch import threads as physics_threads
 from hac.runs.check import check_task
-from hac.sim.ant import STANDING
-from hac.sim.survey import random_actions
+from hac.task.ant import STANDING
+from hac.task.survey import random_actions
 
 
 def drive(name, qpos, actions):

@@ -15,7 +15,7 @@ import hac
 from hac.hierarchy.agent import HAC
 from hac.hierarchy.recipes import configure
 from hac.runs.settings import Config
-from hac.sim.task import Task
+from hac.task.task import Task
 
 GAMMA = 0.98
 

@@ -10,7 +10,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
-from hac.sim.worlds import Step
+from hac.task.worlds import Step
 
 ROOT = Path(__file__).resolve().parent.parent
 SLIDER = ROOT / "tests" / "data" / "slider.toml"

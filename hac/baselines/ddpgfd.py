@@ -18,8 +18,8 @@ from hac.learn.reactive import Reactive, with_goal
 from hac.learn.returns import StepQueue
 from hac.learn.schedule import UpdateSchedule, ramp
 from hac.learn.tally import Tally
-from hac.sim.spec import Spec
-from hac.sim.worlds import Step
+from hac.task.spec import Spec
+from hac.task.worlds import Step
 
 
 class DDPGfDSettings(kinds.Settings):

@@ -28,9 +28,9 @@ from hac.learn.reactive import Reactive, with_goal
 from hac.learn.returns import StepQueue
 from hac.learn.schedule import UpdateSchedule, ramp
 from hac.learn.tally import Tally
-from hac.sim.spec import Spec
-from hac.sim.task import Task
-from hac.sim.worlds import Step
+from hac.task.spec import Spec
+from hac.task.task import Task
+from hac.task.worlds import Step
 
 
 class DQNSettings(kinds.Settings):

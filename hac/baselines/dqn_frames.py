@@ -4,8 +4,8 @@ import numpy as np
 
 from hac.arrays import Array
 from hac.learn.table import Table
-from hac.sim.spec import Spec
-from hac.sim.worlds import Step
+from hac.task.spec import Spec
+from hac.task.worlds import Step
 
 
 class Frames:

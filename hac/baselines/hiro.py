@@ -21,9 +21,9 @@ from hac.learn.schedule import UpdateSchedule
 from hac.learn.steps import Steps
 from hac.learn.table import Table
 from hac.learn.tally import Tally
-from hac.sim.goals import GoalSpace
-from hac.sim.spec import Spec
-from hac.sim.worlds import Step
+from hac.task.goals import GoalSpace
+from hac.task.spec import Spec
+from hac.task.worlds import Step
 
 UPPER_REWARD_SCALE = 0.1
 CANDIDATES = 8  # subgoals drawn for the correction, besides the one set and the one achieved

@@ -16,8 +16,8 @@ from hac.learn.reactive import Reactive
 from hac.learn.schedule import UpdateSchedule
 from hac.learn.table import Table, select
 from hac.learn.tally import Tally
-from hac.sim.spec import Spec
-from hac.sim.worlds import Step
+from hac.task.spec import Spec
+from hac.task.worlds import Step
 
 
 class MADDPGSettings(kinds.Settings):

@@ -16,8 +16,8 @@ from hac.learn.reactive import Reactive, with_goal
 from hac.learn.returns import advantages
 from hac.learn.table import Table
 from hac.learn.tally import Tally
-from hac.sim.spec import Spec
-from hac.sim.worlds import Step
+from hac.task.spec import Spec
+from hac.task.worlds import Step
 
 HALF_LOG_TWO_PI = 0.5 * math.log(2 * math.pi)
 

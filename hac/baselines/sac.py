@@ -21,8 +21,8 @@ from hac.learn.reactive import Reactive, with_goal
 from hac.learn.schedule import UpdateSchedule
 from hac.learn.steps import Steps
 from hac.learn.tally import Tally
-from hac.sim.spec import Spec
-from hac.sim.worlds import Step
+from hac.task.spec import Spec
+from hac.task.worlds import Step
 
 
 class SACSettings(kinds.Settings):

@@ -27,8 +27,8 @@ class New:
     json: bool = False  # print the result as one JSON object
 
     def run(self) -> Outcome:
-        from hac.robots.new.kinds import Request
-        from hac.robots.new.write import write_task
+        from hac.scaffold.kinds import Request
+        from hac.scaffold.write import write_task
 
         written = write_task(
             self.model, self.out, Request(self.kind, self.site, self.objects, self.joint)

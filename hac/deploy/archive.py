@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from hac.acting import grid, navigator
-from hac.acting.goals import GoalCheck
 from hac.arrays import Array
 from hac.errors import InputError
 from hac.hierarchy.agent import HAC
 from hac.hierarchy.layer import Layer
 from hac.learn.networks import is_perceptron
+from hac.runtime import grid, navigator
+from hac.runtime.goals import GoalCheck
 
 Arrays = dict[str, Any]
 

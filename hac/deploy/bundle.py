@@ -10,21 +10,21 @@ from typing import Any
 import mujoco
 import numpy as np
 
-from hac.acting import packing
-from hac.acting.arranging import Arrangement
-from hac.acting.controller import Contents
-from hac.acting.layer import Perceptron
-from hac.acting.observations import Observations
 from hac.arrays import Array
 from hac.deploy.manual import manual
 from hac.deploy.readings import Reading, control_units, describe, wire
 from hac.errors import InputError
-from hac.robots.actuators import servo_gains
-from hac.robots.copying import write_scene
+from hac.mjcf.actuators import servo_gains
+from hac.mjcf.copying import write_scene
 from hac.robots.task import MujocoTask
 from hac.runs.testing import run_test
+from hac.runtime import packing
+from hac.runtime.arranging import Arrangement
+from hac.runtime.controller import Contents
+from hac.runtime.layer import Perceptron
+from hac.runtime.observations import Observations
 from hac.settings import Values
-from hac.sim.spec import Spec
+from hac.task.spec import Spec
 
 PACKAGE = Path(__file__).resolve().parent.parent
 RUNTIME = "hac_runtime"
@@ -37,13 +37,13 @@ from pathlib import Path
 FOLDER = Path(__file__).resolve().parent
 sys.path.insert(0, str(FOLDER))
 
-from {RUNTIME}.acting.controller import Controller
+from {RUNTIME}.runtime.controller import Controller
 from {RUNTIME}.errors import InputError
 
 __all__ = ["Controller", "InputError"]
 
 if __name__ == "__main__":
-    from {RUNTIME}.acting.demonstration import main
+    from {RUNTIME}.runtime.demonstration import main
 
     main(Controller(FOLDER))
 '''
@@ -101,7 +101,7 @@ def _fill(folder: Path, agent: Any, policy: Any, task: MujocoTask | None, about:
     (folder / "README.md").write_text(manual(description), "utf-8")
     (folder / "controller.py").write_text(CONTROLLER)
     for source in [
-        *(PACKAGE / "acting").rglob("*.py"),
+        *(PACKAGE / "runtime").rglob("*.py"),
         PACKAGE / "arrays.py",
         PACKAGE / "errors.py",
     ]:

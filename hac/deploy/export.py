@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from hac import storage
-from hac.acting.navigator import AHEAD
 from hac.catalog import TaskSource, builtin_tasks
 from hac.deploy import archive, bundle
 from hac.errors import InputError, import_extra
 from hac.robots.task import MujocoTask
-from hac.runs.testing import task_for
+from hac.runs.played_task import task_for
+from hac.runtime.navigator import AHEAD
 from hac.settings import Values, plain
 from hac.store.checkpoints import Checkpoint
 

@@ -1,4 +1,4 @@
-"""The learned layers of a hierarchy as one ONNX graph, for one robot, traced from `hac.acting`."""
+"""The learned layers of a hierarchy as one ONNX graph, for one robot, traced from `hac.runtime`."""
 
 import logging
 import warnings
@@ -14,13 +14,13 @@ import numpy as np
 import torch
 from onnx import TensorProto, helper
 
-from hac.acting.arranging import Arrangement
-from hac.acting.control import Ladder
-from hac.acting.layer import Greedy, Perceptron
 from hac.deploy.tracing import OPSET, Recording, Traced
 from hac.errors import import_extra
 from hac.hierarchy.agent import HAC
 from hac.hierarchy.layer import Layer
+from hac.runtime.arranging import Arrangement
+from hac.runtime.control import Ladder
+from hac.runtime.layer import Greedy, Perceptron
 
 IR_VERSION = 8  # the one that came with OPSET, so that older runtimes can read the file
 

@@ -9,13 +9,13 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch
 
-from hac.acting.driving import Delta, Hand
-from hac.acting.sensing import AXES, BaseSenses, Reader
-from hac.acting.wiring import FORMS, Recognised, Wiring
 from hac.arrays import Array
-from hac.robots.actuators import driven_joint, find_trunks, is_motor, servo_gains
-from hac.robots.anatomy import BALL, FREE, HINGE, label, robot_bodies
-from hac.robots.rules import Rules
+from hac.mjcf.actuators import driven_joint, find_trunks, is_motor, servo_gains
+from hac.mjcf.anatomy import BALL, FREE, HINGE, label, robot_bodies
+from hac.robots.worlds.rules import Rules
+from hac.runtime.driving import Delta, Hand
+from hac.runtime.sensing import AXES, BaseSenses, Reader
+from hac.runtime.wiring import FORMS, Recognised, Wiring
 
 FIELDS = ("qpos", "qvel", "xpos", "site_xpos", "geom_xpos", "xipos", "xquat", "sensordata", "act")
 QUATERNION = "quaternion, in the order w, x, y, z"

@@ -65,7 +65,7 @@ def _operand(value: Any) -> Any:
 
 
 class Traced(NDArrayOperatorsMixin):
-    """A value of a graph that passes for an array, as far as `hac.acting` can tell."""
+    """A value of a graph that passes for an array, as far as `hac.runtime` can tell."""
 
     dtype = np.dtype(np.float32)
 

@@ -4,8 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from hac.acting.navigator import Navigator
 from hac.arrays import Array
+from hac.runtime.navigator import Navigator
 
 VISITED_COLOUR, FAILED_COLOUR, ROUTE_COLOUR = (0.0, 0.42, 0.3), (0.84, 0.37, 0.0), (1.0, 1.0, 1.0)
 

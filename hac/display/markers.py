@@ -6,14 +6,14 @@ from typing import Any, NamedTuple
 import mujoco
 import numpy as np
 
-from hac.acting.arranging import Plan
-from hac.acting.roles.grasp import Gripper
 from hac.arrays import Array
 from hac.display.chart import FAILED_COLOUR, ROUTE_COLOUR, VISITED_COLOUR, Chart
 from hac.errors import InputError
-from hac.sim.goals import GoalSpace
-from hac.sim.task import Point, Task
-from hac.sim.worlds import Step, Worlds
+from hac.runtime.arranging import Plan
+from hac.runtime.roles.grasp import Gripper
+from hac.task.goals import GoalSpace
+from hac.task.task import Point, Task
+from hac.task.worlds import Step, Worlds
 
 # From Okabe and Ito's palette, which stays distinct under colour blindness.
 END_GOAL_COLOUR = (0.94, 0.89, 0.26)

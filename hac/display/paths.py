@@ -14,7 +14,7 @@ from hac.display.chart import FAILED_COLOUR, VISITED_COLOUR, Chart, chart_of
 from hac.display.markers import Aim, Stage, aims
 from hac.runs.cores import steady_libraries
 from hac.runs.evaluate import play
-from hac.sim.task import Task
+from hac.task.task import Task
 
 EPISODES = 3
 

@@ -18,7 +18,7 @@ from hac.display.paths import paths_from_above
 from hac.display.plots import draw_pooled, finish, learning_curves, render
 from hac.errors import InputError
 from hac.hierarchy.settings import PER_LAYER
-from hac.runs.testing import task_for
+from hac.runs.played_task import task_for
 from hac.settings import Values
 from hac.store.checkpoints import find_checkpoint
 from hac.store.folder import Row

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from hac.errors import InputError
-from hac.sim.worlds import Step, Worlds
 from hac.storage import format_of
+from hac.task.worlds import Step, Worlds
 
 
 class Trace:

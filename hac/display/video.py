@@ -14,9 +14,9 @@ from hac.arrays import Array
 from hac.display.chart import Chart, chart_of
 from hac.display.markers import Aim, Stage, aims
 from hac.errors import InputError, import_extra
-from hac.sim.opengl import open_context
-from hac.sim.task import Task
-from hac.sim.worlds import Step, Worlds
+from hac.task.opengl import open_context
+from hac.task.task import Task
+from hac.task.worlds import Step, Worlds
 
 SIZES = {".gif": (480, 360), ".mp4": (640, 480)}
 FRAMES_PER_SECOND = 20

@@ -10,8 +10,8 @@ from typing import Any
 from hac.display.chart import chart_of
 from hac.display.markers import Stage, aims
 from hac.errors import InputError
-from hac.sim.task import Task
-from hac.sim.worlds import Step, Worlds
+from hac.task.task import Task
+from hac.task.worlds import Step, Worlds
 
 TRIAL = """
 import glfw

@@ -5,7 +5,7 @@ import numpy as np
 from hac.arrays import Array
 from hac.hierarchy import recipes
 from hac.settings import Values
-from hac.sim.task import Task
+from hac.task.task import Task
 
 
 def unreachable_goals(task: Task, given: Values, goals: Array) -> list[str]:

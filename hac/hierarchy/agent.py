@@ -5,9 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from hac.acting.control import Attempts, Control, Ladder
-from hac.acting.policy import Hierarchy, HierarchyPolicy
-from hac.acting.roles.role import fallen
 from hac.arrays import Array
 from hac.hierarchy import advice, inheriting, recipes, transitions, troubles
 from hac.hierarchy.arranging import Arranging
@@ -18,10 +15,13 @@ from hac.hierarchy.planner import Planner
 from hac.hierarchy.settings import HacSettings
 from hac.learn.demonstrations import MAX_DEMONSTRATION_STEPS, Demonstrations
 from hac.learn.steps import Steps
+from hac.runtime.control import Attempts, Control, Ladder
+from hac.runtime.policy import Hierarchy, HierarchyPolicy
+from hac.runtime.roles.role import fallen
 from hac.settings import Values
-from hac.sim.spec import Spec
-from hac.sim.task import Task
-from hac.sim.worlds import Step
+from hac.task.spec import Spec
+from hac.task.task import Task
+from hac.task.worlds import Step
 
 
 class HAC:

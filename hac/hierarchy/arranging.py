@@ -6,16 +6,16 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from hac.acting.arranging import Arrangement, ArrangingPolicy, Memory, Plan
-from hac.acting.roles.grasp import HAND_ENTRIES, PRECISION, SHAPE, Grasp
-from hac.acting.scene import Scene, Sight, norm, only
 from hac.arrays import Array
 from hac.hierarchy.chooser import Chooser
 from hac.hierarchy.settings import PER_LAYER, HacSettings
 from hac.learn.demonstrations import Demonstrations, Episode
-from hac.sim.goals import GoalSpace
-from hac.sim.spec import Roles, Spec
-from hac.sim.worlds import Step
+from hac.runtime.arranging import Arrangement, ArrangingPolicy, Memory, Plan
+from hac.runtime.roles.grasp import HAND_ENTRIES, PRECISION, SHAPE, Grasp
+from hac.runtime.scene import Scene, Sight, norm, only
+from hac.task.goals import GoalSpace
+from hac.task.spec import Roles, Spec
+from hac.task.worlds import Step
 
 LOST = 2.5  # units beyond the table's area, past which an object is out of reach
 

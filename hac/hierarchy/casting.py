@@ -1,10 +1,10 @@
 """A run's roles: those that its task states, or else those that its settings hold."""
 
-from hac.acting.roles.pusher import Pusher
-from hac.acting.roles.role import Role
-from hac.acting.roles.walker import Walker
 from hac.hierarchy.settings import HacSettings
-from hac.sim.spec import Roles, Spec
+from hac.runtime.roles.pusher import Pusher
+from hac.runtime.roles.role import Role
+from hac.runtime.roles.walker import Walker
+from hac.task.spec import Roles, Spec
 
 
 def roles_of(spec: Spec, settings: HacSettings) -> list[Role]:

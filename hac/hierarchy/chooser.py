@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from hac import storage
-from hac.acting.scene import FEATURES, Scene, norm
 from hac.arrays import Array, Columns
 from hac.errors import InputError
 from hac.hierarchy.settings import HacSettings
@@ -20,6 +19,7 @@ from hac.learn.networks import as_function, blend, perceptron, seeded
 from hac.learn.schedule import UpdateSchedule
 from hac.learn.table import Table, select
 from hac.learn.tally import Tally
+from hac.runtime.scene import FEATURES, Scene, norm
 
 STEP_COST = 0.2  # for each move, where an object brought to its goal earns 1
 GATHERED = 16  # batches that are drawn and scored at once

@@ -4,14 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
-from hac.acting.goals import NEAR
-from hac.acting.layer import Encoding, Greedy, standardised
-from hac.acting.roles.role import length
 from hac.arrays import Array
 from hac.hierarchy.layer_spec import LayerSpec
 from hac.hierarchy.settings import HacSettings
 from hac.learn.normaliser import LIMIT, Normaliser
-from hac.sim.spec import Spec
+from hac.runtime.goals import NEAR
+from hac.runtime.layer import Encoding, Greedy, standardised
+from hac.runtime.roles.role import length
+from hac.task.spec import Spec
 
 
 class Encoder:

@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from hac.acting.control import Attempts
 from hac.arrays import Array, Columns
 from hac.hierarchy import transitions
 from hac.hierarchy.encoder import Encoder
@@ -14,6 +13,7 @@ from hac.learn.actor_critic import Batch
 from hac.learn.demonstrations import MAX_DEMONSTRATION_STEPS
 from hac.learn.steps import Steps
 from hac.learn.table import concatenate
+from hac.runtime.control import Attempts
 
 GATHERED_ROWS = 4096  # drawn and encoded at once, which spreads NumPy's overhead over many batches
 TARGET_NOISE = 0.1  # in half-ranges, with twin critics: the actor cannot then use a narrow peak

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from hac.acting.layer import Greedy
 from hac.arrays import Array
 from hac.hierarchy.layer_spec import LayerSpec
 from hac.hierarchy.settings import HacSettings
 from hac.learn.exploration import perturb
+from hac.runtime.layer import Greedy
 
 
 class Explorer:

@@ -5,7 +5,7 @@ import numpy as np
 from hac.arrays import Array, Columns
 from hac.hierarchy import transitions
 from hac.learn.table import Table
-from hac.sim.goals import GoalSpace
+from hac.task.goals import GoalSpace
 
 
 class HindsightStorage:

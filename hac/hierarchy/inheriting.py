@@ -4,7 +4,7 @@ from hac.errors import InputError
 from hac.hierarchy import recipes
 from hac.hierarchy.settings import HacSettings
 from hac.settings import Values, check, merge, plain
-from hac.sim.task import Task
+from hac.task.task import Task
 
 # Weights mean nothing without these: the networks' shapes, inputs, outputs and rewards.
 OF_EACH_LAYER = (

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from torch import nn
 
-from hac.acting.control import Attempts
 from hac.arrays import Array
 from hac.hierarchy.encoder import Encoder
 from hac.hierarchy.experience import Experience
@@ -21,7 +20,8 @@ from hac.learn.networks import as_function, perceptron, seeded
 from hac.learn.schedule import UpdateSchedule
 from hac.learn.steps import Steps
 from hac.learn.tally import Tally
-from hac.sim.spec import Spec
+from hac.runtime.control import Attempts
+from hac.task.spec import Spec
 
 # (layer, input size F, action size A) -> an actor, (B, F) to (B, A) before tanh, and a critic,
 # (B, F + A) to (B, 1).

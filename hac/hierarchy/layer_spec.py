@@ -7,7 +7,7 @@ import numpy as np
 from hac.hierarchy.casting import roles_of
 from hac.hierarchy.settings import HacSettings
 from hac.hierarchy.transitions import ProgressScoring, Scoring, SparseScoring
-from hac.sim.spec import Spec
+from hac.task.spec import Spec
 
 
 class LayerSpec:

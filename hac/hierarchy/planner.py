@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from hac.acting.grid import Grid, Route
-from hac.acting.navigator import AHEAD, Journey, Map, Navigator
-from hac.acting.roles.role import fallen
 from hac.arrays import Array
 from hac.hierarchy.layer_spec import LayerSpec
 from hac.hierarchy.replay import Replay
 from hac.hierarchy.settings import HacSettings
 from hac.learn.steps import Steps
 from hac.learn.tally import Tally
-from hac.sim.worlds import Step
+from hac.runtime.grid import Grid, Route
+from hac.runtime.navigator import AHEAD, Journey, Map, Navigator
+from hac.runtime.roles.role import fallen
+from hac.task.worlds import Step
 
 EXPLORING_COST = 1.3  # of a new cell. Only training seeks short cuts
 STEADY = 0.85  # the cosine of the tilt within which a robot that failed was not falling

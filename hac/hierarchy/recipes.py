@@ -4,12 +4,12 @@ import json
 import logging
 from typing import Any
 
-from hac.environments.guessing import Facts
 from hac.errors import InputError
+from hac.gym.guessing import Facts
 from hac.hierarchy import rules, subgoals
 from hac.hierarchy.settings import PER_LAYER, HacSettings
 from hac.settings import LAYER_PARTS, Values, check, merge, plain, require_room
-from hac.sim.task import Task
+from hac.task.task import Task
 from hac.upgrades import IMPLY_SPARSE, SPARSE
 
 log = logging.getLogger("hac")

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from hac.acting.roles.grasp import Grasp
-from hac.environments.guessing import Facts
+from hac.gym.guessing import Facts
 from hac.hierarchy import chooser
 from hac.hierarchy.casting import roles_of
 from hac.hierarchy.settings import HacSettings
+from hac.runtime.roles.grasp import Grasp
 from hac.settings import Values, check, merge, plain
 
 # Above layer 0, where it must learn where the walls are.

@@ -22,8 +22,8 @@ from hac.settings import (
     Width,
     Worlds,
 )
-from hac.sim.goals import GoalSpace
-from hac.sim.task import Walker
+from hac.task.goals import GoalSpace
+from hac.task.task import Walker
 
 MAX_LAYERS = 5
 

@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from hac.acting.grid import MARGIN, MAX_CELLS
-from hac.environments.guessing import Facts
 from hac.errors import InputError
+from hac.gym.guessing import Facts
 from hac.hierarchy.settings import HacSettings
+from hac.runtime.grid import MARGIN, MAX_CELLS
 from hac.settings import Values, check, plain
-from hac.sim.goals import GoalSpace
-from hac.sim.task import Task
+from hac.task.goals import GoalSpace
+from hac.task.task import Task
 
 # The settings that `choose` reads or fills in.
 SHAPE = (

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hac.acting.control import Attempts
-from hac.acting.roles.role import Role
 from hac.arrays import Array, Columns
 from hac.learn.table import select
-from hac.sim.goals import GoalSpace
+from hac.runtime.control import Attempts
+from hac.runtime.roles.role import Role
+from hac.task.goals import GoalSpace
 
 
 def hindsight_actions(attempts: Attempts, failed: Array, subgoals: GoalSpace | None) -> Columns:

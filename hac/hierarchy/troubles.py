@@ -8,7 +8,7 @@ import numpy as np
 from hac.hierarchy.layer import Layer
 from hac.hierarchy.settings import HacSettings
 from hac.hierarchy.subgoals import could_plan
-from hac.sim.task import Task
+from hac.task.task import Task
 
 ENOUGH_STEPS = 10_000  # before which little is expected
 ALMOST_NONE = 0.02

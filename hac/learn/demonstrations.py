@@ -10,8 +10,8 @@ import numpy as np
 from hac import storage
 from hac.arrays import Array
 from hac.errors import InputError
-from hac.sim.spec import Spec
-from hac.sim.worlds import Step
+from hac.task.spec import Spec
+from hac.task.worlds import Step
 
 MAX_DEMONSTRATION_STEPS = 2_000_000
 FIELDS = ("states", "goals", "actions", "rewards")

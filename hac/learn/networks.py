@@ -9,8 +9,8 @@ import numpy as np
 import torch
 from torch import nn
 
-from hac.acting.layer import Perceptron
 from hac.arrays import Array
+from hac.runtime.layer import Perceptron
 
 NORM_EPSILON = 1e-5
 

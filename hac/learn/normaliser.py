@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from hac.acting.layer import standardised
 from hac.arrays import Array
+from hac.runtime.layer import standardised
 
 LIMIT = 5.0  # deviations
 SMALLEST_DEVIATION = 1e-3  # so that an entry that has not yet varied is not blown up

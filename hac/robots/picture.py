@@ -4,9 +4,9 @@ import mujoco
 import numpy as np
 
 from hac.arrays import Array
-from hac.robots.anatomy import outline
+from hac.mjcf.anatomy import outline
 from hac.robots.task import MujocoTask
-from hac.sim.opengl import open_context
+from hac.task.opengl import open_context
 
 WIDTH, HEIGHT = 480, 360
 GOAL_COLOUR = np.array([0.94, 0.89, 0.26, 0.75], np.float32)

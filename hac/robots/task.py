@@ -11,31 +11,32 @@ import mujoco
 import numpy as np
 from mujoco.batch import Batch
 
-from hac.acting.driving import Direct, Drivetrain, Offset
 from hac.arrays import Array
 from hac.errors import InputError
-from hac.robots.actions import choose_mode, describe
-from hac.robots.actuators import Controls, activation_entries
-from hac.robots.anatomy import find
-from hac.robots.casting import Cast
-from hac.robots.diagnosis import diagnose
-from hac.robots.disturbances import pushed_dofs
-from hac.robots.failures import Failures
-from hac.robots.hooks import entry_names, try_hooks
-from hac.robots.layout import as_table, lay_out
-from hac.robots.model import ModelSource, assemble, build, text_of
-from hac.robots.motion import Motion
-from hac.robots.parts import Action, Box, Maze, Randomise, read_part
-from hac.robots.quantities import Reader
-from hac.robots.rules import Rules
-from hac.robots.starts import MazeStart, Ranges
-from hac.robots.variation import StartHook, Variation, require_scalable
-from hac.robots.worlds import MujocoWorlds
-from hac.sim.goals import GoalSpace
-from hac.sim.physics import SOURCE
-from hac.sim.spec import Spec
-from hac.sim.task import Findings, Task, TaskOptions
-from hac.sim.worlds import Worlds
+from hac.mjcf.actuators import Controls, activation_entries
+from hac.mjcf.anatomy import find
+from hac.mjcf.model import ModelSource, text_of
+from hac.mjcf.quantities import Reader
+from hac.robots.checks.diagnosis import diagnose
+from hac.robots.checks.hooks import entry_names, try_hooks
+from hac.robots.scenes.assembly import assemble, build
+from hac.robots.scenes.casting import Cast
+from hac.robots.scenes.layout import as_table, lay_out
+from hac.robots.scenes.starts import MazeStart, Ranges
+from hac.robots.schema.parts import Action, Box, Maze, Randomise, read_part
+from hac.robots.worlds.actions import choose_mode, describe
+from hac.robots.worlds.batch import MujocoWorlds
+from hac.robots.worlds.disturbances import pushed_dofs
+from hac.robots.worlds.failures import Failures
+from hac.robots.worlds.motion import Motion
+from hac.robots.worlds.rules import Rules
+from hac.robots.worlds.variation import StartHook, Variation, require_scalable
+from hac.runtime.driving import Direct, Drivetrain, Offset
+from hac.task.goals import GoalSpace
+from hac.task.physics import SOURCE
+from hac.task.spec import Spec
+from hac.task.task import Findings, Task, TaskOptions
+from hac.task.worlds import Worlds
 
 Table = Mapping[str, Any]
 

@@ -6,8 +6,8 @@ from typing import Annotated, Any
 import msgspec
 
 from hac.errors import InputError
-from hac.robots.model import locate
-from hac.robots.parts import Steps
+from hac.mjcf.model import locate
+from hac.robots.schema.parts import Steps
 from hac.robots.task import MujocoTask
 from hac.settings import Settings, check, read_file
 

@@ -15,8 +15,8 @@ from hac.runs.cores import steady_libraries
 from hac.runs.evaluate import Score, play
 from hac.runs.settings import RECOMMENDABLE, only, require_known
 from hac.settings import Values, check
-from hac.sim.survey import random_actions, survey
-from hac.sim.task import Task, TaskOptions
+from hac.task.survey import random_actions, survey
+from hac.task.task import Task, TaskOptions
 
 log = logging.getLogger("hac")
 

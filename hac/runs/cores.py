@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import torch
 from threadpoolctl import threadpool_limits
 
-from hac.sim.physics import quiet_mujoco
+from hac.task.physics import quiet_mujoco
 
 
 def available_cores() -> int:

@@ -15,8 +15,8 @@ from hac.learn.demonstrations import Demonstrations, Episode
 from hac.runs.evaluate import Score, play
 from hac.runs.minari import find_dataset, read_dataset
 from hac.runs.settings import derive_seed
-from hac.sim.spec import Spec
-from hac.sim.task import Task
+from hac.task.spec import Spec
+from hac.task.task import Task
 
 PATIENCE = 50  # episodes played for each one wanted, before a teacher is given up on
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from hac.agent import BatchPolicy
 from hac.arrays import Array
-from hac.sim.spec import Spec
-from hac.sim.worlds import Step, Worlds
+from hac.task.spec import Spec
+from hac.task.worlds import Step, Worlds
 
 
 def play(

@@ -7,8 +7,8 @@ from hac.arrays import Array
 from hac.runs.evaluate import Score
 from hac.runs.settings import RunSettings, derive_seed
 from hac.runs.target import later_round, next_round
-from hac.sim.worlds import Step
 from hac.store.folder import Row
+from hac.task.worlds import Step
 
 Played = Iterable[tuple[Step, Array]]  # a round, as `play` gives it
 

@@ -13,8 +13,8 @@ import numpy as np
 from hac.agents import AGENTS, find_agent
 from hac.catalog import builtin_tasks, reference
 from hac.children import Helper
-from hac.environments.worlds import GymnasiumWorlds
 from hac.errors import RunError
+from hac.gym.worlds import GymnasiumWorlds
 from hac.learn import snapshot
 from hac.learn.snapshot import WEIGHTS, Snapshot
 from hac.runs.cores import steady_libraries

@@ -36,11 +36,11 @@ from hac.runs.requirements import (
 from hac.runs.settings import CHANGEABLE, Config, RunSettings, only, read_config, require_known
 from hac.runs.target import met_target
 from hac.settings import Values, check, merge, plain
-from hac.sim.task import Task, TaskOptions
 from hac.store import config as config_file
 from hac.store.checkpoints import Checkpoint, find_checkpoint
 from hac.store.fingerprint import Fingerprint, difference, fingerprint, text_fingerprint
 from hac.store.folder import RunFolder
+from hac.task.task import Task, TaskOptions
 
 log = logging.getLogger("hac")
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from hac.arrays import Array
 from hac.errors import InputError
-from hac.sim.spec import Spec
-from hac.sim.worlds import Step
+from hac.task.spec import Spec
+from hac.task.worlds import Step
 
 MADE_FOR = "_hac_made_for"
 

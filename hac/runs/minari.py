@@ -13,8 +13,8 @@ from hac.catalog import builtin_tasks, short_name
 from hac.errors import InputError, import_extra
 from hac.learn.demonstrations import Demonstrations, Episode
 from hac.settings import read_file
-from hac.sim.spec import Spec
-from hac.sim.task import Task
+from hac.task.spec import Spec
+from hac.task.task import Task
 
 log = logging.getLogger("hac")
 

@@ -8,9 +8,9 @@ import numpy as np
 from msgspec.structs import replace
 
 from hac.arrays import Array
-from hac.sim.spec import Spec
-from hac.sim.task import Meter, Point, Task
-from hac.sim.worlds import Step
+from hac.task.spec import Spec
+from hac.task.task import Meter, Point, Task
+from hac.task.worlds import Step
 
 
 def narrowed(task: Task, spec: Spec) -> Task:

@@ -8,8 +8,8 @@ import torch
 from hac import agents
 from hac.errors import InputError, import_extra
 from hac.runs.settings import Config
-from hac.sim.task import Task
 from hac.store.checkpoints import Checkpoint
+from hac.task.task import Task
 
 MAX_EPISODE_STEPS = 1_000_000
 MAX_STATE_SIZE = 100_000

@@ -10,9 +10,9 @@ from msgspec import Meta
 from hac import agents
 from hac.errors import InputError, suggest
 from hac.settings import Count, Positive, Settings, Values, Whole, check, plain, read_file
-from hac.sim.task import Task, TaskOptions
 from hac.store import config as config_file
 from hac.store.folder import RunFolder
+from hac.task.task import Task, TaskOptions
 
 MAX_PROCESSES = 1000
 

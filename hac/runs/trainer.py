@@ -24,11 +24,11 @@ from hac.runs.stopping import Stop
 from hac.runs.target import due_from, is_final, next_evaluation
 from hac.runs.troubles import Troubles
 from hac.settings import plain
-from hac.sim.worlds import Step, Worlds
 from hac.store.checkpoints import Checkpoint, Facts, merit
 from hac.store.folder import Row
 from hac.store.resume import ResumeFile
 from hac.store.trackers import Board, Wandb
+from hac.task.worlds import Step, Worlds
 
 log = logging.getLogger("hac")
 

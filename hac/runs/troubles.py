@@ -5,10 +5,10 @@ from statistics import mean
 from typing import Any
 
 from hac.arrays import Array
-from hac.environments.task import FALLBACK_STEP_LIMIT
-from hac.sim.task import Task
-from hac.sim.worlds import Step
+from hac.gym.task import FALLBACK_STEP_LIMIT
 from hac.store.folder import Row
+from hac.task.task import Task
+from hac.task.worlds import Step
 
 log = logging.getLogger("hac")
 

@@ -15,9 +15,9 @@ from hac.errors import InputError, suggest
 from hac.learn import snapshot
 from hac.learn.snapshot import WEIGHTS, Snapshot
 from hac.settings import Settings, Values, check, plain
-from hac.sim.spec import Spec
-from hac.sim.task import TaskOptions
 from hac.store.folder import RunFolder
+from hac.task.spec import Spec
+from hac.task.task import TaskOptions
 
 PRETRAINED = ROOT / "models" / "pretrained"
 

@@ -9,8 +9,8 @@ from pathlib import Path
 from hac import storage
 from hac.errors import InputError
 from hac.settings import Settings, Values, check, plain, read_file
-from hac.sim.spec import Spec
 from hac.store.fingerprint import Fingerprint
+from hac.task.spec import Spec
 from hac.upgrades import upgrade
 
 LIBRARIES = ("hac-robotics", "mujoco", "gymnasium", "gymnasium-robotics", "torch", "numpy")

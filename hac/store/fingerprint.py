@@ -18,10 +18,10 @@ import mujoco
 import numpy as np
 
 from hac.catalog import builtin_tasks
-from hac.environments.task import GymnasiumTask
+from hac.gym.task import GymnasiumTask
 from hac.robots.task import MujocoTask
 from hac.settings import read_file
-from hac.sim.task import Task
+from hac.task.task import Task
 
 Fingerprint = dict[str, str]
 

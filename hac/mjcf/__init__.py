@@ -1,0 +1,1 @@
+"""Reading, measuring and writing MuJoCo models. Nothing here knows of tasks."""

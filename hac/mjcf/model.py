@@ -1,0 +1,112 @@
+"""Loads a model from wherever it is."""
+
+import tarfile
+import zipfile
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import mujoco
+import numpy as np
+
+from hac.errors import InputError, import_extra
+from hac.task.physics import GYMNASIUM_MODELS, quiet_mujoco
+
+ModelSource: TypeAlias = str | Path | mujoco.MjModel | mujoco.MjSpec
+
+LIBRARIES = ("gymnasium:", "menagerie:")
+MESH_ADVICE = (
+    ". MuJoCo reads meshes as OBJ or binary STL. Convert any other, as with MeshLab, or with "
+    "trimesh.load_mesh(OLD).export('NEW.stl')."
+)
+
+
+def locate(name: str | Path, folder: Path, where: str) -> Path:
+    """The file that `model = name` means, in a task file in `folder`."""
+    text = str(name).replace("\\", "/")
+    if text.startswith("menagerie:"):
+        menagerie = import_extra("mujoco_menagerie", "menagerie")
+        robot, _, entry = text.removeprefix("menagerie:").partition("/")
+        try:
+            path = Path(menagerie.get(robot).xml(entry.removesuffix(".xml") or None))
+        except menagerie.MenagerieError as error:
+            raise InputError(f"{where}: {text}: {error}") from error
+        except OSError as error:
+            raise InputError(
+                f"{where}: {text} cannot be stored ({error}). Set MENAGERIE_CACHE_DIR to a folder "
+                "that can be written, or MENAGERIE_ROOT to a clone of the Menagerie."
+            ) from error
+        except TypeError as error:
+            if hasattr(tarfile, "data_filter"):
+                raise
+            raise InputError(
+                f"{where}: {text}: unpacking the download needs Python 3.11.4 or later. Upgrade "
+                "Python, or set MENAGERIE_ROOT to a clone of the Menagerie."
+            ) from error
+    elif text.startswith("gymnasium:"):
+        path = GYMNASIUM_MODELS / text.removeprefix("gymnasium:")
+    else:
+        path = folder / Path(text).expanduser()
+    if not path.is_file():
+        raise InputError(f"{where}: there is no file {path}.")
+    return path
+
+
+def load(source: ModelSource, where: str) -> mujoco.MjSpec | mujoco.MjModel:
+    """A description that is ours to change, unless the model is already compiled."""
+    if isinstance(source, mujoco.MjSpec):
+        return source.copy()
+    if isinstance(source, mujoco.MjModel):
+        return source
+    if not isinstance(source, str | Path):
+        raise InputError(f"{where} is a path, an MjSpec or an MjModel, not a {type(source)}.")
+    path = locate(source, Path(), where)
+    try:
+        with quiet_mujoco():
+            return _read(path.absolute())  # from a relative path, an include's meshes are not found
+    except (ValueError, mujoco.FatalError) as error:
+        advice = ". An .mjb opens only in the MuJoCo that saved it." * (path.suffix == ".mjb")
+        raise InputError(f"{where}: {path} does not load: {_reason(error)}{advice}") from error
+
+
+def _read(path: Path) -> mujoco.MjSpec | mujoco.MjModel:
+    if path.suffix.lower() == ".mjb":
+        return mujoco.MjModel.from_binary_path(str(path))
+    try:
+        return mujoco.MjSpec.from_file(str(path))
+    except ValueError:
+        if path.suffix in (".xml", ".urdf") or zipfile.is_zipfile(path):
+            raise
+    # MjSpec chooses its parser by the file's name, so it is given the text.
+    try:
+        spec = mujoco.MjSpec.from_string(path.read_text("utf-8-sig"))
+    except ValueError:  # a text cannot include files
+        return mujoco.MjModel.from_xml_path(str(path))
+    spec.modelfiledir = str(path.parent)
+    return spec
+
+
+def compile_spec(spec: mujoco.MjSpec, where: str) -> mujoco.MjModel:
+    try:
+        with quiet_mujoco():
+            return spec.compile()
+    except ValueError as error:
+        reason = _reason(error)
+        advice = MESH_ADVICE * any(sign in reason.lower() for sign in ("decoder", "ascii"))
+        raise InputError(f"{where} does not load: {reason}{advice}") from error
+
+
+def _reason(error: Exception) -> str:
+    return " ".join(str(error).split())
+
+
+def text_of(model: mujoco.MjModel, name: str) -> str | None:
+    index = mujoco.mj_name2id(model, mujoco.mjtObj.mjOBJ_TEXT, name)
+    if index < 0:
+        return None
+    return str(model.text_data[model.text_adr[index] :][: model.text_size[index] - 1].decode())
+
+
+def solid(model: mujoco.MjModel) -> dict[str, Any]:
+    """A geom's attributes with which it stops all else, whatever the model's defaults."""
+    every = int(np.bitwise_or.reduce(model.geom_contype | model.geom_conaffinity)) | 1
+    return {"contype": every, "conaffinity": every, "condim": 3, "group": 0, "material": ""}

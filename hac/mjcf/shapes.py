@@ -1,0 +1,62 @@
+"""The shapes that collide, as points; and the fixed surfaces under a place."""
+
+import copy
+import itertools
+
+import mujoco
+import numpy as np
+
+from hac.arrays import Array
+from hac.mjcf.anatomy import PLANE, posed, solid_geoms
+
+Geom = mujoco.mjtGeom
+_TURNS = np.linspace(0, 2 * np.pi, 24, endpoint=False)
+_RING = np.column_stack([np.cos(_TURNS), np.sin(_TURNS), 0 * _TURNS])
+_UP = np.array([0, 0, 1.0])
+_BALL = np.vstack([np.cos(rise) * _RING + np.sin(rise) * _UP for rise in _TURNS[:13] - np.pi / 2])
+
+
+def geom_points(model: mujoco.MjModel, geom: int) -> Array:
+    """Points (n, 3) that span a geom, in its own frame."""
+    kind, size = Geom(model.geom_type[geom]), model.geom_size[geom]
+    if kind == Geom.mjGEOM_MESH:
+        mesh = model.geom_dataid[geom]
+        return np.asarray(model.mesh_vert[model.mesh_vertadr[mesh] :][: model.mesh_vertnum[mesh]])
+    if kind in (Geom.mjGEOM_SPHERE, Geom.mjGEOM_ELLIPSOID):
+        return np.asarray(_BALL * (size[0] if kind == Geom.mjGEOM_SPHERE else size))
+    if kind in (Geom.mjGEOM_CAPSULE, Geom.mjGEOM_CYLINDER):
+        end = size[0] * (_BALL if kind == Geom.mjGEOM_CAPSULE else _RING)
+        return np.vstack([end + size[1] * _UP, end - size[1] * _UP])
+    signs = np.array(list(itertools.product((-1, 1), repeat=3)))
+    return np.asarray(model.geom_aabb[geom, :3] + signs * model.geom_aabb[geom, 3:])
+
+
+def points(model: mujoco.MjModel, data: mujoco.MjData, geoms: Array) -> Array:
+    """Points (n, 3) that span some geoms, in the world's frame."""
+    each = [
+        data.geom_xpos[geom] + geom_points(model, geom) @ data.geom_xmat[geom].reshape(3, 3).T
+        for geom in geoms
+    ]
+    return np.vstack([np.zeros((0, 3)), *each])
+
+
+def body_points(model: mujoco.MjModel, data: mujoco.MjData, bodies: Array) -> Array:
+    """Those of all that collides on the bodies of a mask (nbody,)."""
+    return points(model, data, solid_geoms(model, bodies))
+
+
+class Surfaces:
+    """What is fixed in a scene, seen from above."""
+
+    def __init__(self, model: mujoco.MjModel) -> None:
+        self.model = model = copy.copy(model)
+        model.geom_group[:], model.geom_matid[:], model.geom_rgba[:] = 1, -1, 1
+        model.geom_group[solid_geoms(model, model.body_treeid < 0)] = 0
+        model.geom_size[model.geom_type == PLANE, :2] = 0  # a plane has no edges
+        self.data, self.groups = posed(model), np.array([1, 0, 0, 0, 0, 0], np.uint8)
+
+    def under(self, place: Array) -> float:
+        """The height of the first below a place (3,), or NaN."""
+        origin = np.asarray(place, float)
+        distance = mujoco.mj_ray(self.model, self.data, origin, -_UP, self.groups, True, -1, None)
+        return float(origin[2] - distance) if distance >= 0 else np.nan

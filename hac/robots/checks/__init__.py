@@ -1,0 +1,1 @@
+"""What `hac check` says of a task on a MuJoCo model."""

@@ -1,0 +1,139 @@
+"""Whether any pose of a robot achieves its goals, by inverse kinematics on the task's own hooks."""
+
+import mujoco
+import numpy as np
+
+from hac.arrays import Array
+from hac.mjcf.anatomy import FREE, HINGE, SLIDE, label, listed
+from hac.mjcf.quantities import Reader
+from hac.robots.checks.limits import mend, spell
+from hac.robots.worlds.batch import MujocoWorlds
+from hac.task.task import Findings
+
+ROUNDS = 12  # of Gauss-Newton steps
+TRIES = 4  # starting poses for each goal
+SIDES = np.array([-1, 1])
+
+
+class Search:
+    """Poses the worlds, which are of no further use. Contacts and constraints are ignored."""
+
+    def __init__(self, worlds: MujocoWorlds) -> None:
+        self.worlds, self.random, model = worlds, np.random.default_rng(0), worlds.task.model
+        worlds.batch.expand("opt.disableflags")[:] |= int(mujoco.mjtDisableBit.mjDSBL_CONSTRAINT)
+        limited, kinds = model.jnt_limited.astype(bool), model.jnt_type
+        self.low, self.high = np.full((2, model.nq), [[-np.inf], [np.inf]])
+        ranged = limited & np.isin(kinds, (HINGE, SLIDE))
+        self.low[model.jnt_qposadr[ranged]], self.high[model.jnt_qposadr[ranged]] = model.jnt_range[
+            ranged
+        ].T
+        self.narrowed: list[str] = []  # the joints that their servos cannot take to their limits
+        for joint in np.flatnonzero(ranged).tolist() if worlds.task.hold > 1 else ():
+            # A joint can swing past its servo's travel, but it cannot be held there.
+            if travel := worlds.task.mode.controls.travel(model, joint):
+                at, ends = model.jnt_qposadr[joint], travel[1] + 0.05 * np.ptp(travel[1]) * SIDES
+                ends = ends.clip(self.low[at], self.high[at])
+                if np.ptp(ends) < 0.9 * (self.high[at] - self.low[at]):
+                    self.narrowed.append(f"{label(model, 'joint', joint)} {spell(travel[1])}")
+                self.low[at], self.high[at] = ends
+        of_qpos = np.searchsorted(model.jnt_qposadr, np.arange(model.nq), side="right") - 1
+        self.endless = ((kinds == HINGE) & ~limited)[of_qpos]
+        self.loose = ((kinds == FREE) | ((kinds == SLIDE) & ~limited))[of_qpos]
+        self.base = worlds.batch.qpos.copy()
+
+    def achieve(self, qpos: Array) -> Array:
+        self.worlds.batch.qpos[:] = qpos
+        self.worlds.batch.forward(stage=mujoco.mjtStage.mjSTAGE_VEL)
+        return self.worlds.space.project(self.worlds.observe())
+
+    def draw(self) -> Array:
+        low = np.where(np.isfinite(self.low), self.low, -np.pi)
+        high = np.where(np.isfinite(self.high), self.high, np.pi)
+        return np.where(self.loose, self.base, self.random.uniform(low, high, self.base.shape))
+
+    def bounded(self) -> Array:
+        """Which entries of the goal (G,) depend on nothing but the joints that it can search."""
+        batch, poses = self.worlds.batch, self.draw()
+        before, kept = self.achieve(poses), batch.state.copy()
+        for field in ("qvel", "act", "ctrl", "mocap_pos", "mocap_quat", "userdata", "time"):
+            getattr(batch, field)[:] += self.random.normal(size=getattr(batch, field).shape)
+        shaken = (
+            poses + self.loose * self.random.normal(size=poses.shape) + self.endless * 2 * np.pi
+        )
+        changes = self.worlds.space.difference(before, self.achieve(shaken))
+        batch.state[:] = kept
+        # What does not change at all may be a force, or a contact, which are not computed here.
+        names = self.worlds.task.spec.goal_names
+        known = [name.startswith(("body.", "site.")) for name in names]
+        return np.asarray(
+            (np.abs(changes) < 1e-9).all(axis=0) & (known | (np.ptp(before, axis=0) > 0))
+        )
+
+    def reaches(self, goals: Array, entries: Array) -> tuple[Array, Array]:
+        """Whether each goal (N / TRIES, G) can be met in `entries`, and what poses achieved."""
+        space = self.worlds.space
+        poses = [self.draw() for _ in range(16)]
+        seen = np.vstack([self.achieve(each) for each in poses])
+        weights = entries / space.tolerance
+        misses = np.linalg.norm(space.difference(seen, goals[:, None]) * weights, axis=2)
+        qpos = np.vstack(poses)[np.argsort(misses, axis=1)[:, :TRIES].ravel()]
+        qpos, goals = np.where(self.loose, self.base, qpos), np.repeat(goals, TRIES, axis=0)
+        met, moving = np.zeros(len(goals), bool), np.flatnonzero(~self.loose)
+        for _ in range(ROUNDS):
+            achieved = self.achieve(qpos)
+            met |= space.reached(np.where(entries, achieved, goals), goals)
+            if met.reshape(-1, TRIES).any(axis=1).all() or not len(moving):
+                break
+            nudged = [self.achieve(qpos + 1e-6 * (np.arange(qpos.shape[1]) == at)) for at in moving]
+            slopes = (space.difference(achieved, np.array(nudged)) * weights * 1e6).transpose(
+                1, 2, 0
+            )
+            matter = np.abs(slopes).max(axis=(0, 1)) > 1e-6
+            slopes, moving = slopes[..., matter], moving[matter]
+            errors = (space.difference(achieved, goals) * weights)[..., None]
+            uphill = (slopes.mT @ errors)[..., 0]
+            stopped = np.where(
+                uphill > 0, (qpos >= self.high)[:, moving], (qpos <= self.low)[:, moving]
+            )
+            slopes = slopes * ~stopped[:, None]
+            square = slopes @ slopes.mT
+            damping = 1e-3 * np.trace(square, axis1=1, axis2=2)[:, None, None] + 1e-9
+            steps = (slopes.mT @ np.linalg.solve(square + damping * np.eye(space.size), errors))[
+                ..., 0
+            ]
+            qpos[:, moving] += steps * 0.5 / np.abs(steps).max(axis=1, keepdims=True, initial=0.5)
+            qpos = qpos.clip(self.low, self.high)
+        return np.asarray(met.reshape(-1, TRIES).any(axis=1)), seen
+
+
+def unreachable_goals(worlds: MujocoWorlds) -> Findings:
+    goals, space, rules = worlds.goal, worlds.space, worlds.task
+    search = Search(worlds)
+    with np.errstate(all="ignore"):
+        if not (entries := search.bounded()).any():
+            return Findings([], [])
+        tried = [search.reaches(part, entries) for part in np.split(goals, TRIES)[:2]]
+    met, seen = np.concatenate([each[0] for each in tried]), tried[0][1]
+    if met.mean() > 0.95 or not np.isfinite(seen).all():
+        return Findings([], [])
+    spans = np.array([seen.min(axis=0), seen.max(axis=0)])
+    beyond = (
+        np.maximum(spans[0] - goals.min(axis=0), goals.max(axis=0) - spans[1]) / space.tolerance
+    )
+    entry = int(np.where(entries, beyond, -np.inf).argmax())
+    name, ends = rules.spec.goal_names[entry], (space.low[entry], space.high[entry])
+    advice = "Narrow the ranges."
+    if beyond[entry] > 1:
+        reach = spell(spans[:, entry].round(3))
+        advice = f"{name} spans only about {reach}, and the goal has {spell(ends)}. "
+        advice += mend(ends, spans[:, entry], is_angle=name.endswith((".yaw", ".tilt")))
+    if search.narrowed:
+        advice += (
+            f" The servos hold these joints only within {listed(search.narrowed)}: a `ctrlrange` "
+            "is the position times the gear."
+        )
+    example = ", ".join(f"{value:.3g}" for value in goals[met.argmin()])
+    finding = f"{1 - met.mean():.0%} of goals are out of reach, such as ({example}). {advice}"
+    # A hook may depend on things that the search does not know of.
+    sure = isinstance(rules.achieve, Reader) and met.mean() < 0.8
+    return Findings([finding], []) if sure else Findings([], [finding])

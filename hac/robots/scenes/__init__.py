@@ -1,0 +1,1 @@
+"""From those tables to a scene: its boxes and walls, roles, starts and goals."""

@@ -1,0 +1,88 @@
+"""The first state of an episode, drawn from ranges."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import mujoco
+import numpy as np
+from mujoco.batch import Batch
+
+from hac.arrays import Array
+from hac.errors import InputError
+from hac.mjcf.anatomy import SLIDE, joints_above, outline, posed, subtree
+from hac.mjcf.quantities import AXES, Quantity, parse_quantity, read_section, yaw_of
+from hac.robots.schema.maze import FloorPlan
+from hac.robots.schema.parts import Maze, read_range
+
+
+class Setter:
+    """Gives a quantity values, through the joint or the mocap body that sets it."""
+
+    def __init__(self, model: mujoco.MjModel, key: int, quantity: Quantity, where: str) -> None:
+        self.quantity, self.slope, self.intercept = quantity, 1.0, 0.0
+        self.field, self.address = quantity.field, quantity.address
+        if not quantity.derived and quantity.part != "tilt":
+            return
+        if quantity.kind == "body" and quantity.part != "tilt":
+            if (mocap := model.body_mocapid[quantity.owner]) >= 0:
+                self.field = "mocap_quat" if quantity.part == "yaw" else "mocap_pos"
+                self.address = (mocap, *quantity.address[1:])
+                return
+            if quantity.part in AXES and self._find_slide(model, posed(model, key)):
+                return
+        raise InputError(
+            f"{where} {quantity}: cannot be set. A start takes joints, and the x, y, z and yaw "
+            "of a body on a free joint or of a mocap body."
+        )
+
+    def _find_slide(self, model: mujoco.MjModel, data: mujoco.MjData) -> bool:
+        body, axis = self.quantity.address
+        for joint in joints_above(model, body):
+            if model.jnt_type[joint] == SLIDE and abs(data.xaxis[joint, axis]) > 1 - 1e-9:
+                self.field, self.address = "qpos", (model.jnt_qposadr[joint],)
+                self.slope = np.sign(data.xaxis[joint, axis])
+                self.intercept = data.qpos[self.address] - self.slope * data.xpos[body, axis]
+                return True
+        return False
+
+    def write(self, batch: Batch, worlds: Array, values: Array) -> None:
+        field = getattr(batch, self.field)
+        if self.quantity.part != "yaw":
+            field[(worlds, *self.address)] = self.slope * values + self.intercept
+            return
+        (first,) = self.address
+        quaternions = field[:, first : first + 4] if self.field == "qpos" else field[:, first]
+        half = (values - yaw_of(quaternions[worlds]))[:, None] / 2  # about the world's z axis
+        turned = quaternions[worlds][:, ::-1] * [-1, -1, 1, 1]
+        quaternions[worlds] = np.cos(half) * quaternions[worlds] + np.sin(half) * turned
+
+
+class Ranges:
+    """A `start` hook that draws each quantity of a table uniformly."""
+
+    def __init__(
+        self, model: mujoco.MjModel, key: int, table: Mapping[str, Any], where: str
+    ) -> None:
+        self.ranges = read_section(model, table, where, read_range)
+        self.setters = [Setter(model, key, quantity, where) for quantity in self.ranges]
+
+    def __call__(self, batch: Batch, worlds: Array, random: np.random.Generator) -> None:
+        for setter, (low, high) in zip(self.setters, self.ranges.values(), strict=True):
+            setter.write(batch, worlds, random.uniform(low, high, len(worlds)))
+
+
+class MazeStart:
+    """Puts a maze's body in one of its starting cells."""
+
+    def __init__(self, model: mujoco.MjModel, key: int, maze: Maze, where: str) -> None:
+        self.plan = FloorPlan(maze, where)
+        self.place = [parse_quantity(model, f"body.{maze.body}.{axis}", where) for axis in "xy"]
+        self.setters = [Setter(model, key, quantity, where) for quantity in self.place]
+        data, body = posed(model, key), self.place[0].owner
+        points = outline(model, data, subtree(model, body)) - data.xpos[body]
+        self.radius = float(np.linalg.norm(points[:, :2], axis=1).max())
+
+    def __call__(self, batch: Batch, worlds: Array, random: np.random.Generator) -> None:
+        places = self.plan.draw_starts(len(worlds), self.radius, random)
+        for setter, values in zip(self.setters, places.T, strict=True):
+            setter.write(batch, worlds, values)

@@ -1,0 +1,1 @@
+"""The tables of a task file, as users write them."""

@@ -1,0 +1,101 @@
+"""A maze drawn as text: its walls, and where episodes start and end in it."""
+
+import itertools
+
+import numpy as np
+
+from hac.arrays import Array
+from hac.errors import InputError
+from hac.robots.schema.parts import Maze
+
+MAX_SIDE = 100  # cells
+SCATTER = 0.25  # how far from a cell's middle a start or a goal may lie, in cells
+
+
+class FloorPlan:
+    """The map's middle is the origin, its rows run along x, and its first row has the most y."""
+
+    def __init__(self, maze: Maze, where: str) -> None:
+        from scipy import ndimage  # slow to import
+
+        rows = [row.strip() for row in maze.map.strip().splitlines()]
+        if max(len(rows), *map(len, rows), 0) > MAX_SIDE:
+            raise InputError(f"{where}: `map` is past the limit of {MAX_SIDE} cells a side.")
+        for number, row in enumerate(rows, 1):
+            if strange := [mark for mark in row if mark not in "#.SG"]:
+                raise InputError(
+                    f"{where}: row {number} of `map` has {strange[0]!r}. "
+                    "Use # for a wall, . for a free cell, S for a start and G for a goal."
+                )
+            if len(row) != len(rows[0]):
+                raise InputError(
+                    f"{where}: row {number} of `map` has {len(row)} cells, and the first has "
+                    f"{len(rows[0])}. Make them equal."
+                )
+        self.cell, self.marks = maze.cell, np.array([list(row) for row in rows], str, ndmin=2)
+        free = self.marks != "#"
+        if free.sum() < 2:
+            raise InputError(f"{where}: `map` needs two free cells, for a start and a goal.")
+        self.regions = ndimage.label(free)[0]
+        self.goals = self.marks == "G" if "G" in self.marks else free & (self.marks != "S")
+        self.starts = self.marks == "S" if "S" in self.marks else free & (self.marks != "G")
+        if not (self.starts.any() and self.goals.any()):
+            raise InputError(f"{where}: `map` needs a free cell for a start, and one for a goal.")
+        for row, column in np.argwhere(self.starts):
+            self.starts[row, column] = len(self._goals_from(row, column)) > 0
+        stranded = (self.marks == "S") & ~self.starts
+        stranded |= (self.marks == "G") & ~np.isin(self.regions, self.regions[self.starts])
+        if stranded.any() or not self.starts.any():
+            row, column = np.argwhere(stranded if stranded.any() else free)[0]
+            raise InputError(
+                f"{where}: in `map`, no way from a start to a goal passes row {row + 1}, column "
+                f"{column + 1}. Open a wall."
+            )
+
+    def _goals_from(self, row: int, column: int) -> Array:
+        """The cells (n, 2) that may be the goal of an episode that starts in this one."""
+        goals = self.goals & (self.regions == self.regions[row, column])
+        goals[row, column] = False
+        return np.argwhere(goals)
+
+    def place(self, cells: Array) -> Array:
+        """The x and y (..., 2) of rows and columns (..., 2)."""
+        return np.asarray((cells - self._middle)[..., ::-1] * [self.cell, -self.cell])
+
+    @property
+    def _middle(self) -> Array:
+        return (np.array(self.marks.shape) - 1) / 2
+
+    @property
+    def bounds(self) -> tuple[Array, Array]:
+        """The least and the most x and y (2,) of the free cells."""
+        places = self.place(np.argwhere(self.marks != "#"))
+        return places.min(axis=0) - self.cell / 2, places.max(axis=0) + self.cell / 2
+
+    def walls(self) -> list[tuple[Array, Array]]:
+        """The middle (2,) and half sizes (2,) of each unbroken stretch of a row."""
+        walls = []
+        for row, marks in enumerate(self.marks == "#"):
+            column = 0
+            for is_wall, stretch in itertools.groupby(marks):
+                length = len(list(stretch))
+                if is_wall:
+                    middle = self.place(np.array([row, column + (length - 1) / 2]))
+                    walls.append((middle, np.array([length, 1]) * self.cell / 2))
+                column += length
+        return walls
+
+    def draw_starts(self, count: int, radius: float, random: np.random.Generator) -> Array:
+        """Places (count, 2) at which a robot of this radius is clear of the walls."""
+        room = np.clip(self.cell / 2 - radius, 0, SCATTER * self.cell)
+        cells = random.choice(np.argwhere(self.starts), count)
+        return self.place(cells) + random.uniform(-room, room, (count, 2))
+
+    def draw_goals(self, starts: Array, random: np.random.Generator) -> Array:
+        """Places (n, 2) in other cells, which can be reached from `starts` (n, 2)."""
+        cells = np.rint(starts[:, ::-1] / [-self.cell, self.cell] + self._middle).astype(int)
+        cells = cells.clip(0, np.array(self.marks.shape) - 1)
+        choices = [self._goals_from(*cell) for cell in cells]
+        goals = [random.choice(each if len(each) else np.argwhere(self.goals)) for each in choices]
+        scatter = random.uniform(-SCATTER, SCATTER, starts.shape) * self.cell
+        return self.place(np.reshape(goals, (-1, 2))) + scatter

@@ -1,0 +1,1 @@
+"""Stepping a task's simulations, and measuring what happens in them."""

@@ -1,0 +1,52 @@
+"""What touches what. A Batch does not give its contacts, so they are found again from its poses."""
+
+import copy
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from hac.arrays import Array
+from hac.mjcf.anatomy import label
+from hac.robots.worlds.variation import VariedBatch
+
+SHAPING = ("geom_", "body_pos", "body_quat", "jnt_pos", "jnt_axis", "qpos0", "pair_margin")
+
+
+class Collider:
+    """Finds the contacts of one world of a batch at a time."""
+
+    def __init__(self, batch: VariedBatch) -> None:
+        self.batch, self.data = batch, mujoco.MjData(batch.model)
+        self.own: mujoco.MjModel | None = None
+
+    def contacts(self, world: int, qpos: Array | None = None) -> Any:
+        """The list, with `geom`, `dist`, `frame` and `exclude`. The next call overwrites it."""
+        batch, data, model = self.batch, self.data, self.batch.model
+        if any(name.startswith(SHAPING) and name != "geom_friction" for name in batch.varied):
+            model = self.own = batch.get_model(world, self.own or copy.copy(model))
+        data.qpos = batch.qpos[world] if qpos is None else qpos
+        if model.nmocap:
+            data.mocap_pos, data.mocap_quat = batch.mocap_pos[world], batch.mocap_quat[world]
+        (mujoco.mj_fwdKinematics if model.nflex else mujoco.mj_kinematics)(model, data)
+        mujoco.mj_collision(model, data)
+        return data.contact
+
+    def touching(self, world: int, qpos: Array | None = None) -> Array:
+        """The pairs of geoms (n, 2) that press on each other. A flex shows as −1."""
+        contacts = self.contacts(world, qpos)
+        return np.asarray(contacts.geom[contacts.exclude == 0])
+
+
+def geom_mask(model: mujoco.MjModel, bodies: Array) -> Array:
+    """A mask (ngeom + 1,) of the geoms on some bodies (nbody,). The last entry is for flexes."""
+    return np.append(bodies[model.geom_bodyid], False)
+
+
+def describe_geom(model: mujoco.MjModel, geom: int) -> str:
+    if geom < 0:
+        return "a flex"
+    if model.geom(geom).name:
+        return f"geom {model.geom(geom).name}"
+    shape = mujoco.mjtGeom(model.geom_type[geom]).name.removeprefix("mjGEOM_").lower()
+    return f"geom #{geom} (a {shape} on body {label(model, 'body', model.geom_bodyid[geom])})"

@@ -1,0 +1,128 @@
+"""How a policy moves the robot: the figures that `hac test` adds. It looks at every substep."""
+
+from typing import Any
+
+import mujoco
+import numpy as np
+
+from hac.arrays import Array
+from hac.mjcf.actuators import driven_joint, find_trunks
+from hac.mjcf.anatomy import FREE, HEIGHTS, posed, robot_bodies, span, subtree
+from hac.robots.worlds.batch import MujocoWorlds
+from hac.robots.worlds.contacts import geom_mask
+from hac.robots.worlds.meters import extra_meters
+from hac.task.worlds import Step
+
+NEAR = 0.001  # a share of a range: so near its end is at the limit
+
+
+def _at_limit(values: Array, low: Array, high: Array) -> Array:
+    margin = NEAR * (high - low)
+    return np.asarray((high > low) & ((values <= low + margin) | (values >= high - margin)))
+
+
+def _grippers(model: mujoco.MjModel, robot: Array) -> Array:
+    """For each body (nbody,), the palm that it is on or below, or 0: a small part that branches."""
+    data, palms = posed(model), np.zeros(model.nbody, int)
+    for body in np.flatnonzero(robot)[::-1]:
+        below = subtree(model, body)
+        fingers = below & (model.body_jntnum > 0) & (model.body_weldid[model.body_parentid] == body)
+        if fingers.sum() > 1 and span(model, data, below) < 0.5 * span(model, data, robot):
+            palms[below] = body
+    return palms
+
+
+class Motion:
+    """See `Meter`."""
+
+    def __init__(self, worlds: MujocoWorlds) -> None:
+        rules, count = worlds.task, len(worlds.state)
+        self.worlds, self.controls, model = worlds, rules.mode.controls, rules.model
+        sizes = {"qpos": [model.nq], "qvel": [model.nv], "actuator_force": [model.nout]}
+        sizes |= {"qfrc_actuator": [model.nv], "ncon": []}
+        worlds.trace = {
+            name: np.zeros((count, rules.substeps, *size)) for name, size in sizes.items()
+        }
+        robot = robot_bodies(model)
+        kinds = model.jnt_type[model.dof_jntid]
+        self.dofs = np.flatnonzero(robot[model.dof_bodyid] & (kinds != FREE))
+
+        actuators = self.controls.actuator
+        self.force_range = model.actuator_forcerange * model.actuator_forcelimited[:, None]
+        self.force_range = self.force_range[actuators].T
+        joints = np.array([driven_joint(model, actuator) for actuator in actuators])
+        limited = model.jnt_actfrclimited[joints] & (joints >= 0)
+        self.driven = model.jnt_dofadr[joints]
+        self.joint_range = (model.jnt_actfrcrange[joints] * limited[:, None]).T
+
+        self.travels = bool(find_trunks(model, robot))
+        self.robot, self.fixed = geom_mask(model, robot), geom_mask(model, model.body_treeid < 0)
+        self.terrain = np.append(model.geom_type == HEIGHTS, False)
+        self.grippers = np.append(_grippers(model, robot)[model.geom_bodyid], 0)
+        # What touches at rest is of the design, if it is the robot itself or its base on a table.
+        base = geom_mask(model, robot & ~robot[model.body_parentid] & (robot.sum() > 1))
+        self.resting = {
+            (first, second)
+            for first, second in worlds.collider.touching(0, posed(model, rules.key).qpos).tolist()
+            if self.robot[[first, second]].all()
+            or (base[[first, second]].any() and not self.travels)
+        }
+
+        self.previous = np.full((count, rules.spec.action_size), np.nan)
+        self.hit = np.zeros(count, bool)
+        self.episodes = self.failures = self.hits = self.steps = self.changes = 0
+        self.peak = self.saturated = self.change = 0.0
+        self.extras = extra_meters(worlds)
+
+    def add(self, step: Step, active: Array) -> None:
+        trace, controls = self.worlds.trace, self.controls
+        sound = np.flatnonzero(active & ~step.diverged)
+        self.peak = np.abs(trace["qvel"][sound][..., self.dofs]).max(initial=self.peak)
+        limited = _at_limit(trace["actuator_force"][sound][..., controls.output], *self.force_range)
+        limited |= _at_limit(trace["qfrc_actuator"][sound][..., self.driven], *self.joint_range)
+        limited |= _at_limit(self.worlds.batch.ctrl[sound, None], controls.low, controls.high)
+        self.saturated += limited.mean(axis=(1, 2)).sum()
+        self.steps += len(sound)
+
+        actions = self.worlds.task.spec.to_unit(step.action)
+        changes = np.abs(actions - self.previous)[sound].mean(axis=1)
+        self.change += np.nansum(changes)
+        self.changes += int(np.isfinite(changes).sum())
+        self.previous = np.where(step.ended[:, None], np.nan, actions)
+
+        for world in sound[~self.hit[sound] & trace["ncon"][sound].any(axis=1)]:
+            self.hit[world] = self._hits(world)
+        for meter in self.extras:
+            meter.add(step, active)
+        ended = step.ended & active
+        self.episodes += int(ended.sum())
+        self.failures += int((step.failed & ended).sum())
+        self.hits += int((self.hit & ended).sum())
+        self.hit &= ~ended
+
+    def _hits(self, world: int) -> bool:
+        """Looks at the end of the action, and at the substep that had the most contacts."""
+        poses, busiest = self.worlds.trace["qpos"][world], self.worlds.trace["ncon"][world].argmax()
+        # A substep's contacts are those of the pose that the one before it left.
+        for pose in (poses[-1], poses[busiest - 1])[: 2 if busiest else 1]:
+            contacts = self.worlds.collider.contacts(world, pose)
+            pairs = contacts.geom
+            ours = self.robot[pairs].sum(axis=1)
+            against = (ours == 1) & self.fixed[pairs].any(axis=1)
+            if self.travels:  # what bears its weight is the floor
+                against &= (np.abs(contacts.frame[:, 2]) < 0.5) & ~self.terrain[pairs].any(axis=1)
+            first, second = self.grippers[pairs].T
+            itself = (ours == 2) & ~((first == second) & (first > 0))  # fingers are meant to meet
+            found = pairs[(itself | against) & (contacts.exclude == 0)]
+            if any(tuple(pair) not in self.resting for pair in found.tolist()):
+                return True
+        return False
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "failure_rate": self.failures / max(self.episodes, 1),
+            "peak_joint_speed": float(self.peak),
+            "saturated_share": float(self.saturated / max(self.steps, 1)),
+            "action_change": float(self.change / max(self.changes, 1)),
+            "contact_rate": self.hits / max(self.episodes, 1),
+        } | {name: figure for meter in self.extras for name, figure in meter.summary().items()}

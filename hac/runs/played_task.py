@@ -1,0 +1,129 @@
+"""Which task a checkpoint is played on, and by which rules."""
+
+import logging
+import os
+import shlex
+import subprocess
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from hac.catalog import (
+    OBJECT_PREFIX,
+    TaskSource,
+    builtin_tasks,
+    load_task,
+    reference,
+    runs_code,
+    short_name,
+    with_options,
+)
+from hac.errors import InputError
+from hac.runs.narrowing import narrowed
+from hac.store.checkpoints import Checkpoint, Facts
+from hac.store.fingerprint import difference, fingerprint, text_fingerprint
+from hac.task.spec import Spec
+from hac.task.task import Task, TaskOptions
+
+log = logging.getLogger("hac")
+
+# The settings that decide what a success is, each with what it changes in a Spec.
+RULES: dict[str, Callable[[Spec], Any]] = {
+    "max_steps": lambda spec: spec.max_steps,
+    "goal_threshold": lambda spec: spec.goal and (spec.goal.threshold, spec.goal.radius),
+    "goal_radius": lambda spec: spec.goal and (spec.goal.threshold, spec.goal.radius),
+    "ends_at_goal": lambda spec: spec.ends_at_goal,
+    "success": lambda spec: spec.success,
+}
+
+
+def task_for(checkpoint: Checkpoint, source: TaskSource | None, command: str = "test") -> Task:
+    """The task to play: `source`, or else the checkpoint's own unless that would run code."""
+    facts = checkpoint.facts
+    if source is None and facts.task.startswith(OBJECT_PREFIX):
+        raise InputError(
+            f"{checkpoint.path}: its task was a Python object. "
+            "Pass it again as `task=`, or name a task with --task."
+        )
+    if source is None and runs_code(facts.task):
+        raise InputError(
+            "This run's task is Python code, which opening a run never imports. "
+            f"If you trust it, run: {_with_task(command, checkpoint)}"
+        )
+    if source is None and facts.task.lower().endswith(".toml") and not Path(facts.task).exists():
+        raise InputError(f"{facts.task}: this run's task has gone. Say where it is with --task.")
+    chosen, source = source is not None, facts.task if source is None else source
+    task = load_task(source)
+    text = text_fingerprint(task.name)
+    same = short_name(reference(source)) == short_name(facts.task)
+    if same or (text and text.items() <= facts.fingerprint.items()):  # it may have been renamed
+        task = with_options(task, facts.options)
+    else:
+        task = _as_in_the_run(task, facts)
+    played = narrowed(task, facts.spec)
+    if reason := facts.spec.mismatch(played.spec):
+        raise InputError(f"{checkpoint.path}: does not fit {task.name}: {reason}.")
+    if same and facts.fingerprint and (edit := difference(facts.fingerprint, fingerprint(task))):
+        problem = f"{task.name} has been edited since this policy was trained: {edit} changed."
+        if not chosen:
+            raise InputError(
+                f"{problem} Undo the edit, or to play the task as it is now, run: "
+                + _with_task(command, checkpoint)
+            )
+        log.warning("%s It is played as it is now.", problem)
+    return played
+
+
+def _as_in_the_run(task: Task, facts: Facts) -> Task:
+    """Another task, with each of the run's rules of success on which it agrees with the run's task.
+
+    So a copy is scored as the original is, and a task with a rule of its own keeps that.
+    """
+    options, plain = facts.options, TaskOptions(conventions=facts.options.conventions)
+    task = with_options(task, plain)
+    if options == plain:
+        return task
+    try:
+        own = task.spec
+    except InputError:  # as when its goals can be read only with the run's settings
+        return with_options(task, options)
+    if facts.spec.mismatch(narrowed(task, facts.spec).spec):
+        with suppress(InputError):
+            if not facts.spec.mismatch((fitted := with_options(task, options)).spec):
+                return fitted
+        return task
+    original = _original(facts, plain)
+    carried: dict[str, Any] = {}
+    left: dict[str, Any] = {}
+    for name, rule in RULES.items():
+        if (value := getattr(options, name)) is not None:
+            alike = rule(original) == rule(own) if original else task.name not in builtin_tasks()
+            (carried if alike else left)[name] = value
+    played = with_options(task, msgspec.structs.replace(plain, **carried))
+    if kept := [name for name in carried if RULES[name](played.spec) != RULES[name](own)]:
+        log.info("%s is played with the run's %s.", task.name, _spell(options, kept))
+    if lost := [name for name in left if RULES[name](facts.spec) != RULES[name](own)]:
+        log.warning("%s keeps its own rules. The run had %s.", task.name, _spell(options, lost))
+    return played
+
+
+def _original(facts: Facts, options: TaskOptions) -> Spec | None:
+    """The run's task without the run's settings, if it can be read without running code."""
+    if not (facts.task.startswith(OBJECT_PREFIX) or runs_code(facts.task)):
+        with suppress(InputError):
+            return load_task(facts.task, options).spec
+    return None
+
+
+def _spell(options: TaskOptions, names: list[str]) -> str:
+    return ", ".join(
+        f"{name} = {msgspec.json.encode(getattr(options, name)).decode()}" for name in names
+    )
+
+
+def _with_task(command: str, checkpoint: Checkpoint) -> str:
+    words = ["hac", command, str(checkpoint.path), "--task", checkpoint.facts.task]
+    return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

@@ -1,0 +1,1 @@
+"""Tasks for robots that walk, drive or fly."""

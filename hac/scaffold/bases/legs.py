@@ -1,0 +1,201 @@
+"""Readies a legged robot: servos that bear it, a stance, and how far its actions swing."""
+
+from typing import NamedTuple
+
+import mujoco
+import numpy as np
+from mujoco.batch import Batch
+
+from hac.arrays import Array
+from hac.errors import InputError
+from hac.mjcf import anatomy
+from hac.mjcf.activations import Activations
+from hac.mjcf.actuators import Controls
+from hac.mjcf.anatomy import HINGE, posed
+from hac.mjcf.chassis import Chassis
+from hac.mjcf.quantities import tilt_of
+from hac.scaffold.bases.stance import Legs, add_floor, ground
+from hac.scaffold.bases.travel import LEAN, Vehicle
+from hac.scaffold.bases.wheels import give_speed_servos
+from hac.scaffold.draft import Draft, rounded
+from hac.scaffold.importing import limbs, mending
+
+SWINGS = (0.4, 0.3, 0.2)  # radians either side of the stance, to try in turn
+
+
+class Stance(NamedTuple):
+    key: int  # the model's own keyframe, or −1
+    pose: Array
+    height: float  # of the trunk, once it has settled
+    tilt: float
+    stands: bool
+    on_belly: bool
+
+
+def ready_legs(draft: Draft, trunk: int) -> Vehicle:
+    _require_upright(draft, trunk)
+    _give_servos(draft, Legs(draft.model, trunk))
+    mending.free_jammed_links(draft)
+    model, free = draft.model, anatomy.free_joint(draft.model, trunk) is not None
+    swims = bool(model.opt.density or model.opt.viscosity) and not free
+    if not swims:
+        add_floor(draft, trunk)
+    legs = Legs(draft.model, trunk)
+    period = round(0.14 * legs.pendulum, 2)
+    stance = _choose_stance(draft, legs, swims)
+    if not stance.stands and _bear_weight(draft, legs, stance):
+        stance = _choose_stance(draft, legs := Legs(draft.model, trunk), swims)
+    if stance.key >= 0:
+        keyframe, why = draft.named("key", stance.key), "the model's own"
+    else:
+        keyframe, why = mending.add_keyframe(draft, stance.pose, "stand"), "found by trial"
+    model, key = draft.model, draft.model.key(keyframe).id
+    why += ". It stands in it" if stance.stands else ". It must balance there"
+    floor = ground(model, posed(model, key), trunk)
+    lowest = None if stance.on_belly or swims else floor + 0.45 * (stance.height - floor)
+    limits = -np.inf if lowest is None else lowest, stance.tilt + LEAN
+    scales = _choose_scales(draft, trunk, key, draft.substeps(period), *limits)
+    reason = "chosen by how often random actions topple it"
+    return Vehicle(
+        trunk, keyframe, why, period, scales, reason, rounded(4.7 * legs.length, 1), lowest
+    )
+
+
+def _require_upright(draft: Draft, trunk: int) -> None:
+    """Hips lie level, and a biped's feet below them, unless the model has another axis up."""
+    model, keys = draft.model, draft.keyframes()
+    data = posed(model, keys[0] if keys else -1)
+    first = limbs.branches(model, trunk)
+    if anatomy.free_joint(model, trunk) is None or len(first) < 2:
+        return
+    hips = data.xanchor[model.body_jntadr[first]]
+    tips = np.array([limbs.far_end(model, data, limbs.ends(model, body)[0]) for body in first])
+    ways = (tips - hips) / (np.linalg.norm(tips - hips, axis=1, keepdims=True) + 1e-9)
+    down = ways.mean(axis=0)
+    across = np.abs((hips - hips.mean(axis=0)) @ down).max() < 0.1 * np.ptp(hips, axis=0).max()
+    if np.linalg.norm(down) > 0.7 and down[2] > -0.3 and across:
+        axis = int(np.abs(down).argmax())
+        raise InputError(
+            f"{draft.name}: its legs point along {'+-'[int(down[axis] < 0)]}{'xyz'[axis]}, so it "
+            "lies on its side or its back. MuJoCo takes z for up: turn the root link so that they "
+            "point along -z, or add a keyframe in which it stands."
+        )
+
+
+def _bear_weight(draft: Draft, legs: Legs, stance: Stance) -> bool:
+    """Prop it upright, and stiffen any servo that gives way. Returns whether there was one."""
+    model, free = draft.model, anatomy.free_joint(draft.model, legs.trunk)
+    if free is None:
+        return False
+    data, controls = posed(model, stance.key, stance.pose), Controls(model, stance.key, draft.name)
+    data.ctrl = controls.start if stance.key >= 0 else controls.holding(data.actuator_length)
+    Activations(model).begin(data)
+    held = model.jnt_qposadr[free] + np.array([0, 1, 3, 4, 5, 6])
+    for _ in range(draft.substeps(1.5)):
+        data.qpos[held], data.qvel[model.jnt_dofadr[free] + np.array([0, 1, 3, 4, 5])] = (
+            stance.pose[held],
+            0,
+        )
+        mujoco.mj_step(model, data)
+    if stance.height - data.xpos[legs.trunk, 2] < 0.12 * legs.length:
+        return False
+    joints = [joint for joint in legs.joints if mending.has_servo(model, joint)]
+    sags = np.abs(data.qpos - stance.pose)[model.jnt_qposadr[joints]]
+    weak = [joint for joint, sag in zip(joints, sags, strict=True) if sag > 0.5 * sags.max()]
+    for joint in weak:
+        if abs(data.qfrc_actuator[model.jnt_dofadr[joint]]) > 0.98 * (
+            most := mending.effort(model, joint)
+        ):
+            raise InputError(
+                f"{draft.name}: its legs cannot bear {model.body_subtreemass[legs.trunk]:.3g} "
+                f"kg: joint {anatomy.label(model, 'joint', joint)} gives way at {most:.3g} "
+                f"{mending.force_unit(model, joint)}. Raise that limit, or check the links' masses."
+            )
+    stiffness, inertia = _stiffness(model, legs, weak)
+    mending.fit_servos(draft, weak, stiffness, inertia, lag=0.1 * legs.pendulum)
+    names = ", ".join(anatomy.label(model, "joint", joint) for joint in weak)
+    draft.edit(f"stiffer servos for {names}, which gave way under its weight")
+    return bool(weak)
+
+
+def _stiffness(model: mujoco.MjModel, legs: Legs, joints: list[int]) -> tuple[Array, Array]:
+    """Of servos (J,) that bear the robot and can swing a leg, and the inertia that each meets."""
+    inertia, _ = mending.loads(model, joints)
+    bearing = 2.5 * model.body_subtreemass[legs.trunk] * 9.81 * legs.length / len(legs.feet)
+    bearing /= np.where(model.jnt_type[joints] == HINGE, 1, (0.3 * legs.length) ** 2)
+    return np.maximum(bearing, inertia * (3 / legs.pendulum) ** 2), inertia
+
+
+def _give_servos(draft: Draft, legs: Legs) -> None:
+    chassis = Chassis(draft.model, legs.trunk)
+    if not legs.joints:
+        raise InputError(
+            f"{draft.name} has no legs, wheels or rotors to move by. Write its task by hand: see "
+            "docs/robots.md."
+        )
+    joints = [
+        j for j in mending.needing_servos(draft, []) if j in legs.joints and j not in chassis.wheels
+    ]
+    give_speed_servos(draft, chassis, list(chassis.wheels))
+    if joints:
+        mending.fit_servos(
+            draft, joints, *_stiffness(draft.model, legs, joints), lag=0.1 * legs.pendulum
+        )
+
+
+def _choose_stance(draft: Draft, legs: Legs, swims: bool) -> Stance:
+    """The first in which it stands for two seconds, or else the first."""
+    model = draft.model
+    poses = [(key, model.key_qpos[key].copy()) for key in draft.keyframes()[:3]]
+    poses = [
+        (key, pose)
+        for key, pose in poses
+        if np.allclose(limbs.within_limits(model, pose), pose, atol=0.01)
+    ]
+    if swims:
+        return Stance(*(poses or [(-1, model.qpos0)])[0], 0, 0, stands=True, on_belly=True)
+    for index, (_, pose) in enumerate(poses):
+        lowered = legs.on_the_ground(pose)
+        if np.abs(lowered - pose).max() > 0.1 * legs.length or legs.is_buried(pose):
+            poses[index] = -1, lowered
+    poses += [(-1, legs.on_the_ground(pose)) for pose in legs.stances()]
+    stances = [_settle(draft, legs.trunk, key, pose) for key, pose in poses]
+    return max(stances, key=lambda stance: stance.stands + (stance.stands and not stance.on_belly))
+
+
+def _settle(draft: Draft, trunk: int, key: int, pose: Array) -> Stance:
+    model = draft.model
+    data, controls = posed(model, key, pose), Controls(model, key, draft.name)
+    height, tilt = data.xpos[trunk, 2], float(tilt_of(data.xquat[trunk]))
+    floor, facing = ground(model, data, trunk), data.xmat[trunk, 6:].copy()
+    data.ctrl = controls.start if key >= 0 else controls.holding(data.actuator_length)
+    Activations(model).begin(data)
+    mujoco.mj_step(model, data, draft.substeps(2))
+    upright = data.xmat[trunk, 6:] @ facing > 0.95
+    stands = bool(upright and data.xpos[trunk, 2] - floor > 0.6 * (height - floor))
+    bodies = model.body_weldid[model.geom_bodyid[data.contact.geom]]
+    on_belly = stands and bool(((bodies == trunk).any(axis=1) & (bodies == 0).any(axis=1)).any())
+    return Stance(key, pose, data.xpos[trunk, 2] if stands else height, tilt, stands, on_belly)
+
+
+def _choose_scales(
+    draft: Draft, trunk: int, key: int, substeps: int, lowest: float, steepest: float
+) -> list[float]:
+    model, random = draft.model, np.random.default_rng(0)
+    controls, batch = Controls(model, key, draft.name), Batch(model, 16, 1)
+    places, turns = batch.xpos[:, trunk], batch.xquat[:, trunk]
+    half = (controls.high - controls.low) / 2
+    per_radian = np.abs(controls.slope * model.actuator_gear[controls.output, 0])
+    for swing in (*SWINGS, 0.7):  # one that falls at all of them needs room to balance
+        scales = np.where(
+            controls.servo, np.minimum(swing * per_radian, half), swing / SWINGS[0] * half / 2
+        )
+        batch.reset(None, key)
+        fallen = np.zeros(batch.nsim, bool)
+        for _ in range(50):
+            batch.ctrl[:] = controls.start + scales * random.uniform(-1, 1, batch.ctrl.shape)
+            batch.step(None, substeps)
+            fallen |= (places[:, 2] < lowest) | (tilt_of(turns) > steepest)
+        if fallen.mean() <= 0.25:
+            break
+    return [rounded(scale) for scale in scales]

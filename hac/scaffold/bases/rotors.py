@@ -1,0 +1,67 @@
+"""Readies a drone: the controls at which it hovers, and how far from them its actions go."""
+
+import mujoco
+import numpy as np
+
+from hac.errors import InputError
+from hac.mjcf.actuators import Controls
+from hac.mjcf.anatomy import posed
+from hac.mjcf.chassis import GRAVITY, Chassis, forces
+from hac.scaffold.bases.stance import add_floor, ground
+from hac.scaffold.bases.travel import Vehicle
+from hac.scaffold.draft import Draft, rounded
+
+PERIOD = 0.02  # seconds for each action
+CLIMB = 0.3  # the most that all the actions together accelerate it, in g
+SPIN = 7.0  # rad/s², and that any one turns a drone of 1 m
+
+
+def ready_rotors(draft: Draft, trunk: int) -> Vehicle:
+    from scipy.optimize import lsq_linear  # slow to import
+
+    add_floor(draft, trunk)
+    model, chassis = draft.model, Chassis(draft.model, trunk)
+    assert chassis.free is not None
+    controls, pose = Controls(model, -1, draft.name), model.qpos0.copy()
+    floor, far = ground(model, chassis.data, trunk), rounded(max(2.5 * chassis.size, 0.8), 1)
+    pose[model.jnt_qposadr[chassis.free] + 2] = height = floor + 0.75 * far
+    data, dofs = posed(model, qpos=pose), model.jnt_dofadr[chassis.free] + np.arange(6)
+    mujoco.mj_forward(model, data)
+    mass = np.zeros((model.nv, model.nv))
+    mujoco.mj_fullM(model, data, mass)
+    per_control = (
+        forces(model, data)[:, controls.output] * model.actuator_gainprm[controls.actuator, 0]
+    )
+    response, pull = (
+        np.linalg.solve(mass[np.ix_(dofs, dofs)], each[dofs])
+        for each in (per_control, data.qfrc_bias - data.qfrc_gravcomp)
+    )
+    # Of the many ways to hover, the one that shares the work most evenly.
+    used = np.abs(response).max(axis=0) > 1e-9
+    evenly = 1e-4 * np.diag(np.linalg.norm(response[:, used], axis=0))
+    ends = controls.low[used], controls.high[used] + 1e-12
+    hover = controls.start.copy()
+    hover[used] = lsq_linear(
+        np.vstack([response[:, used], evenly]), np.pad(pull, (0, used.sum())), ends
+    ).x
+    room = np.minimum(controls.high - hover, hover - controls.low)
+    lifts = np.abs(response[2]) > 0.1 * np.abs(response[2]).max()
+    if np.abs(response @ hover - pull).max() > 0.05 or (room < 0.03 * np.abs(hover))[lifts].any():
+        most = np.maximum(response[2] * controls.low, response[2] * controls.high).sum()
+        weight = model.body_subtreemass[trunk]
+        raise InputError(
+            f"{draft.name} cannot hover level with thrust to spare: it weighs "
+            f"{weight * pull[2]:.3g} N, and {', '.join(np.array(controls.names)[lifts])} lift "
+            f"{weight * most:.3g} N at most. "
+            "Check their ctrlrange and gear, and that they lie around its centre of mass."
+        )
+    with np.errstate(divide="ignore"):
+        linear = CLIMB * GRAVITY / lifts.sum() / np.linalg.norm(response[:3], axis=0)
+        angular = SPIN / np.sqrt(chassis.size) / np.linalg.norm(response[3:], axis=0)
+    scales = [rounded(each) for each in used * np.minimum(np.minimum(linear, angular), room)]
+    keyframe = draft.unused("key", "hovering")
+    draft.edit(f"the keyframe {keyframe}").add_key(name=keyframe, qpos=pose, ctrl=hover.round(6))
+    draft.recompile()
+    why, reason = "with the thrust that holds it up", "either side of that thrust"
+    lowest = floor + min(chassis.stature + 0.1 * chassis.size, 0.2 * (height - floor))
+    return Vehicle(trunk, keyframe, why, PERIOD, scales, reason, far, lowest)

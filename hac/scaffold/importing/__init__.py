@@ -1,0 +1,1 @@
+"""Reads a robot's model as its makers publish it, and mends it."""

@@ -1,0 +1,100 @@
+"""The shape of a robot: where its tree of bodies branches, and poses of its joints."""
+
+import mujoco
+import numpy as np
+
+from hac.arrays import Array
+from hac.mjcf.anatomy import HINGE, SLIDE, outline, subtree
+
+
+def branches(model: mujoco.MjModel, body: int) -> list[int]:
+    """The first jointed bodies below one, past any that are fixed to it."""
+    found = []
+    for child in np.flatnonzero(model.body_parentid[1:] == body) + 1:
+        found += [int(child)] if model.body_jntnum[child] else branches(model, int(child))
+    return found
+
+
+def ends(model: mujoco.MjModel, body: int) -> list[int]:
+    """The last jointed bodies below one: its feet or its fingertips."""
+    below = branches(model, body)
+    return [end for branch in below for end in ends(model, branch)] if below else [body]
+
+
+def far_end(model: mujoco.MjModel, data: mujoco.MjData, body: int) -> Array:
+    """The place (3,) where a body, with all that it carries, ends, as seen from its joint."""
+    anchor = data.xanchor[model.body_jntadr[model.body_weldid[body]]]
+    points = outline(model, data, subtree(model, body)) - anchor
+    direction = points.mean(axis=0)
+    if (length := np.linalg.norm(direction)) < 1e-6:
+        return np.array(anchor)
+    return np.asarray(anchor + direction / length * (points @ direction).max() / length)
+
+
+def chain_length(data: mujoco.MjData, joints: list[int], tip: Array) -> float:
+    points = np.vstack([data.xanchor[joints], tip])
+    return float(np.linalg.norm(np.diff(points, axis=0), axis=1).sum())
+
+
+def simple_joints(model: mujoco.MjModel, bodies: Array) -> list[int]:
+    """The hinges and slides of the bodies of a mask (nbody,)."""
+    return np.flatnonzero(
+        bodies[model.jnt_bodyid] & np.isin(model.jnt_type, (HINGE, SLIDE))
+    ).tolist()
+
+
+def limits(model: mujoco.MjModel, joints: list[int]) -> tuple[Array, Array]:
+    """The low and high ends (J,), which are infinite for a joint that has none."""
+    limited = model.jnt_limited[joints, None].astype(bool)
+    low, high = np.where(limited, model.jnt_range[joints], [-np.inf, np.inf]).T
+    return low, high
+
+
+def sweep(model: mujoco.MjModel, joints: list[int]) -> tuple[Array, Array]:
+    """Finite ends (J,): a hinge has at most one turn, and a slide without limits a metre."""
+    low, high = limits(model, joints)
+    hinge = model.jnt_type[joints] == HINGE
+    half = np.where(hinge, np.pi, np.where(np.isfinite(low), np.inf, 0.5))
+    middle = np.clip(0, np.minimum(low + half, high), np.maximum(high - half, low))
+    middle = np.where(
+        high - low <= 2 * half, (np.nan_to_num(low) + np.nan_to_num(high)) / 2, middle
+    )
+    return np.maximum(low, middle - half), np.minimum(high, middle + half)
+
+
+def followers(model: mujoco.MjModel) -> dict[int, int]:
+    """The joints that a constraint ties to another joint, each with that constraint."""
+    tied = np.flatnonzero((model.eq_type == int(mujoco.mjtEq.mjEQ_JOINT)) & model.eq_active0)
+    return {int(model.eq_obj1id[equality]): int(equality) for equality in tied}
+
+
+def follow(model: mujoco.MjModel, qpos: Array) -> Array:
+    """The pose with each tied joint where its constraint puts it."""
+    qpos = qpos.copy()
+    for joint, equality in followers(model).items():
+        leader, address = model.eq_obj2id[equality], model.jnt_qposadr[joint]
+        moved = (qpos - model.qpos0)[model.jnt_qposadr[leader]] if leader >= 0 else 0
+        qpos[address] = model.qpos0[address] + np.polyval(model.eq_data[equality, 4::-1], moved)
+    return qpos
+
+
+def within_limits(model: mujoco.MjModel, qpos: Array) -> Array:
+    """The nearest pose that keeps every limit and tie."""
+    joints, qpos = simple_joints(model, np.ones(model.nbody, bool)), qpos.copy()
+    addresses = model.jnt_qposadr[joints]
+    qpos[addresses] = qpos[addresses].clip(*limits(model, joints))
+    return follow(model, qpos)
+
+
+def random_poses(
+    model: mujoco.MjModel,
+    joints: list[int],
+    base: Array,
+    count: int,
+    ends: tuple[Array, Array] | None = None,
+) -> Array:
+    """(count, nq), always the same. The joints lie within `ends` (J,), by default their sweep."""
+    poses = np.tile(base, (count, 1))
+    draws = np.random.default_rng(0).uniform(*(ends or sweep(model, joints)), (count, len(joints)))
+    poses[:, model.jnt_qposadr[joints]] = draws
+    return np.array([follow(model, pose) for pose in poses]) if model.neq else poses

@@ -1,0 +1,278 @@
+"""What a model may need before it can be learned: servos, a keyframe, links that do not jam."""
+
+from collections import Counter
+
+import mujoco
+import numpy as np
+
+from hac.arrays import Array
+from hac.errors import InputError
+from hac.mjcf import actuators
+from hac.mjcf.actuators import Controls, actuator_name, actuators_of, is_motor, servo_gains
+from hac.mjcf.anatomy import HINGE, PLANE, listed, posed
+from hac.scaffold.draft import Draft, rounded
+from hac.scaffold.importing.comparison import gearing
+from hac.scaffold.importing.limbs import (
+    followers,
+    random_poses,
+    simple_joints,
+    sweep,
+    within_limits,
+)
+
+LONGEST_TIMESTEP = 0.01  # seconds: beyond this, stiff servos and contacts go wrong
+TRUE, FALSE = mujoco.mjtLimited.mjLIMITED_TRUE, mujoco.mjtLimited.mjLIMITED_FALSE
+
+
+def drop_disabled(draft: Draft) -> None:
+    """Leave out the actuators that are turned off. Their rotors and their damping stay."""
+    model, disabled = draft.model, actuators.disabled_actuators(draft.model)
+    names = listed([actuator_name(model, each) for each in disabled])
+    if disabled and len(disabled) == model.nactuator:
+        raise InputError(
+            f"{draft.name}: all of its actuators are disabled ({names}). In its <option>, take "
+            'their group out of actuatorgroupdisable, or remove <flag actuation="disable"/>.'
+        )
+    if not (disabled and draft.spec):
+        return
+    spec = draft.edit(f"none of its disabled actuators ({names})")
+    described = list(spec.actuators)
+    for actuator in disabled:
+        kind, target = model.actuator_trntype[actuator], model.actuator_trnid[actuator, 0]
+        if kind in (*actuators.ON_JOINT, actuators.ON_TENDON):
+            part = (spec.tendons if kind == actuators.ON_TENDON else spec.joints)[target]
+            armature, *damping = gearing(model, [actuator])
+            part.armature, part.damping = part.armature + armature, part.damping + damping
+    for actuator in disabled:
+        spec.delete(described[actuator])
+    draft.recompile()
+
+
+def steady_servos(draft: Draft) -> None:
+    """An explicit integrator blows up where a servo's damping would reverse a joint in one step."""
+    model, kinds = draft.model, mujoco.mjtIntegrator
+    if not draft.spec or model.opt.integrator not in (kinds.mjINT_EULER, kinds.mjINT_RK4):
+        return
+    data, damping = posed(model), np.zeros(model.nv)
+    for joint in simple_joints(model, draft.robot):
+        for actuator in actuators_of(model, joint):
+            if servo_gains(model, actuator) or _is_affine(model, actuator):
+                damping[model.jnt_dofadr[joint]] += joint_gains(model, actuator)[1]
+    mujoco.mj_makeM(model, data)
+    mass = np.zeros((model.nv, model.nv))
+    mujoco.mj_fullM(model, data, mass)
+    mass += model.opt.timestep * np.diag(model.dof_damping)
+    rates = np.linalg.eigvals(np.linalg.solve(mass, np.diag(damping))).real
+    if rates.max(initial=0) * model.opt.timestep > 2:
+        spec = draft.edit("implicit damping, without which its servos are unstable")
+        spec.option.integrator = kinds.mjINT_IMPLICITFAST
+        draft.recompile()
+
+
+def _gear(model: mujoco.MjModel, actuator: int) -> float:
+    return float(model.actuator_gear[model.actuator_outadr[actuator], 0])
+
+
+def force_unit(model: mujoco.MjModel, joint: int) -> str:
+    return "N m" if model.jnt_type[joint] == HINGE else "N"
+
+
+def joint_gains(model: mujoco.MjModel, actuator: int) -> Array:
+    """A servo's kp and kv (2,), as its joint feels them through the gear."""
+    gains = servo_gains(model, actuator) or -model.actuator_biasprm[actuator]
+    return np.array(gains[1:3]) * _gear(model, actuator) ** 2 + 0.0
+
+
+def weight(model: mujoco.MjModel, pose: Array) -> Array:
+    """The forces (nv,) that hold a pose (nq,) still against gravity and springs."""
+    data = posed(model, qpos=pose)
+    mujoco.mj_fwdVelocity(model, data)
+    return np.asarray(data.qfrc_bias - data.qfrc_gravcomp - data.qfrc_spring)
+
+
+def lever(model: mujoco.MjModel, controls: Controls, joint: int) -> tuple[int, float] | None:
+    """If one servo drives a joint: its control, and how much of it is a unit of the joint's
+    position or, for a speed servo, of its speed."""
+    if len(own := actuators_of(model, joint)) != 1:
+        return None
+    control, gear = int(model.actuator_ctrladr[own[0]]), _gear(model, own[0])
+    gain, kv = model.actuator_gainprm[own[0], 0], -model.actuator_biasprm[own[0], 2]
+    per_unit = controls.slope[control] * gear
+    if not controls.servo[control] and _is_affine(model, own[0]) and gain:
+        per_unit = gear if _integrates(model, own[0]) else gear * kv / gain
+    return (control, float(per_unit)) if per_unit else None
+
+
+def _is_affine(model: mujoco.MjModel, actuator: int) -> bool:
+    kinds = model.actuator_gaintype[actuator], model.actuator_biastype[actuator]
+    return kinds == (int(actuators.Gain.mjGAIN_FIXED), int(actuators.Bias.mjBIAS_AFFINE))
+
+
+def _integrates(model: mujoco.MjModel, actuator: int) -> bool:
+    return bool(model.actuator_dyntype[actuator] == int(actuators.Dynamics.mjDYN_INTEGRATOR))
+
+
+def bearing(model: mujoco.MjModel, controls: Controls, pose: Array) -> Array:
+    """The controls (nu,) with which a fixed robot's servos hold a pose (nq,) and do not sag."""
+    ctrl, forces = controls.holding(posed(model, qpos=pose).actuator_length), weight(model, pose)
+    for joint in range(model.njnt):
+        found = lever(model, controls, joint)
+        if found and not _integrates(model, actuator := controls.actuator[found[0]]):
+            gain = (servo_gains(model, actuator) or model.actuator_gainprm[actuator])[0]
+            ctrl[found[0]] += forces[model.jnt_dofadr[joint]] / (gain * _gear(model, actuator))
+    return ctrl
+
+
+def has_servo(model: mujoco.MjModel, joint: int) -> bool:
+    return any(servo_gains(model, actuator) for actuator in actuators_of(model, joint))
+
+
+def effort(model: mujoco.MjModel, joint: int) -> float:
+    """The most force or torque that the model lets its actuators put on a joint."""
+    return float(np.abs(force_range(model, joint)).max())
+
+
+def force_range(model: mujoco.MjModel, joint: int) -> Array:
+    """The least and the most (2,) of that force, with its sign."""
+    endless = np.array([-np.inf, np.inf])
+    total = np.zeros(2) if actuators_of(model, joint) else endless
+    for actuator in actuators_of(model, joint):
+        control, ends = model.actuator_ctrladr[actuator], endless
+        gains = model.actuator_gainprm[actuator]
+        if is_motor(model, actuator) and model.actuator_ctrllimited[control]:
+            ends = np.sort(model.actuator_ctrlrange[control] * gains[0])
+        elif volts := _supply(model, actuator):  # it gives the most when it is stalled
+            stall = volts * gains[actuators.DC_CONSTANT] / gains[actuators.DC_RESISTANCE]
+            ends = np.array([-stall, stall])
+        if model.actuator_forcelimited[actuator]:
+            ends = ends.clip(*model.actuator_forcerange[actuator])
+        total = total + np.sort(ends * _gear(model, actuator))
+    return total.clip(*model.jnt_actfrcrange[joint]) if model.jnt_actfrclimited[joint] else total
+
+
+def _takes_volts(model: mujoco.MjModel, actuator: int) -> bool:
+    """Whether it is a dcmotor with no controller."""
+    return bool(model.actuator_ctrlspec[actuator] == int(mujoco.mjtCtrlInput.mjINPUT_VOLTAGE))
+
+
+def _supply(model: mujoco.MjModel, actuator: int) -> float:
+    """The most volts that a dcmotor gets. It is 0 if there is no limit, or no such motor."""
+    control = model.actuator_ctrladr[actuator]
+    if _takes_volts(model, actuator) and model.actuator_ctrllimited[control]:
+        return float(np.abs(model.actuator_ctrlrange[control]).max())
+    is_direct_current = model.actuator_gaintype[actuator] == int(actuators.Gain.mjGAIN_DCMOTOR)
+    return float(model.actuator_gainprm[actuator, actuators.DC_VOLTS]) if is_direct_current else 0
+
+
+def needing_servos(draft: Draft, also: list[int]) -> list[int]:
+    """The joints with only motors, those of `also` with no servo, or all if nothing is driven."""
+    model, joints = draft.model, simple_joints(draft.model, draft.robot)
+    if not model.nu:
+        return [joint for joint in joints if joint not in followers(model)]
+    return [
+        joint
+        for joint in joints
+        if draft.spec
+        and (driving := actuators_of(model, joint))
+        and not has_servo(model, joint)
+        and (joint in also or all(is_motor(model, n) or _takes_volts(model, n) for n in driving))
+    ]
+
+
+def loads(model: mujoco.MjModel, joints: list[int]) -> tuple[Array, Array]:
+    """The most inertia that each joint meets (J,), and the most that gravity pulls on it (J,)."""
+    data, dofs = mujoco.MjData(model), model.jnt_dofadr[joints]
+    diagonal = model.M_rowadr[dofs] + model.M_rownnz[dofs] - 1
+    inertias, weights = [], []
+    for pose in random_poses(model, joints, model.qpos0, 50):
+        data.qpos = pose
+        mujoco.mj_fwdPosition(model, data)
+        mujoco.mj_fwdVelocity(model, data)
+        inertias.append(data.M[diagonal])
+        weights.append(np.abs(data.qfrc_bias - data.qfrc_gravcomp)[dofs])
+    return np.max(inertias, axis=0), np.max(weights, axis=0)
+
+
+def fit_servos(
+    draft: Draft, joints: list[int], stiffness: Array, inertia: Array, lag: float = 0
+) -> None:
+    """Drive each joint by one critically damped position servo, as strong as what it replaces.
+
+    None follows its target in less than `lag` seconds, so a step of the target is not a jolt.
+    """
+    model = draft.model
+    what = "in place of its motors" if model.nu else "from its joints' limits and efforts"
+    spec = draft.edit(f"position servos {what}")
+    spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+    spec.option.timestep = min(spec.option.timestep, LONGEST_TIMESTEP)
+    if not model.nu:  # the group of the new servos may be one that is disabled
+        spec.option.disableactuator = 0
+    old, ranges = list(spec.actuators), np.transpose(sweep(model, joints))
+    for joint, kp, mass, ends in zip(joints, stiffness, inertia, ranges, strict=True):
+        driving, dof = actuators_of(model, joint), model.jnt_dofadr[joint]
+        armature, *damping = gearing(model, driving)
+        described = spec.joints[joint]
+        described.name = described.name or draft.unused("joint", f"joint{joint}")
+        # A light link on a stiff servo would chatter without a rotor's inertia.
+        rotor = rounded(max(0.0, 25 * kp * spec.option.timestep**2 - model.dof_M0[dof]), 3)
+        described.armature += rotor
+        kv = max(2 * np.sqrt(kp * (mass + rotor)), kp * lag) - model.dof_damping[dof] - damping[0]
+        kp, kv = rounded(kp, 3), rounded(max(kv, 0), 3)
+        servo = old[driving[0]] if driving else spec.add_actuator()
+        servo.name = servo.name or draft.unused("actuator", described.name)
+        servo.trntype, servo.target = mujoco.mjtTrn.mjTRN_JOINT, described.name
+        travel = model.jnt_range[joint] if model.jnt_limited[joint] else 2 * ends
+        servo.ctrllimited, servo.inheritrange = TRUE, 0
+        if len(driving) == 1 and _takes_volts(model, driving[0]):  # it keeps its electrics
+            gear, volts = _gear(model, driving[0]), _supply(model, driving[0])
+            entries = [actuators.DC_KP, actuators.DC_KV, actuators.DC_VOLTS]
+            servo.gainprm[entries] = kp / gear**2, kv / gear**2, volts
+            servo.ctrlspec = int(mujoco.mjtCtrlInput.mjINPUT_POS)
+            servo.ctrlrange = np.sort(travel * gear)
+            continue
+        servo.gear[:] = [1, 0, 0, 0, 0, 0]
+        servo.armature, servo.damping = armature, damping
+        servo.set_to_position(kp=kp, kv=kv)
+        servo.ctrlrange, servo.actrange, servo.actlimited = travel, [0, 0], FALSE
+        limited = np.isfinite(forces := force_range(model, joint)).all()
+        servo.forcelimited, servo.forcerange = (TRUE, forces) if limited else (FALSE, [0, 0])
+        for spare in driving[1:]:
+            spec.delete(old[spare])
+    for key in spec.keys:  # its controls were forces. Without any, servos hold its pose
+        key.ctrl, key.act = [], []
+    draft.recompile()
+
+
+def free_jammed_links(draft: Draft) -> None:
+    """Links whose shapes overlap in every pose are not meant to collide."""
+    model, robot, count = draft.model, draft.robot, 30
+    data, overlaps = mujoco.MjData(model), Counter[tuple[int, int]]()
+    base = within_limits(model, model.qpos0)
+    travels = (model.jnt_type[robot[model.jnt_bodyid]] == int(mujoco.mjtJoint.mjJNT_FREE)).any()
+    for pose in random_poses(model, simple_joints(model, robot), base, count):
+        data.qpos = pose
+        mujoco.mj_fwdKinematics(model, data)
+        mujoco.mj_collision(model, data)
+        pairs = data.contact.geom[(data.contact.dist < 0) & (data.contact.geom >= 0).all(axis=1)]
+        if travels:
+            pairs = pairs[(model.geom_type[pairs] != PLANE).all(axis=1)]
+        bodies = np.sort(model.geom_bodyid[pairs], axis=1)
+        ours = (robot | (model.body_treeid < 0))[bodies].all(axis=1) & robot[bodies].any(axis=1)
+        overlaps.update({(first, second) for first, second in bodies[ours].tolist()})
+    jammed = [pair for pair, times in overlaps.items() if times >= 0.9 * count]
+    for pair in sorted(jammed) if draft.spec else ():
+        first, second = (draft.named("body", body) for body in pair)
+        spec = draft.edit("no contact between links that overlap in every pose")
+        spec.add_exclude(bodyname1=first, bodyname2=second)
+        draft.recompile()
+
+
+def add_keyframe(draft: Draft, qpos: Array, name: str, ctrl: Array | None = None) -> str:
+    """A keyframe in which the servos hold `qpos`, or have `ctrl`. Returns the name that it got."""
+    model, name = draft.model, draft.unused("key", name)
+    controls = Controls(model, -1, draft.name)
+    ctrl = controls.holding(posed(model, qpos=qpos).actuator_length) if ctrl is None else ctrl
+    ctrl = ctrl.clip(controls.low, controls.high)
+    draft.edit(f"the keyframe {name}").add_key(name=name, qpos=qpos.round(5), ctrl=ctrl.round(5))
+    draft.recompile()
+    return name

@@ -1,0 +1,52 @@
+"""A space of goals, as users give it and files store it."""
+
+import msgspec
+import numpy as np
+
+from hac.errors import InputError
+from hac.runtime.goals import GoalCheck
+
+
+class GoalSpace(msgspec.Struct, GoalCheck, kw_only=True, forbid_unknown_fields=True, dict=True):
+    """G entries of the state, in the state's own units, and how near counts as reached.
+
+    Attributes:
+        low, high: (G,) the bounds within which goals lie.
+        threshold: reached when no entry differs by more. One number, or one per entry.
+        radius: in place of `threshold`: reached when the Euclidean distance is no more.
+        entries: (G,) indices into the state. By default its last G, the achieved goal.
+        clipped: which of the G entries are clipped to the bounds when projected.
+        angles: which of the G entries wrap around, so that π and −π are the same.
+        groups: with a `radius`, the lengths of runs of entries that each have a ball of their own.
+    """
+
+    low: list[float]
+    high: list[float]
+    threshold: float | list[float] | None = None
+    radius: float | None = None
+    entries: list[int] = []
+    clipped: list[int] = []
+    angles: list[int] = []
+    groups: list[int] = []
+
+    def __post_init__(self) -> None:
+        self.low = np.asarray(self.low, float).ravel().tolist()
+        self.high = np.asarray(self.high, float).ravel().tolist()
+        size = len(self.low)
+        self.entries = [int(entry) for entry in self.entries] or list(range(-size, 0))
+        self.clipped, self.angles = list(self.clipped), list(self.angles)
+        if not size or len(self.high) != size or len(self.entries) != size:
+            raise InputError("`low`, `high` and `entries` must have the same length, at least 1.")
+        if not np.isfinite([self.low, self.high]).all() or np.greater(self.low, self.high).any():
+            raise InputError("`low` and `high` must be finite, with `low` no more than `high`.")
+        if (self.threshold is None) == (self.radius is None):
+            raise InputError("A goal space takes either a `threshold` or a `radius`.")
+        given = np.asarray(self.radius if self.threshold is None else self.threshold, float)
+        if given.shape not in ((), (size,)) or not (np.isfinite(given) & (given > 0)).all():
+            raise InputError(f"`threshold` must be one positive number, or {size} of them.")
+        if self.threshold is not None:
+            self.threshold = given.tolist()
+        if self.groups and (sum(self.groups) != size or min(self.groups) < 1 or not self.radius):
+            raise InputError(f"`groups` needs a `radius`, and lengths that add up to {size}.")
+        if not all(0 <= position < size for position in self.clipped + self.angles):
+            raise InputError(f"`clipped` and `angles` count the entries, from 0 to {size - 1}.")

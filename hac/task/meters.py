@@ -1,0 +1,24 @@
+"""Figures about a test that any kind of task may have."""
+
+from typing import Any
+
+from hac.arrays import Array
+from hac.task.goals import GoalSpace
+from hac.task.worlds import Step
+
+
+class ObjectsPlaced:
+    """The mean share of objects that are at their goals as an episode ends."""
+
+    def __init__(self, space: GoalSpace) -> None:
+        self.space, self.total, self.episodes = space, 0.0, 0
+
+    def add(self, step: Step, active: Array) -> None:
+        if (ended := step.ended & active).any():
+            placed = self.space.each_reached(self.space.project(step.next_state), step.goal)
+            # An environment's own verdict stands, where its goal is not quite what it shows.
+            self.total += float((placed | step.success[:, None]).mean(axis=1)[ended].sum())
+            self.episodes += int(ended.sum())
+
+    def summary(self) -> dict[str, Any]:
+        return {"objects_placed": self.total / max(self.episodes, 1)}
