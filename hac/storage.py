@@ -17,10 +17,10 @@ from hac.arrays import Columns
 from hac.errors import InputError
 from hac.upgrades import upgrade
 
-FORMAT = 3
+FORMAT = 4
 
 # A file bears the format in which its kind last changed, so older releases read what they can.
-CHANGED_IN = {"config": 3, "checkpoint": 3, "resume": 2, "rows": 2, "experience": 2}
+CHANGED_IN = {"config": 4, "checkpoint": 4, "resume": 2, "rows": 2, "experience": 2}
 
 
 def format_of(kind: str) -> int:

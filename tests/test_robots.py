@@ -13,7 +13,7 @@ from toys import QUICK, ROOT, SLIDER
 import hac
 from hac.catalog import load_task
 from hac.registration import make_env
-from hac.robots.worlds.batch import threads as physics_threads
+from hac.robots.worlds import threads as physics_threads
 from hac.runs.pickling import pack
 from hac.task.opengl import find_backend
 from hac.task.survey import random_actions

@@ -14,7 +14,7 @@ import hac
 from hac.catalog import builtin_tasks, load_task
 from hac.gym import worlds as gymnasium_worlds
 from hac.registration import ENVIRONMENTS
-from hac.robots.worlds.batch import threads as physics_threads
+from hac.robots.worlds import threads as physics_threads
 from hac.runs.check import check_task
 from hac.task.ant import STANDING
 from hac.task.survey import random_actions
