@@ -4,7 +4,7 @@ import json
 import math
 import re
 import tomllib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from numbers import Real
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -75,10 +75,7 @@ def parse_assignments(assignments: Iterable[str]) -> Values:
         name, equals, text = assignment.partition("=")
         if not (equals and name.strip() and text.strip()):
             raise InputError(f"Expected NAME=VALUE, got {assignment!r}.")
-        value = _parse_value(text.strip())
-        for part in reversed(name.strip().split(".")):
-            value = {part: value}
-        values = merge(values, value)
+        values = merge(values, nested(name.strip(), _parse_value(text.strip())))
     return values
 
 
@@ -106,6 +103,21 @@ def merge(*tables: Mapping[str, Any]) -> Values:
                 value = {"all": merged[name]} | value
             merged[name] = value
     return merged
+
+
+def flattened(value: Any, separator: str = ".", path: str = "") -> Iterator[tuple[str, Any]]:
+    """Each value within nested tables and lists, by a name such as `layers.0.mean_q`."""
+    if isinstance(value, Mapping | list | tuple):
+        for key, inner in value.items() if isinstance(value, Mapping) else enumerate(value):
+            yield from flattened(inner, separator, f"{path}{key}{separator}")
+    else:
+        yield path.removesuffix(separator), value
+
+
+def nested(name: str, value: Any) -> Values:
+    """A table in which a dotted name leads to the value."""
+    first, dot, rest = name.partition(".")
+    return {first: nested(rest, value) if dot else value}
 
 
 def plain(value: Any) -> Any:

@@ -19,10 +19,11 @@ from toys import PROGRAM, QUICK, ROOT, SLIDER, flags, metrics
 import hac
 from hac.catalog import load_task
 from hac.display.curves import bootstrap, interquartile_mean, read_runs, spread
-from hac.display.markers import END_GOAL_COLOUR, LAYER_COLOURS, Stage
+from hac.display.markers import LAYER_COLOURS
 from hac.display.plots import learning_curves
 from hac.store.folder import RunFolder
 from hac.task.opengl import find_backend
+from hac.task.stage import END_GOAL_COLOUR, Stage
 
 
 @pytest.fixture

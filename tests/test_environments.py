@@ -4,14 +4,14 @@
 
 import random
 from contextlib import closing
-from functools import cache
+from functools import cache, partial
 
 import gymnasium
 import mujoco
 import numpy as np
 import pytest
 from gymnasium import spaces
-from toys import QUICK, Dot
+from toys import QUICK, Dot, metrics
 
 import hac
 from hac.catalog import load_task
@@ -124,14 +124,16 @@ def test_a_copy_of_the_goal_in_the_state_is_noticed():
     assert altered({"ignored_keys": "way"}, **keywords).screen() == ([], [])
 
 
-def test_runs_of_format_1_keep_their_reading():
-    def change(answer):
-        return {"terminated": answer["steps"] == 25}
-
+def test_a_policy_is_given_only_the_keys_that_it_was_trained_on():
+    """As in runs of format 1, which read no further keys."""
     keywords = {"extra": {"wind": PLANE}, "seen": lambda seen: seen | {"wind": [1, 2]}}
-    old, new = (altered({"conventions": number}, step=change, **keywords) for number in (1, 2))
-    assert (old.spec.state_size, new.spec.state_size) == (4, 6)
-    assert steer(old, away=True)[0].failed[0] and steer(new, away=True)[0].truncated[0]
+    assert altered(**keywords).spec.state_size == 6
+    for out, later in (("plain", {}), ("windy", keywords)):
+        hac.train(partial(Altered), out=out, steps=16, max_steps=25, **QUICK)
+        hac.train(partial(Altered, **later), out=out, steps=48)
+    assert metrics("windy") == metrics("plain")
+    scores = [hac.test("windy", task=altered(**each), episodes=3) for each in ({}, keywords)]
+    assert scores[0] == scores[1]
 
 
 class Far(Dot):
@@ -149,7 +151,6 @@ class Far(Dot):
 
 def test_whether_an_episode_ends_at_its_goal_is_found_out():
     assert load_task(Far, TaskOptions(max_steps=50)).spec.ends_at_goal
-    assert not load_task(Far, TaskOptions(max_steps=50, conventions=1)).spec.ends_at_goal
     assert not altered().spec.ends_at_goal
 
     def small(ends):  # nor can it be found by deceiving compute_reward

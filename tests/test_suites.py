@@ -1,5 +1,6 @@
 """Goals that come in `info` or within a flat observation, OGBench, Atari's resets, and Minari."""
 
+import json
 import re
 import shlex
 import sys
@@ -149,6 +150,16 @@ def test_ogbench_is_the_same_in_a_helper_process(monkeypatch):
             assert len(worlds.helpers) == threads - 1
             ends.append(np.hstack([step.next_state, step.goal]))
     np.testing.assert_array_equal(*ends)
+
+
+def test_a_run_from_before_ogbenchs_goals_were_known_still_has_none():
+    pytest.importorskip("ogbench")
+    maze, brief = "ogbench:pointmaze-medium-v0", {"agent": "ppo", "max_steps": 3, "out": "run"}
+    hac.train(maze, goal_entries=[], steps=0, evaluation_episodes=1, **brief)
+    config = json.loads(Path("run/config.json").read_text()) | {"format": 2}
+    config["settings"] |= {"goal_entries": None, "conventions": 1}
+    Path("run/config.json").write_text(json.dumps(config))
+    assert hac.train(maze, steps=8, **brief)["processes"][0]["success_rate"] is None
 
 
 def test_ogbench_names_its_extra(monkeypatch, refused):

@@ -1,22 +1,11 @@
 """A planner's map and route, as shapes for the video, the viewer and the report to draw."""
 
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from hac.arrays import Array
 from hac.runtime.navigator import Navigator
-
-VISITED_COLOUR, FAILED_COLOUR, ROUTE_COLOUR = (0.0, 0.42, 0.3), (0.84, 0.37, 0.0), (1.0, 1.0, 1.0)
-
-
-class Chart(NamedTuple):
-    """Centres (n, D) of cells, in the goal's units."""
-
-    visited: Array
-    failed: Array
-    route: Array
-    side: float
+from hac.task.stage import Chart
 
 
 def chart_of(actor: Any) -> Chart | None:

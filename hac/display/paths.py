@@ -10,10 +10,11 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from hac.display.chart import FAILED_COLOUR, VISITED_COLOUR, Chart, chart_of
-from hac.display.markers import Aim, Stage, aims
+from hac.display.chart import chart_of
+from hac.display.markers import aims
 from hac.runs.cores import steady_libraries
 from hac.runs.evaluate import play
+from hac.task.stage import FAILED_COLOUR, VISITED_COLOUR, Chart, Stage, by_entry
 from hac.task.task import Task
 
 EPISODES = 3
@@ -22,7 +23,7 @@ EPISODES = 3
 def paths_from_above(task: Task, agent: Any) -> Figure:
     figure = Figure((9, 3.4), layout="constrained")
     stage, policy = Stage(task), agent.policy(1, 0)
-    floor = np.array(stage.points[0][:2])  # the entries of the state for x and y
+    floor = np.array(stage.points[0][:2]) % task.spec.state_size  # the entries for x and y
     with steady_libraries(), closing(task.worlds(1, 0, test=True)) as worlds:
         for seed, axes in enumerate(figure.subplots(1, EPISODES)):
             _draw_walls(axes, stage)
@@ -32,7 +33,9 @@ def paths_from_above(task: Task, agent: Any) -> Figure:
                 path.append(step.state[0, floor])
                 chart = chart or chart_of(policy)  # as it was at the start
                 for aim in aims(task, policy, step)[: 1 if chart else None]:
-                    if (place := _place(aim, stage, len(step.state[0]))) is not None:
+                    wanted = by_entry(aim.space.entries, aim.goal, step.state[0])
+                    if set(floor) <= set(wanted):
+                        place = tuple(wanted[entry] for entry in floor)
                         marks.setdefault((aim.label, aim.colour), {})[place] = None
             path.append(step.next_state[0, floor])
             if chart:
@@ -51,18 +54,6 @@ def paths_from_above(task: Task, agent: Any) -> Figure:
     handles, labels = axes.get_legend_handles_labels()
     figure.legend(handles, labels, loc="outside lower center", ncols=len(labels), frameon=False)
     return figure
-
-
-def _place(aim: Aim, stage: Stage, size: int) -> tuple[float, float] | None:
-    wanted = dict(zip(np.mod(aim.space.entries, size), aim.goal, strict=True))
-    for point in stage.points:
-        if (
-            point.x is not None
-            and point.y is not None
-            and {point.x % size, point.y % size} <= set(wanted)
-        ):
-            return wanted[point.x % size], wanted[point.y % size]
-    return None
 
 
 def _draw_chart(axes: Axes, chart: Chart) -> None:

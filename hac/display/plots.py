@@ -39,7 +39,7 @@ def table(experiments: list[Curves]) -> bytes:
     """CSV, with a line for each evaluation of each seed, and a column for each number in it."""
     lines = [
         {"run": _as_text(curves.name), "seed": seed}
-        | {_as_text(name): value for name, value in numbers(row) if name != "format"}
+        | {_as_text(name): value for name, value in numbers(row).items() if name != "format"}
         for curves in experiments
         for seed, rows in sorted(curves.seeds.items())
         for row in rows

@@ -5,16 +5,14 @@ from pathlib import Path
 from typing import Any, Self
 
 import imageio.v2 as imageio
-import mujoco
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from hac import storage
-from hac.arrays import Array
-from hac.display.chart import Chart, chart_of
-from hac.display.markers import Aim, Stage, aims
+from hac.display.chart import chart_of
+from hac.display.markers import aims
 from hac.errors import InputError, import_extra
-from hac.task.opengl import open_context
+from hac.task.stage import Aim, Camera
 from hac.task.task import Task
 from hac.task.worlds import Step, Worlds
 
@@ -126,36 +124,3 @@ class Video:
         if error is None:
             storage.replace(self.partial, self.path)
         self.partial.unlink(missing_ok=True)
-
-
-class Camera:
-    """Renders a Stage off screen."""
-
-    def __init__(self, task: Task, size: tuple[int, int]) -> None:
-        self.opengl, self.stage = open_context(*size), Stage(task)
-        model = self.stage.model
-        model.vis.global_.offwidth, model.vis.global_.offheight = size
-        self.context = mujoco.MjrContext(model, mujoco.mjtFontScale.mjFONTSCALE_100)
-        mujoco.mjr_setBuffer(mujoco.mjtFramebuffer.mjFB_OFFSCREEN, self.context)
-        self.scene, self.view = mujoco.MjvScene(model, 10_000), mujoco.MjvCamera()
-        self.scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = False  # slow without a GPU
-        self.viewport = mujoco.MjrRect(0, 0, *size)
-        self.stage.aim_camera(self.view)
-
-    def shoot(self, targets: list[Aim], state: Array, chart: Chart | None = None) -> Array:
-        """A picture (height, width, 3) in uint8."""
-        stage, everything = self.stage, mujoco.mjtCatBit.mjCAT_ALL
-        mujoco.mjv_updateScene(
-            stage.model, stage.data, stage.options, None, self.view, everything, self.scene
-        )
-        stage.draw(self.scene, targets, state)
-        stage.draw_chart(self.scene, chart)
-        pixels = np.empty((self.viewport.height, self.viewport.width, 3), np.uint8)
-        self.opengl.make_current()
-        mujoco.mjr_render(self.viewport, self.scene, self.context)
-        mujoco.mjr_readPixels(pixels, None, self.viewport, self.context)
-        return pixels[::-1]
-
-    def close(self) -> None:
-        self.context.free()
-        self.opengl.free()

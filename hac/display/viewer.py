@@ -8,8 +8,9 @@ import time
 from typing import Any
 
 from hac.display.chart import chart_of
-from hac.display.markers import Stage, aims
+from hac.display.markers import aims
 from hac.errors import InputError
+from hac.task.stage import Stage
 from hac.task.task import Task
 from hac.task.worlds import Step, Worlds
 

@@ -10,18 +10,16 @@ from hac.errors import import_extra
 STICKINESS = "repeat_action_probability"
 
 
-def make_atari(identifier: str, arguments: dict[str, Any], reloads: bool) -> Any:
-    """With `reloads`, the emulator is seeded for each episode, by loading its cartridge again."""
+def make_atari(identifier: str, arguments: dict[str, Any]) -> Any:
     import_extra("cv2", "atari")
     ale = import_extra("ale_py", "atari")
     gymnasium.register_envs(ale)
     ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)
     # AtariPreprocessing skips frames, so the emulator must not skip them as well.
-    ours: dict[str, Any] = {"frameskip": 1} | ({} if reloads else {STICKINESS: 0.0})
+    ours: dict[str, Any] = {"frameskip": 1, STICKINESS: 0.0}
     game = gymnasium.make(identifier, **arguments | ours, disable_env_checker=True)
-    if not reloads:
-        assert game.spec
-        game = Rewound(game, (gymnasium.spec(game.spec.id).kwargs | arguments)[STICKINESS])
+    assert game.spec
+    game = Rewound(game, (gymnasium.spec(game.spec.id).kwargs | arguments)[STICKINESS])
     game = gymnasium.wrappers.AtariPreprocessing(game, frame_skip=4, screen_size=84)
     return gymnasium.wrappers.FrameStackObservation(game, 4)
 

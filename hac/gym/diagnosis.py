@@ -1,6 +1,6 @@
 """The checks that only an environment needs: a quick screening, and the rest for `hac check`."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import closing
 from functools import reduce
 from operator import getitem
@@ -15,6 +15,7 @@ from hac.gym.recipe import Recipe
 from hac.gym.shapes import GOAL_KEYS, is_under, leaves
 from hac.gym.worlds import GymnasiumWorlds
 from hac.gym.wrappers import find_wrapper
+from hac.settings import flattened
 from hac.task.spec import Spec
 from hac.task.survey import random_actions
 from hac.task.task import Findings
@@ -71,15 +72,11 @@ def _trace(instance: Instance, spec: Spec, other: Instance | None = None) -> lis
         if other:
             if over:
                 other.reset(spec, 1)
-            over = _is_over(other.step(random_action(spec, others)))
+            over = other.step(random_action(spec, others)).ended
         trace.append(instance.step(random_action(spec, random)))
-        if _is_over(trace[-1]):
+        if trace[-1].ended:
             break
     return trace
-
-
-def _is_over(seen: Seen) -> bool:
-    return seen.terminated or seen.truncated or seen.diverged
 
 
 def _same(one: list[Seen], other: list[Seen]) -> bool:
@@ -95,16 +92,7 @@ def _left_out(instance: Instance, spec: Spec, ignored: Any) -> list[str]:
     if spec.players or not isinstance(instance.observation, Mapping):
         return []
     known = [*_observed(spec), *ignored]
-    return [name for name in _names(instance.observation) if not is_under(name, known)]
-
-
-def _names(observation: Any, path: str = "") -> Iterator[str]:
-    if isinstance(observation, Mapping | tuple):
-        items = observation.items() if isinstance(observation, Mapping) else enumerate(observation)
-        for key, inner in items:
-            yield from _names(inner, f"{path}{key}.")
-    else:
-        yield path[:-1]
+    return [name for name, _ in flattened(instance.observation) if not is_under(name, known)]
 
 
 def _goal_in_state(instance: Instance, spec: Spec) -> list[str]:

@@ -22,13 +22,13 @@ class Judge(NamedTuple):
     rewards: tuple[float, float] | None = None  # for a miss and a hit, if steps pay the same
 
 
-def find_judge(name: str, environment: Any, sample: Sample, any_method: bool) -> Judge:
-    """From a sparse `compute_reward`, or with `any_method` from the likes of `_is_success`."""
+def find_judge(name: str, environment: Any, sample: Sample) -> Judge:
+    """From a sparse `compute_reward`, or else from the likes of `_is_success`."""
     shape = environment.observation_space["desired_goal"].shape
     try:
         return _by_reward(name, environment, sample, shape)
     except InputError as error:
-        for method in VERDICTS if any_method else ():
+        for method in VERDICTS:
             if judge := _by_method(environment, method, sample, shape):
                 return judge
         _refuse_reshaped(name, environment, shape, error)
@@ -98,10 +98,10 @@ def _by_reward(name: str, environment: Any, sample: Sample, shape: Any) -> Judge
     return Judge(lambda achieved, desired: reward(achieved, desired) >= best, paid)
 
 
-def find_rule(judge: Verdict, sample: Sample, inscribe: bool) -> tuple[dict[str, Any], bool]:
+def find_rule(judge: Verdict, sample: Sample) -> tuple[dict[str, Any], bool]:
     """The GoalSpace fields of the ball or box that best matches the judge, and whether it is rough.
 
-    With `inscribe`, a rough one shrinks until the judge accepts what it accepts.
+    A rough one shrinks until the judge accepts what it accepts.
     """
     goal, axes = sample.desired[0], np.eye(sample.desired.shape[1])
     spread = np.ptp(np.concatenate([sample.achieved, sample.desired]), axis=0)
@@ -129,7 +129,7 @@ def find_rule(judge: Verdict, sample: Sample, inscribe: bool) -> tuple[dict[str,
     truth = list(map(judge, achieved, desired))
     agreement = [np.mean(space.reached(achieved, desired) == truth) for space in spaces]
     best, clean = int(np.argmax(agreement)), bool((regular | ignored).all())
-    if agreement[best] >= 0.99 or not (clean and inscribe):
+    if agreement[best] >= 0.99 or not clean:
         return rules[best], agreement[best] < 0.99 or not clean
     for share in 0.9 ** np.arange(20):
         if np.mean(list(map(judge, desired + share * offsets, desired))) >= 0.98:

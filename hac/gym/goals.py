@@ -25,7 +25,9 @@ LOCATING = ("goal_entries", "goal_target", "goal_info", "desired_entries", "goal
 def with_goals(instance: Instance, spec: Spec, options: TaskOptions) -> tuple[Spec, Rule | None]:
     """The Spec with its goal fields filled in, if it has goals."""
     name, environment = instance.name, instance.environment
-    if isinstance(environment, cubes.Cubes):
+    if options.goal_entries == [] and spec.observations != "goal":
+        return spec, None
+    if isinstance(environment, cubes.Cubes) and not options.goal_entries:
         return environment.with_goals(spec), Rule(ending_given=True)
     if isinstance(environment, ogbench.Maze):
         options = _over(environment.settings, options)
@@ -64,21 +66,20 @@ def _given_rule(options: TaskOptions) -> dict[str, Any]:
 
 
 def _of_goal_environment(instance: Instance, spec: Spec, options: TaskOptions, rule: Rule) -> Spec:
-    name, environment, current = instance.name, instance.environment, options.conventions > 1
+    name, environment = instance.name, instance.environment
     zeros = np.zeros(environment.observation_space["desired_goal"].shape).ravel().tolist()
     spec = replace(spec, goal=GoalSpace(low=zeros, high=zeros, radius=1))
     sample, fields = probes.take_sample(instance, spec), _given_rule(options)
     judge: Judge | None = None
     try:
-        judge = find_judge(name, environment, sample, any_method=current)
+        judge = find_judge(name, environment, sample)
+        rule.rewards = judge.rewards
     except InputError:
         if not fields:
             raise
-    if judge and current:
-        rule.rewards = judge.rewards
     if judge and not fields:
-        fields, rule.rough = find_rule(judge.verdict, sample, inscribe=current)
-    space = GoalSpace(low=_least(sample), high=_greatest(sample), **fields)
+        fields, rule.rough = find_rule(judge.verdict, sample)
+    space = GoalSpace(**sample.bounds, **fields)
     spec = replace(spec, goal=space)
 
     problems, warnings = rule.findings
@@ -99,7 +100,7 @@ def _of_goal_environment(instance: Instance, spec: Spec, options: TaskOptions, r
         _hold_against(judge, space, sample, rule)
     if options.ends_at_goal is not None and not is_maze(environment):
         return spec
-    return replace(spec, ends_at_goal=probes.ends_at_goal(instance, spec, sample, search=current))
+    return replace(spec, ends_at_goal=probes.ends_at_goal(instance, spec, sample))
 
 
 def _hold_against(judge: Judge, space: GoalSpace, sample: probes.Sample, rule: Rule) -> None:
@@ -171,12 +172,12 @@ def _from_source(instance: Instance, spec: Spec, options: TaskOptions, rule: Rul
         low, high = instance.environment.bounds.tolist()
         return replace(spec, goal=replace(space, low=low, high=high))
     sample = probes.take_sample(instance, spec)
-    spec = replace(spec, goal=replace(space, low=_least(sample), high=_greatest(sample)))
+    spec = replace(spec, goal=replace(space, **sample.bounds))
     if doubt := _doubt(space, sample, rule.verdict, rough=False):
         rule.findings.warnings.append(f"{doubt} {NAME_THE_RULE}")
     if options.ends_at_goal is not None:
         return spec
-    return replace(spec, ends_at_goal=probes.ends_at_goal(instance, spec, sample, search=True))
+    return replace(spec, ends_at_goal=probes.ends_at_goal(instance, spec, sample))
 
 
 def _size_in_info(instance: Instance, key: str) -> int:
@@ -219,11 +220,3 @@ def _offset(name: str, options: TaskOptions, size: int) -> Any:
     if len(offset) != size:
         raise InputError(f"{name}: `goal_offset` must be as long as `goal_entries`.")
     return offset
-
-
-def _least(sample: probes.Sample) -> list[float]:
-    return list(sample.desired.min(axis=0).tolist())
-
-
-def _greatest(sample: probes.Sample) -> list[float]:
-    return list(sample.desired.max(axis=0).tolist())

@@ -47,6 +47,10 @@ class Seen(NamedTuple):
     success: bool | None = None  # its own verdict, if `info` has one
     diverged: bool = False
 
+    @property
+    def ended(self) -> bool:
+        return self.terminated or self.truncated or self.diverged
+
 
 class Instance:
     """Each episode depends on its seed alone, wherever the environment takes its randomness from.

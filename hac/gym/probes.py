@@ -10,6 +10,7 @@ from hac.arrays import Array
 from hac.errors import InputError, RunError
 from hac.gym.instance import Instance, Seen
 from hac.task.spec import Spec
+from hac.task.survey import random_actions
 
 STARTS = 40
 SEARCHED_STARTS = 120
@@ -26,6 +27,11 @@ class Sample(NamedTuple):
     desired: Array  # (T, G)
     rewards: Array  # (T,)
 
+    @property
+    def bounds(self) -> dict[str, Any]:
+        """The `low` and `high` (G,) of the goals that were set."""
+        return {"low": self.desired.min(axis=0), "high": self.desired.max(axis=0)}
+
 
 def take_sample(instance: Instance, spec: Spec) -> Sample:
     assert spec.goal
@@ -36,7 +42,7 @@ def take_sample(instance: Instance, spec: Spec) -> Sample:
         for _ in range(3):
             seen = instance.step(random_action(spec, random))
             steps += [] if seen.diverged else [seen]
-            if seen.terminated or seen.truncated or seen.diverged:
+            if seen.ended:
                 break
         episodes.append(steps)
     if not any(episodes):
@@ -51,17 +57,16 @@ def take_sample(instance: Instance, spec: Spec) -> Sample:
 
 
 def random_action(spec: Spec, random: np.random.Generator) -> Array:
-    action = spec.from_unit(random.uniform(-1, 1, spec.action_size))
-    return np.array(random.integers(spec.choices)) if spec.choices else action
+    return np.asarray(random_actions(spec, random, 1)[0])
 
 
-def ends_at_goal(instance: Instance, spec: Spec, sample: Sample, search: bool) -> bool:
-    """Whether reaching the goal ends an episode. Without `search`, only plain evidence counts."""
+def ends_at_goal(instance: Instance, spec: Spec, sample: Sample) -> bool:
+    """Whether reaching the goal ends an episode."""
     steps = [seen for steps in sample.episodes for seen in steps]
     stated = _stated_ending(instance.environment, sample.desired[0])
     if stated or any(seen.terminated and seen.success for seen in steps):
         return True
-    if not search or any(seen.success for seen in steps):
+    if any(seen.success for seen in steps):
         return False
     if _ends_when_told_so(instance, spec):
         return True
@@ -128,7 +133,7 @@ def _ends_when_steered(instance: Instance, spec: Spec) -> bool:
             reached = space.reached(space.project(seen.state), seen.goal)
             if not seen.diverged and (reached if seen.success is None else seen.success):
                 return seen.terminated
-            if seen.terminated or seen.truncated or seen.diverged:
+            if seen.ended:
                 break
             if distance(seen) < best[seed][0]:
                 best[seed] = distance(seen), actions[:count]

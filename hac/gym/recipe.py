@@ -46,9 +46,9 @@ class Recipe:
             raise InputError(f"{self.name}: {_what_it_is(environment)}")
         if is_maze(environment):  # it leaves its model in the temp folder
             Path(environment.get_wrapper_attr("tmp_xml_file_path")).unlink(missing_ok=True)
-        if ogbench.is_maze(environment) and self.options.conventions > 1:
+        if ogbench.is_maze(environment):
             return ogbench.Maze(environment, self.test)
-        if cubes.are_cubes(environment) and self.options.conventions > 2:
+        if cubes.are_cubes(environment):
             return cubes.Cubes(environment, self.test)
         return environment
 
@@ -75,7 +75,7 @@ def _what_it_is(thing: Any) -> str:
 
 def _make_by_id(identifier: str, arguments: dict[str, Any], options: TaskOptions) -> Any:
     if identifier.startswith("ALE/"):
-        return make_atari(identifier, arguments, reloads=options.conventions == 1)
+        return make_atari(identifier, arguments)
     if identifier.startswith("ogbench:"):
         if sys.version_info >= (3, 13) and not find_spec("ogbench"):
             raise InputError(

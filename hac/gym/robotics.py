@@ -12,24 +12,13 @@ def prepare() -> None:
     """Register its environments, without the notice about Adroit that it prints."""
     with contextlib.redirect_stderr(io.StringIO()):
         from gymnasium_robotics.utils import mujoco_utils
-    if not _helpers_work(mujoco_utils):
-        for field in ("qpos", "qvel"):
-            _replace_helpers(mujoco_utils, field)
-
-
-def _helpers_work(helpers: Any) -> bool:
-    """Release 1.4.2 looks for a NumPy integer among enums, which fails from mujoco 3.12 on."""
-    model = mujoco.MjModel.from_xml_string(
-        '<mujoco><worldbody><body><joint name="hinge"/><geom size="1"/></body></worldbody></mujoco>'
-    )
-    try:
-        helpers.get_joint_qpos(model, mujoco.MjData(model), "hinge")
-    except AssertionError:
-        return False
-    return True
+    for field in ("qpos", "qvel"):
+        _replace_helpers(mujoco_utils, field)
 
 
 def _replace_helpers(helpers: Any, field: str) -> None:
+    """Release 1.4.2 looks for a NumPy integer among enums, which fails from mujoco 3.12 on."""
+
     def read(model: mujoco.MjModel, data: mujoco.MjData, name: str) -> Any:
         return np.array(getattr(data.joint(name), field))
 

@@ -43,17 +43,14 @@ def action_fields(name: str, environment: Any) -> dict[str, Any]:
     return bounds | {"double_actions": space.dtype == np.float64}
 
 
-def observation_fields(
-    name: str, environment: Any, ignored: list[str], further_keys: bool
-) -> dict[str, Any]:
-    """Without `further_keys`, only the three usual keys of a goal environment are read."""
+def observation_fields(name: str, environment: Any, ignored: list[str]) -> dict[str, Any]:
     space = _declared(name, environment, "observation_space")
     if isinstance(environment, Team):
         players = [Player(*sizes) for sizes in environment.sizes]
         size = sum(player.observation_size for player in players)
         return {"observations": "players", "state_shape": [size], "players": players}
     if isinstance(space, spaces.Dict | spaces.Tuple):
-        return _composite(name, space, ignored, further_keys)
+        return _composite(name, space, ignored)
     if ignored:
         raise InputError(f"{name}: its observations are not a Dict, so it has no `ignored_keys`.")
     if isinstance(space, spaces.Discrete):
@@ -87,7 +84,7 @@ def is_under(name: str, keys: list[str]) -> bool:
     return any(f"{name}.".startswith(f"{key}.") for key in keys)
 
 
-def _composite(name: str, space: Any, ignored: list[str], further_keys: bool) -> dict[str, Any]:
+def _composite(name: str, space: Any, ignored: list[str]) -> dict[str, Any]:
     has_goals = isinstance(space, spaces.Dict) and set(GOAL_KEYS) <= set(space.spaces)
     if has_goals and not all(isinstance(space[key], spaces.Box) for key in GOAL_KEYS):
         raise InputError(
@@ -101,11 +98,7 @@ def _composite(name: str, space: Any, ignored: list[str], further_keys: bool) ->
     for key in ignored:
         if not any(is_under(each, [key]) for each in names):
             raise InputError(f"{name}: `ignored_keys`: cannot ignore {key}.{suggest(key, names)}")
-    kept = [
-        (part, leaf)
-        for part, leaf in found
-        if not is_under(part.name, ignored) and (further_keys or part.name == "observation")
-    ]
+    kept = [leaf for leaf in found if not is_under(leaf[0].name, ignored)]
     unfit = [part.name for part, leaf in kept if _is_picture(leaf) or not isinstance(leaf, NUMBERS)]
     if unfit and not has_goals:
         raise InputError(

@@ -4,7 +4,9 @@ from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
+
+import msgspec
 
 from hac.gym import diagnosis, shapes
 from hac.gym.audit import Audit, Rule
@@ -52,7 +54,7 @@ class GymnasiumTask(Task):
             environment = instance.environment
             spec = Spec(
                 max_steps=options.max_steps or shapes.step_limit(environment),
-                **shapes.observation_fields(name, environment, ignored, options.conventions > 1),
+                **shapes.observation_fields(name, environment, ignored),
                 **shapes.action_fields(name, environment),
             )
             spec, rule = with_goals(instance, spec, options)
@@ -60,6 +62,15 @@ class GymnasiumTask(Task):
         if not (spec.max_steps or str(self.environment).startswith("ALE/")):  # Atari has its own
             spec.max_steps = FALLBACK_STEP_LIMIT
         return spec, rule, known
+
+    def observing(self, spec: Spec) -> Self:
+        """The task without those keys of its observation that a policy for `spec` never saw."""
+        known = {part.name for part in spec.parts} or {"observation", "achieved_goal"}
+        names = {part.name for part in self.spec.parts}
+        if spec.state_shape == self.spec.state_shape or not known < names:
+            return self
+        ignored = [*(self.options.ignored_keys or []), *sorted(names - known)]
+        return replace(self, options=msgspec.structs.replace(self.options, ignored_keys=ignored))
 
     @property
     def evaluation_worlds(self) -> int:

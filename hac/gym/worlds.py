@@ -174,7 +174,7 @@ class GymnasiumWorlds:
         if success is None and space:
             success = bool(space.reached(space.project(seen.state), step.goal[world]))
         timed_out = seen.truncated or len(self.actions[world]) == self.spec.max_steps
-        if timed_out and space and self.recipe.options.conventions > 1:
+        if timed_out and space:
             # Many environments call their time limit a termination, which would be a failure.
             terminated &= bool(success) and self.spec.ends_at_goal
         step.reward[world], step.success[world] = seen.reward, bool(success)

@@ -17,7 +17,7 @@ from hac.launch.slurm import Slurm
 from hac.launch.start import launch
 from hac.runs.job import Request, prepare
 from hac.runs.settings import relative_to
-from hac.settings import Settings, Values, check, merge, read_file, whole
+from hac.settings import Settings, Values, check, merge, nested, read_file, whole
 
 log = logging.getLogger("hac")
 
@@ -65,7 +65,7 @@ def expand(file: Path, out: Path, retrain: bool, elsewhere: bool = False) -> lis
     seeds = _apart(plan.seeds, processes)
     for task, seed, *point in itertools.product(plan.tasks, seeds, *axes.values()):
         varied = dict(zip(axes, point, strict=True))
-        given = merge(plan.settings, *map(_nested, varied, point), {"task": task, "seed": seed})
+        given = merge(plan.settings, *map(nested, varied, point), {"task": task, "seed": seed})
         given = relative_to(given, file.parent)
         name = "-".join([short_name(task), *map(_label, varied, point), f"s{seed}"])
         if name in requests:
@@ -100,11 +100,6 @@ def _axes(grid: Values, file: Path, prefix: str = "") -> dict[str, list[Any]]:
         else:
             raise InputError(f"{file}: [grid] {prefix}{name} must be a list of values to try.")
     return axes
-
-
-def _nested(name: str, value: Any) -> Values:
-    first, dot, rest = name.partition(".")
-    return {first: _nested(rest, value) if dot else value}
 
 
 def _label(name: str, value: Any) -> str:

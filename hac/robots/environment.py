@@ -10,8 +10,8 @@ from gymnasium import spaces
 
 from hac.arrays import Array
 from hac.errors import InputError
-from hac.robots.picture import Picture
 from hac.robots.task import MujocoTask
+from hac.task.stage import END_GOAL_COLOUR, Aim, Camera
 
 STATE = mujoco.mjtState.mjSTATE_INTEGRATION
 
@@ -41,7 +41,7 @@ class GoalEnvironment(gymnasium.Env[Any, Array]):
         )
         self.action_space = spaces.Box(*np.array([spec.action_low, spec.action_high], np.float32))
         self.render_mode = render_mode
-        self.picture: Picture | None = None
+        self.camera: Camera | None = None
         self.metadata = self.metadata | {"render_fps": max(1, round(1 / task.spec.drive.period))}
         self.model = copy.copy(task.compiled)
         self.data = mujoco.MjData(self.model)
@@ -104,11 +104,14 @@ class GoalEnvironment(gymnasium.Env[Any, Array]):
         """A picture (height, width, 3) in uint8, in which a ball marks the goal."""
         if self.render_mode is None:
             return None
-        self.picture = self.picture or Picture(self.task, self.model, self.data)
-        return self.picture.take(self.worlds.goal[0], self.worlds.truth[0])
+        assert self.task.spec.goal
+        self.camera = self.camera or Camera(self.task, (480, 360))
+        self.camera.stage.follow(self.worlds)
+        aim = Aim("end goal", END_GOAL_COLOUR, self.task.spec.goal, self.worlds.goal[0])
+        return self.camera.shoot([aim], self.worlds.truth[0])
 
     def close(self) -> None:
-        if self.picture:
-            self.picture.close()
-            self.picture = None
+        if self.camera:
+            self.camera.close()
+            self.camera = None
         self.worlds.close()

@@ -3,7 +3,7 @@
 import dataclasses
 import logging
 import pickle
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -40,6 +40,7 @@ from hac.store import config as config_file
 from hac.store.checkpoints import Checkpoint, find_checkpoint
 from hac.store.fingerprint import Fingerprint, difference, fingerprint, text_fingerprint
 from hac.store.folder import RunFolder
+from hac.task.spec import Spec
 from hac.task.task import Task, TaskOptions
 
 log = logging.getLogger("hac")
@@ -52,6 +53,7 @@ class Job:
     folder: RunFolder
     config: Config
     source: TaskSource
+    spec: Spec
     agent: Any  # the class
     parts: dict[str, Any] = field(default_factory=dict)  # Python objects for its constructor
     fingerprint: Fingerprint = field(default_factory=dict)
@@ -59,7 +61,7 @@ class Job:
     @cached_property
     def task(self) -> Task:
         """`prepare` sets it. Another process loads it anew."""
-        return load_task(self.source, self.config.options)
+        return load_task(self.source, self.config.options).observing(self.spec)
 
     def __getstate__(self) -> bytes:
         return pack({name: value for name, value in vars(self).items() if name != "task"})
@@ -70,7 +72,7 @@ class Job:
     def build_agent(self, seed: int, device: str) -> Any:
         require_device(device)
         with allocating(InputError):
-            return self.agent(self.task.spec, self.config.agent, seed, device, **self.parts)
+            return self.agent(self.spec, self.config.agent, seed, device, **self.parts)
 
 
 @dataclass
@@ -95,7 +97,7 @@ class Request:
                 if self.demonstrations:
                     self.demonstrations.save(folder.demonstrations)
                 values = job.config.values()
-                config_file.write(folder.config, values, job.task.spec, job.fingerprint)
+                config_file.write(folder.config, values, job.spec, job.fingerprint)
             except OSError as error:
                 raise InputError(f"{folder.path}: cannot be written: {error.strerror}.") from error
             yield
@@ -142,7 +144,7 @@ def prepare(
         task, config = _continued(folder, task, agent, stored, given)
     else:
         task, config, init = _begun(task, agent, given, where)
-    job = Job(folder, config, source, agent, parts or {}, fingerprint(task))
+    job = Job(folder, config, source, task.spec, agent, parts or {}, fingerprint(task))
     job.task = task
     request = Request(job, retrain, init)
     require_sense(config, task)
@@ -167,10 +169,9 @@ def _begun(
     if init and init.facts.agent != agent.name:
         raise InputError(f"`init`: {name} is from the agent {init.facts.agent}.")
     task = with_options(task, check(only(given, TaskOptions), TaskOptions, where))
-    if init and init.facts.spec.state_shape != task.spec.state_shape:
-        # Its weights may be for this very task, as an earlier release observed it.
-        given = {"conventions": init.facts.options.conventions} | given
-        task = with_options(task, check(only(given, TaskOptions), TaskOptions, where))
+    if init and (seen := task.observing(init.facts.spec)) is not task:
+        log.warning("%s is observed only as %s observed it.", task.name, name)
+        task = seen
     require_size(task)
     agents.require_fit(agent, task, given)
     screen_task(task)
@@ -199,9 +200,9 @@ def _stored_settings(folder: RunFolder | None, retrain: bool) -> Values:
 def _continued(
     folder: RunFolder, task: Task, agent: Any, stored: Values, given: Values
 ) -> tuple[Task, Config]:
-    """Stored settings win over defaults, and a changed learning setting is refused."""
+    """The stored settings hold as they are. Of those given, only the CHANGEABLE may differ."""
 
-    def require_same(values: Values, names: Any) -> None:
+    def require_same(values: Values, names: Iterable[str]) -> None:
         for name in names:
             if name in values and name in stored and values[name] != stored[name]:
                 raise InputError(
@@ -209,33 +210,31 @@ def _continued(
                     " To change it, choose another --out, or start afresh with --retrain."
                 )
 
-    given, copies = dict(given), {"task": None, "demos": folder.demonstrations, "init": folder.init}
-    for name, copy in copies.items():
+    trained = config_file.read_task(folder.config)
+    for name, copy in folder.copies.items():
         if _same_file(given.get(name), stored.get(name), copy):
-            given[name] = stored[name] = given[name] if name == "task" else stored[name]
-    if _same_text(folder, task):
+            given = given | {name: stored[name]}
+    if _same_file(given["task"], stored["task"]) or _same_text(task, trained.fingerprint):
         stored["task"] = given["task"]
-    if hasattr(agent, "leading") and agent.leading(task, given).items() <= stored.items():
-        given |= agent.leading(task, given)
     require_same(given, ("task", "agent", *agents.LEADING, "parts"))
     before = Config.from_values(stored, agent, str(folder.config))
-    stored, values = before.values(), merge(before.values(), given)
+    stored = before.values()
+    require_same(plain(check(only(merge(stored, given), TaskOptions), TaskOptions)), given)
+    task = with_options(task, before.options).observing(trained.spec)
+    _require_unedited(folder, trained, task)
+    if changed := [name for name in sorted({*given} - CHANGEABLE) if given[name] != stored[name]]:
+        # It may be a short form of what is stored, as `width = 64` is of one width for each layer.
+        require_same(Config.resolve(agent, task, merge(stored, given)).values(), changed)
+    values = stored | {name: given[name] for name in CHANGEABLE & set(given)}
     if given.get("steps", 0) > before.run.steps and "until_success" not in given:
         rows = folder.read_metrics(0)
         if rows and met_target(rows[-1], before.run.until_success):
             log.info("This run stopped at its success target. Going on to the new --steps.")
             values["until_success"] = None
-    options = check(only(values, TaskOptions), TaskOptions)
-    require_same(plain(options), given)
-    task = with_options(task, options)
-    _require_unedited(folder, task)
-    config = Config.resolve(agent, task, values)
-    require_same(config.values(), sorted(set(stored) - CHANGEABLE, key=lambda n: n not in given))
-    return task, config
+    return task, Config.from_values(values, agent)
 
 
-def _require_unedited(folder: RunFolder, task: Task) -> None:
-    trained = config_file.read_task(folder.config)
+def _require_unedited(folder: RunFolder, trained: config_file.Trained, task: Task) -> None:
     if reason := trained.spec.mismatch(task.spec):
         raise InputError(
             f"{folder.path}: no longer fits {task.name}: {reason}. "
@@ -249,13 +248,13 @@ def _require_unedited(folder: RunFolder, task: Task) -> None:
         )
 
 
-def _same_text(folder: RunFolder, task: Task) -> bool:
+def _same_text(task: Task, stored: Fingerprint) -> bool:
     """Whether this is the run's task file, wherever it now lies and whatever it is called."""
     text = text_fingerprint(task.name) if task.name.lower().endswith((".py", ".toml")) else {}
-    return bool(text) and text.items() <= config_file.read_task(folder.config).fingerprint.items()
+    return bool(text) and text.items() <= stored.items()
 
 
-def _same_file(given: Any, stored: Any, copy: Path | None) -> bool:
+def _same_file(given: str | None, stored: str | None, copy: Path | None = None) -> bool:
     """It may be spelt another way, be the run's own copy, or have been moved or removed since."""
     if not (given and stored):
         return False

@@ -63,7 +63,7 @@ def task_for(checkpoint: Checkpoint, source: TaskSource | None, command: str = "
         task = with_options(task, facts.options)
     else:
         task = _as_in_the_run(task, facts)
-    played = narrowed(task, facts.spec)
+    played = narrowed(task.observing(facts.spec), facts.spec)
     if reason := facts.spec.mismatch(played.spec):
         raise InputError(f"{checkpoint.path}: does not fit {task.name}: {reason}.")
     if same and facts.fingerprint and (edit := difference(facts.fingerprint, fingerprint(task))):
@@ -82,27 +82,25 @@ def _as_in_the_run(task: Task, facts: Facts) -> Task:
 
     So a copy is scored as the original is, and a task with a rule of its own keeps that.
     """
-    options, plain = facts.options, TaskOptions(conventions=facts.options.conventions)
-    task = with_options(task, plain)
-    if options == plain:
+    if (options := facts.options) == TaskOptions():
         return task
     try:
         own = task.spec
     except InputError:  # as when its goals can be read only with the run's settings
         return with_options(task, options)
-    if facts.spec.mismatch(narrowed(task, facts.spec).spec):
+    if facts.spec.mismatch(narrowed(task.observing(facts.spec), facts.spec).spec):
         with suppress(InputError):
             if not facts.spec.mismatch((fitted := with_options(task, options)).spec):
                 return fitted
         return task
-    original = _original(facts, plain)
+    original = _original(facts)
     carried: dict[str, Any] = {}
     left: dict[str, Any] = {}
     for name, rule in RULES.items():
         if (value := getattr(options, name)) is not None:
             alike = rule(original) == rule(own) if original else task.name not in builtin_tasks()
             (carried if alike else left)[name] = value
-    played = with_options(task, msgspec.structs.replace(plain, **carried))
+    played = with_options(task, TaskOptions(**carried))
     if kept := [name for name in carried if RULES[name](played.spec) != RULES[name](own)]:
         log.info("%s is played with the run's %s.", task.name, _spell(options, kept))
     if lost := [name for name in left if RULES[name](facts.spec) != RULES[name](own)]:
@@ -110,11 +108,11 @@ def _as_in_the_run(task: Task, facts: Facts) -> Task:
     return played
 
 
-def _original(facts: Facts, options: TaskOptions) -> Spec | None:
+def _original(facts: Facts) -> Spec | None:
     """The run's task without the run's settings, if it can be read without running code."""
     if not (facts.task.startswith(OBJECT_PREFIX) or runs_code(facts.task)):
         with suppress(InputError):
-            return load_task(facts.task, options).spec
+            return load_task(facts.task).spec
     return None
 
 

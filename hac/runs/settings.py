@@ -99,12 +99,8 @@ def read_settings(path: Path) -> Values:
     table = read_file(path)
     if "format" not in table:
         return relative_to(table, path.parent)
-    folder = RunFolder(path.parent)
-    copies = {"demos": folder.demonstrations, "init": folder.init}
-    values = read_config(path)
-    return values | {
-        name: str(copy) for name, copy in copies.items() if values.get(name) and copy.exists()
-    }
+    values, copies = read_config(path), RunFolder(path.parent).copies.items()
+    return values | {name: str(copy) for name, copy in copies if values.get(name) and copy.exists()}
 
 
 def relative_to(table: Values, folder: Path) -> Values:

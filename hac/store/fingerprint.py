@@ -8,7 +8,6 @@ import ast
 import hashlib
 import json
 import sys
-from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 from typing import Any
@@ -20,7 +19,7 @@ import numpy as np
 from hac.catalog import builtin_tasks
 from hac.gym.task import GymnasiumTask
 from hac.robots.task import MujocoTask
-from hac.settings import read_file
+from hac.settings import flattened, read_file
 from hac.task.task import Task
 
 Fingerprint = dict[str, str]
@@ -58,7 +57,7 @@ def text_fingerprint(name: str) -> Fingerprint:
     if name.lower().endswith(".toml"):
         table = read_file(Path(name))
         table = {key: table[key] for key in table if key not in ("model", "settings")}
-        return {"file": _digest(sorted(_entries(table)))}
+        return {"file": _digest(sorted((f".{k}", _spelling(v)) for k, v in flattened(table)))}
     trees = _syntax_trees(_sources(name))
     return {"code": _digest(sorted(map(_digest, trees)))} if trees else {}
 
@@ -96,15 +95,11 @@ def _digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:16]
 
 
-def _entries(value: Any, path: str = "") -> Iterator[tuple[str, str]]:
-    """By dotted name, so that `a.b` and `"a.b"` are one key, as 1 and 1.0 are one number."""
-    if isinstance(value, dict | list):
-        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from _entries(inner, f"{path}.{key}")
-    elif isinstance(value, str):
-        yield path, "\n".join(line.strip() for line in value.strip().splitlines())
-    else:
-        yield path, repr(float(value) if type(value) is int and abs(value) < 2**53 else value)
+def _spelling(value: Any) -> str:
+    """Indentation does not count, and 1 and 1.0 are one number."""
+    if isinstance(value, str):
+        return "\n".join(line.strip() for line in value.strip().splitlines())
+    return repr(float(value) if type(value) is int and abs(value) < 2**53 else value)
 
 
 def _sources(name: str) -> list[Path]:

@@ -36,6 +36,7 @@ class RunFolder:
         # Copies of what the run started from, so that it never needs the originals again.
         self.demonstrations = self.path / "demonstrations.safetensors"
         self.init = self.path / "init.safetensors"
+        self.copies = {"demos": self.demonstrations, "init": self.init}  # by their settings
 
     def resume(self, num: int) -> Path:
         return self.path / f"resume_{num}.safetensors"

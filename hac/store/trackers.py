@@ -2,13 +2,11 @@
 
 import json
 import secrets
-from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from hac import storage
 from hac.errors import InputError
-from hac.settings import Settings, Values, check, plain, read_file
+from hac.settings import Settings, Values, check, flattened, plain, read_file
 from hac.store.folder import Row
 
 
@@ -25,7 +23,7 @@ class Board:
             self.add(row)
 
     def add(self, row: Row) -> None:
-        for name, value in numbers(row):
+        for name, value in numbers(row).items():
             self.writer.add_scalar(name, value, row["steps"])
         self.writer.flush()
 
@@ -76,7 +74,7 @@ class Wandb:
 
     def add(self, row: Row) -> None:
         if row["steps"] > self.sent.steps:
-            self.run.log(dict(numbers(row)), step=row["steps"], commit=True)
+            self.run.log(numbers(row), step=row["steps"], commit=True)
             self.sent.steps = row["steps"]
             self._note()
 
@@ -87,10 +85,6 @@ class Wandb:
         self.run.finish()
 
 
-def numbers(value: Any, path: str = "") -> Iterator[tuple[str, float]]:
+def numbers(row: Row) -> dict[str, float]:
     """Each number in a row, by a name such as `layers/0/mean_q`."""
-    if isinstance(value, dict | list):
-        for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
-            yield from numbers(inner, f"{path}/{key}" if path else str(key))
-    elif isinstance(value, int | float):
-        yield path, value
+    return {name: value for name, value in flattened(row, "/") if isinstance(value, int | float)}

@@ -5,7 +5,9 @@ import os
 import subprocess
 import sys
 from functools import cache
-from typing import Any
+
+import mujoco
+from mujoco.rendering.classic import gl_context
 
 from hac.errors import InputError
 
@@ -30,14 +32,16 @@ def find_backend() -> str | None:
     return None
 
 
-def open_context(width: int, height: int) -> Any:
-    """A context that is current on this thread. Free it with `.free()`."""
+def open_renderer(model: mujoco.MjModel, width: int, height: int) -> mujoco.Renderer:
     backend = find_backend()
     if backend is None:
         raise InputError(
             "--video needs OpenGL, and neither EGL nor OSMesa works here. "
             "On Debian or Ubuntu: apt-get install libosmesa6. If MUJOCO_GL is set, unset it."
         )
-    context = importlib.import_module(f"mujoco.{backend}").GLContext(width, height)
-    context.make_current()
-    return context
+    # MuJoCo chose its kind of context when it was imported, and by default that needs a screen.
+    gl_context.GLContext = importlib.import_module(f"mujoco.{backend}").GLContext
+    model.vis.global_.offwidth, model.vis.global_.offheight = width, height
+    renderer = mujoco.Renderer(model, height, width)
+    renderer.scene.flags[mujoco.mjtRndFlag.mjRND_SHADOW] = False  # slow without a GPU
+    return renderer

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple, Protocol
+from typing import Any, Literal, NamedTuple, Protocol, Self
 
 import msgspec
 import numpy as np
@@ -34,7 +34,6 @@ class TaskOptions(Settings):
     moving_goal: bool = False  # the end goal may change within an episode
     ends_at_goal: bool | None = None  # whether reaching the end goal ends the episode
     success: Literal["last", "ever"] | None = None  # at the goal on the last step, or on any
-    conventions: Literal[1, 2, 3] = 3  # an environment is read as runs of this format read it
 
     def __post_init__(self) -> None:
         """One value stands for a list of one, which a shell would want quoted."""
@@ -133,6 +132,10 @@ class Task(ABC):
     @abstractmethod
     def evaluation_worlds(self) -> int:
         """How many worlds it is worth making for an evaluation."""
+
+    def observing(self, spec: Spec) -> Self:
+        """The task with the state that a policy for `spec` was trained on, if it can give that."""
+        return self
 
     def diagnose(self) -> Findings:
         """What `hac check` says of this kind of task, beyond the contract that all of them keep."""
