@@ -13,11 +13,11 @@ from PIL import Image
 import hac
 from hac.display.chart import chart_of
 from hac.display.markers import aims
-from hac.display.video import Camera
 from hac.runs.cores import steady_libraries
 from hac.runs.evaluate import play
 from hac.runs.played_task import task_for
 from hac.store.checkpoints import find_checkpoint
+from hac.task.stage import Camera
 
 DOCS, SIZE = Path(__file__).resolve().parent.parent / "docs", (400, 300)
 

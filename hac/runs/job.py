@@ -169,7 +169,7 @@ def _begun(
     if init and init.facts.agent != agent.name:
         raise InputError(f"`init`: {name} is from the agent {init.facts.agent}.")
     task = with_options(task, check(only(given, TaskOptions), TaskOptions, where))
-    if init and (seen := task.observing(init.facts.spec)) is not task:
+    if init and not init.facts.spec.roles and (seen := task.observing(init.facts.spec)) is not task:
         log.warning("%s is observed only as %s observed it.", task.name, name)
         task = seen
     require_size(task)

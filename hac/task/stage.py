@@ -45,7 +45,7 @@ def points_of(task: Task) -> list[Point]:
         return []
     if task.points or task.joints or not space or space.groups or space.size not in (2, 3):
         return list(task.points)
-    return [Point(*space.entries)]  # type: ignore[arg-type]
+    return [Point(*space.entries)]
 
 
 def by_entry(entries: Iterable[int], values: Iterable[Any], state: Array) -> dict[int, Any]:
@@ -66,6 +66,7 @@ class Stage:
             self.follow(worlds)
             self.corners = np.zeros((0, 3))  # of the robot as it starts, and of the goals
             self._widen(worlds.state[0])
+        self.options = mujoco.MjvOption()
         self.model.mat_reflectance[:] = 0
         for kind, name in OWN_MARKERS if task.spec.goal else ():
             with suppress(KeyError):
@@ -161,7 +162,7 @@ class Stage:
         mujoco.mj_kinematics(self.model, self.ghost)
         first, moving = scene.ngeom, mujoco.mjtCatBit.mjCAT_DYNAMIC
         mujoco.mjv_addGeoms(
-            self.model, self.ghost, mujoco.MjvOption(), mujoco.MjvPerturb(), moving, scene
+            self.model, self.ghost, self.options, mujoco.MjvPerturb(), moving, scene
         )
         for geom in scene.geoms[first : scene.ngeom]:
             geom.rgba[:], geom.emission, geom.matid = [*colour, 0.45], 0.4, -1
@@ -186,7 +187,7 @@ class Camera:
 
     def shoot(self, targets: list[Aim], state: Array, chart: Chart | None = None) -> Array:
         """A picture (height, width, 3) in uint8."""
-        self.renderer.update_scene(self.stage.data, self.view)
+        self.renderer.update_scene(self.stage.data, self.view, self.stage.options)
         self.stage.draw(self.renderer.scene, targets, state)
         self.stage.draw_chart(self.renderer.scene, chart)
         return np.asarray(self.renderer.render())
