@@ -1,5 +1,6 @@
 """Saves a model's description as one MJCF file, with a folder of all the files that it reads."""
 
+import itertools
 import tempfile
 import zipfile
 from pathlib import Path, PurePosixPath
@@ -35,7 +36,7 @@ def scene_files(spec: mujoco.MjSpec, name: str, assets: str) -> dict[str, bytes]
             if key.startswith("file"):  # a cube's textures are fileleft, fileup…
                 stored = str(PurePosixPath(folder, file))
                 content = archive[stored if stored in archive else file]
-                element.set(key, _store(files, PurePosixPath(file), content))
+                element.set(key, store(files, PurePosixPath(file).name, content))
     if files:
         compiler.set("assetdir", assets)
     ElementTree.indent(root)
@@ -43,11 +44,17 @@ def scene_files(spec: mujoco.MjSpec, name: str, assets: str) -> dict[str, bytes]
     return {name: text.encode()} | {f"{assets}/{file}": each for file, each in files.items()}
 
 
-def _store(files: dict[str, bytes], file: PurePosixPath, content: bytes) -> str:
-    """Add a file under its own name, or a numbered one. Some file systems ignore case."""
-    taken = {name.casefold() for name, other in files.items() if other != content}
-    choices = [file.name, *(f"{file.stem}_{n}{file.suffix}" for n in range(2, len(taken) + 3))]
-    name = next(choice for choice in choices if choice.casefold() not in taken)
+def unused_name(name: str, taken: list[str]) -> str:
+    """`name`, with a number after it if need be. Some file systems ignore case."""
+    known = {each.casefold() for each in taken}
+    choices = itertools.chain([name], (f"{name}{number}" for number in itertools.count(2)))
+    return next(choice for choice in choices if choice.casefold() not in known)
+
+
+def store(files: dict[str, bytes], file: str, content: bytes) -> str:
+    """Add a file under its own name, or a numbered one. MuJoCo names a mesh by its file's stem."""
+    taken = [Path(name).stem for name, other in files.items() if other != content]
+    name = unused_name(Path(file).stem, taken) + Path(file).suffix
     files[name] = content
     return name
 

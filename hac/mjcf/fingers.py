@@ -53,12 +53,8 @@ class Fingers:
         sides = moving if len(moving) > 1 else [*moving, -1]  # one jaw closes on the palm
         clouds = [[each[side] for side in sides] for each in clouds]
         if _spread(clouds[-1]) < _spread(clouds[0]):
-            self.controls, self.lengths, clouds = (
-                self.controls[::-1],
-                self.lengths[::-1],
-                clouds[::-1],
-            )
-            poses = poses[::-1]
+            self.controls, self.lengths = self.controls[::-1], self.lengths[::-1]
+            clouds, poses = clouds[::-1], poses[::-1]
         self.poses = np.array(poses)
         self._measure(clouds)
         tips = [self._outermost(self.roots[side]) if side >= 0 else palm for side in sides]
@@ -151,6 +147,10 @@ class Fingers:
         """The control that leaves a gap, and the middle (3,) of the fingertips' ends then."""
         middle = [np.interp(gap, self.gaps, column) for column in self.middles.T]
         return float(np.interp(gap, self.gaps, self.controls)), np.array(middle)
+
+    def pose_at(self, gap: float) -> Array:
+        """The model's pose (nq,) that leaves a gap."""
+        return np.array([np.interp(gap, self.gaps, column) for column in self.poses.T])
 
 
 def _far_end(cloud: Array) -> Array:

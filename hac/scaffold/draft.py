@@ -1,39 +1,86 @@
 """A task file in the making, and the changes that its model needs."""
 
-import json
-import re
 import textwrap
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import mujoco
 import numpy as np
+import tomlkit
 
+from hac.arrays import Array
 from hac.errors import InputError
-from hac.mjcf.anatomy import names, robot_bodies
+from hac.mjcf.anatomy import free_joint, names, robot_bodies
+from hac.mjcf.copying import unused_name
 from hac.mjcf.masses import pin_masses
 from hac.mjcf.model import compile_spec, solid
-from hac.scaffold.importing.comparison import differences
+from hac.scaffold.importing.comparison import PARTS, differences
 
-WIDTH = 100
+WIDTH, COMMENT_COLUMN = 100, 34
 
 
-class Draft:
+class Page:
+    """TOML with comments, written from the top down."""
+
+    def __init__(self) -> None:
+        self.document = tomlkit.document()
+        self.table: Any = self.document
+
+    def write(self, key: str, value: Any, reason: str = "") -> None:
+        """A line, with its reason beside it, or above it if that is too long."""
+        item = tomlkit.item(_plain(value))
+        self._explain(item, f"{tomlkit.key(key).as_string()} = {item.as_string()}", reason)
+        self.table.add(key, item)
+
+    def write_ranges(self, owner: str, ends: Array) -> None:
+        """The ends (2, n) of x, y and perhaps z, for such an owner as `body.block`."""
+        for axis, each in zip("xyz", np.round(ends, 3).T, strict=False):
+            self.write(f"{owner}.{axis}", each)
+
+    def section(self, name: str, reason: str = "", repeated: bool = False) -> None:
+        self.table = tomlkit.table()
+        self._explain(self.table, f"[{name}]", reason)
+        if repeated:
+            self.document.setdefault(name, tomlkit.aot()).append(self.table)
+            self.table.trivia.indent = "\n"
+        else:
+            self.document.add(name, self.table)
+
+    def remark(self, text: str) -> None:
+        printable = "".join(mark if mark.isprintable() else " " for mark in text)
+        lines = textwrap.wrap(printable, WIDTH - 2, break_long_words=False, break_on_hyphens=False)
+        for line in lines:
+            self.table.add(tomlkit.comment(line))
+
+    def _explain(self, item: Any, line: str, reason: str) -> None:
+        gap = " " * max(COMMENT_COLUMN - len(line), 0) + "  "
+        if reason and reason.isprintable() and len(f"{line}{gap}# {reason}") <= WIDTH:
+            item.comment(reason).trivia.comment_ws = gap
+        else:
+            self.remark(reason)
+
+
+class Draft(Page):
     """Attributes:
     changes: how the model now differs from the user's, in words.
     original: the user's model, compiled.
+    period: the seconds that an action takes, once `write_pace` has settled them.
+    hand: the site at the end of an arm on a fixed base.
     """
 
     def __init__(self, loaded: mujoco.MjSpec | mujoco.MjModel, name: str) -> None:
+        super().__init__()
         self.name, self.changes = name, list[str]()
-        self.spec = loaded if isinstance(loaded, mujoco.MjSpec) else None
+        self.spec: Any = loaded if isinstance(loaded, mujoco.MjSpec) else None
         self.model = compile_spec(loaded, name) if self.spec else loaded
         self.original, self.original_parts = self.model, self._parts()
         self.speed_limits: dict[str, float] = {}  # by joint, where a URDF states them
-        self.summary = ""
-        self.lines: list[str] = []
+        self.summary, self.period, self.hand = "", 0.0, ""
 
-    def edit(self, change: str) -> mujoco.MjSpec:
-        """The model's description, to be changed as `change` says and then `recompile`d."""
+    @contextmanager
+    def editing(self, change: str) -> Iterator[mujoco.MjSpec]:
+        """The model's description, to be changed as `change` says. It is then compiled anew."""
         if self.spec is None:
             raise InputError(
                 f"{self.name} is compiled, so it cannot be given what the task needs ({change}). "
@@ -43,18 +90,14 @@ class Draft:
             pin_masses(self.spec, self.model)
         if change not in self.changes:
             self.changes.append(change)
-        return self.spec
-
-    def recompile(self) -> mujoco.MjModel:
+        yield self.spec
         self.model = compile_spec(self.spec, self.name)
-        return self.model
 
     def _parts(self) -> dict[str, list[Any]]:
         """By kind, in the model's order. A spec gives the same object for a part each time."""
-        lists = {"body": "bodies", "joint": "joints", "geom": "geoms", "tendon": "tendons"}
         return {
-            kind: sorted(getattr(self.spec, name, []), key=lambda part: part.id)
-            for kind, name in lists.items()
+            kind: sorted(getattr(self.spec, plural, []), key=lambda part: part.id)
+            for kind, plural in PARTS.items()
         }
 
     def list_side_effects(self) -> None:
@@ -74,34 +117,39 @@ class Draft:
         jointed = model.jnt_bodyid[model.jnt_type != int(mujoco.mjtJoint.mjJNT_FREE)]
         return np.isin(model.body_treeid, model.body_treeid[jointed])
 
-    def unused(self, kind: str, name: str) -> str:
+    @property
+    def loose(self) -> list[int]:
+        """The free bodies that are not the robot."""
+        others = np.flatnonzero(~self.robot).tolist()
+        return [body for body in others if free_joint(self.model, body) is not None]
+
+    def unused(self, kinds: str, name: str) -> str:
         """`name`, with a number after it if the model has one already."""
-        taken = [each for part in kind.split() for each in names(self.model, part)]
-        choices = [name, *(f"{name}{number}" for number in range(2, len(taken) + 3))]
-        return next(choice for choice in choices if choice not in taken)
+        return unused_name(name, [each for k in kinds.split() for each in names(self.model, k)])
 
     def named(self, kind: str, index: int) -> str:
-        """The name of a body, a joint or a key, which is given one if it has none."""
+        """The name of a body, a joint, an actuator or a key, which is given one if it has none."""
         if not getattr(self.model, kind)(index).name:
-            spec = self.edit("names for the parts that the task speaks of")
-            parts = spec.bodies if kind == "body" else getattr(spec, f"{kind}s")
-            parts[index].name = self.unused(kind, f"{kind}{index}")
-            self.recompile()
+            with self.editing("names for the parts that the task speaks of") as spec:
+                parts = getattr(spec, PARTS.get(kind, f"{kind}s"))
+                parts[index].name = self.unused(kind, f"{kind}{index}")
         return str(getattr(self.model, kind)(index).name)
 
+    def add_site(self, name: str, body: int, place: Array, where: str) -> str:
+        """At a place (3,) in the body's frame. Returns the name that it got."""
+        name = self.unused("site", name)
+        with self.editing(f"the site {name}, {where}") as spec:
+            spec.bodies[body].add_site(name=name, pos=place.round(4), size=[0.004] * 3, group=4)
+        return name
+
     def add_floor(self, height: float) -> None:
-        spec = self.edit(f"a floor at z = {height:.3g}")
-        spec.worldbody.add_geom(
-            name=self.unused("geom", "floor"),
-            type=mujoco.mjtGeom.mjGEOM_PLANE,
-            pos=[0, 0, height],
-            size=[0, 0, 0.05],
-            rgba=[0.2, 0.23, 0.28, 1],
-            **solid(self.model),
-        )
-        if not self.model.nlight:
-            spec.worldbody.add_light(pos=[0, 0, 3], type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL)
-        self.recompile()
+        with self.editing(f"a floor at z = {height:.3g}") as spec:
+            world, plane = spec.worldbody, mujoco.mjtGeom.mjGEOM_PLANE
+            floor = world.add_geom(type=plane, size=[0, 0, 0.05], **solid(self.model))
+            floor.name, floor.rgba = self.unused("geom", "floor"), [0.2, 0.23, 0.28, 1]
+            floor.pos = [0, 0, height]
+            if not self.model.nlight:
+                world.add_light(pos=[0, 0, 3], type=mujoco.mjtLightType.mjLIGHT_DIRECTIONAL)
 
     def keyframes(self) -> list[int]:
         """The model's, with those first whose names suggest a start."""
@@ -110,30 +158,26 @@ class Draft:
         ranks = [next(n for n, word in enumerate(words) if word in name) for name in known]
         return np.argsort(ranks, kind="stable").tolist()
 
+    @property
+    def key(self) -> int:
+        """The likeliest keyframe to start from, or −1."""
+        return [*self.keyframes(), -1][0]
+
     def substeps(self, period: float) -> int:
         return max(1, round(period / self.model.opt.timestep))
 
-    def write(self, key: str, value: Any, reason: str = "") -> None:
-        """A line of the file."""
-        self._add(_pair(key, value), reason)
+    def write_pace(self, key: int, why: str, period: float, seconds: float) -> None:
+        """The keyframe unless it is −1, and about the seconds of an action and of an episode."""
+        if key >= 0:
+            self.write("keyframe", self.named("key", key), why)
+        self.period = self.substeps(period) * self.model.opt.timestep
+        steps = round(seconds / self.period)
+        self.write("substeps", self.substeps(period), f"{1 / self.period:.3g} actions a second")
+        self.write("max_steps", steps, f"{steps * self.period:.3g} seconds")
 
-    def section(self, header: str, reason: str = "") -> None:
-        self.lines.append("")
-        self._add(header, reason)
-
-    def remark(self, text: str) -> None:
-        self.lines += comment(text)
-
-    def _add(self, line: str, reason: str) -> None:
-        remarks = comment(reason)
-        beside = f"{line:34}  {remarks[0]}" if remarks else line
-        self.lines += [beside] if len(remarks) < 2 and len(beside) <= WIDTH else [*remarks, line]
-
-
-def comment(text: str) -> list[str]:
-    printable = "".join(mark if mark.isprintable() else " " for mark in text)
-    lines = textwrap.wrap(printable, WIDTH - 2, break_long_words=False, break_on_hyphens=False)
-    return [f"# {line}" for line in lines]
+    def write_hold(self, seconds: float) -> None:
+        steps = max(2, round(seconds / self.period))
+        self.write("hold", steps, f"it must stay for {steps * self.period:.2g} s")
 
 
 def rounded(value: float, digits: int = 2) -> float:
@@ -141,19 +185,14 @@ def rounded(value: float, digits: int = 2) -> float:
     return float(f"{value:.{digits}g}")
 
 
-def _pair(key: str, value: Any) -> str:
-    return f"{key if re.fullmatch('[A-Za-z0-9_-]+', key) else _spell(key)} = {_spell(value)}"
-
-
-def _spell(value: Any) -> str:
-    if isinstance(value, str):  # JSON escapes what TOML must, but for one character
-        return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
-    if isinstance(value, bool | np.bool_):
-        return str(value).lower()
+def _plain(value: Any) -> Any:
+    """As tomlkit takes it, and with few digits. A small scale or mass does not become zero."""
     if isinstance(value, dict):
-        return f"{{ {', '.join(_pair(key, item) for key, item in value.items())} }}"
+        table = tomlkit.inline_table()
+        table.update({key: _plain(each) for key, each in value.items()})
+        return table
     if isinstance(value, list | tuple | np.ndarray):
-        return f"[{', '.join(map(_spell, value))}]"
-    # A small scale or mass must not become zero.
-    small = 1e-9 < abs(value) < 1e-3
-    return f"{rounded(value) if small else round(float(value), 4) + 0.0:.10g}"
+        return [_plain(each) for each in value]
+    if isinstance(value, float):
+        return rounded(value) if 1e-9 < abs(value) < 1e-3 else round(float(value), 4) + 0.0
+    return value.item() if isinstance(value, np.generic) else value

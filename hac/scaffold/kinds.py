@@ -75,13 +75,9 @@ def _draft_travel(draft: Draft, trunk: int, asked: str | None) -> str:
             f"{draft.name} is one chain of joints on a free base, so it may be an arm. If so, "
             "remove its free joint. If it is to hop or crawl, give --kind walk."
         )
-    if kind == "walk":
-        vehicle = ready_legs(draft, trunk)
-    else:
-        vehicle = (ready_rotors if kind == "fly" and chassis.free is not None else ready_wheels)(
-            draft, trunk
-        )
-    write_travel(draft, vehicle, steers=asked == "steer")
+    flies = kind == "fly" and chassis.free is not None
+    ready = ready_legs if kind == "walk" else ready_rotors if flies else ready_wheels
+    write_travel(draft, ready(draft, trunk), steers=asked == "steer")
     return asked or kind
 
 
@@ -133,10 +129,9 @@ def _trunk(draft: Draft) -> int:
             f"{draft.name} is fixed to the world and has no legs or wheels, so it cannot travel. "
             "Use --kind reach or --kind push, or give its trunk a <freejoint/>."
         )
-    spec = draft.edit("a free joint for the trunk, which was fixed to the world")
-    # Its own first body may be only a frame, with the trunk fixed to it.
-    spec.bodies[root].add_freejoint(name=draft.unused("joint", "root"))
-    for key in spec.keys:
-        key.qpos, key.qvel = [*model.body_pos[root], *model.body_quat[root], *key.qpos], []
-    draft.recompile()
+    with draft.editing("a free joint for the trunk, which was fixed to the world") as spec:
+        # Its own first body may be only a frame, with the trunk fixed to it.
+        spec.bodies[root].add_freejoint(name=draft.unused("joint", "root"))
+        for key in spec.keys:
+            key.qpos, key.qvel = [*model.body_pos[root], *model.body_quat[root], *key.qpos], []
     return root

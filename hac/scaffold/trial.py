@@ -1,21 +1,21 @@
 """Tries a written task, so that `hac new` hands over none that cannot be trained or done."""
 
+import itertools
 from collections.abc import Iterator
 from contextlib import closing
 
 import numpy as np
 
 from hac.arrays import Array
-from hac.mjcf.actuators import actuator_name, actuators_of, find_trunks
-from hac.mjcf.anatomy import HINGE, hand_sites, joints_above, label, robot_bodies
-from hac.mjcf.quantities import AXES
+from hac.mjcf.actuators import actuator_name, actuators_of
+from hac.mjcf.anatomy import HINGE, label, posed
 from hac.robots.checks.limits import spell
 from hac.robots.task import MujocoTask
-from hac.runtime.driving import Delta, Offset
+from hac.runtime.driving import Delta, Hand, Offset
 from hac.scaffold.arms.arm import Kinematics
 from hac.scaffold.draft import Draft
-from hac.scaffold.importing import limbs, mending
-from hac.task.survey import random_actions, survey
+from hac.scaffold.importing import mending
+from hac.task.survey import survey
 from hac.task.task import Findings
 
 RANDOM_STEPS = 500  # in each of four environments
@@ -24,33 +24,23 @@ APPROACH = 3  # per second: the speed that is asked of a speed servo, over the w
 DRIFT = 0.1  # radians, or tenths of a slide's range: the most that a joint at rest may move
 
 
-def try_task(task: MujocoTask) -> Findings:
+def try_task(task: MujocoTask, draft: Draft) -> Findings:
     """What `hac check` says, and for an arm on a fixed base, what its servos cannot do."""
     problems, warnings = task.diagnose()
-    trials = [_diverging]
-    if not find_trunks(task.compiled, robot_bodies(task.compiled)):
-        trials += [_restless, _falling_short]
-    for trial in trials:
-        problems = problems or list(trial(task))[:1]
-    return Findings(problems, warnings)
+    trials = [_diverging(task)]
+    if draft.hand:
+        trials += [_restless(task, arm := Kinematics(draft)), _falling_short(task, arm)]
+    return Findings(problems or list(itertools.islice(itertools.chain(*trials), 1)), warnings)
 
 
 def _diverging(task: MujocoTask) -> Iterator[str]:
     """Under the random actions of `hac check`."""
-    model, random = task.compiled, np.random.default_rng(0)
-    speeds, diverged = np.zeros(model.nv), bool(survey(task, steps=50).column("diverged").any())
-    with closing(task.worlds(4, seed=2)) as worlds:
-        worlds.random = np.random.default_rng(2)
-        worlds.reset(~worlds.nobody)
-        for _ in range(RANDOM_STEPS):
-            step = worlds.step(random_actions(task.spec, random, 4))
-            speeds = np.fmax(speeds, np.abs(worlds.batch.qvel).max(axis=0))
-            if step.diverged.any():
-                diverged = True
-                break
-            if step.ended.any():
-                worlds.reset(step.ended)
-    if diverged:
+    model = task.compiled
+    tries = survey(task, steps=50), survey(task, seed=2, steps=RANDOM_STEPS, hold=1)
+    if wild := next((each for each in tries if each.column("diverged").any()), None):
+        speeds = np.fmax.reduce(
+            np.abs(wild.column("state")[..., model.nq :][..., : model.nv]), (0, 1)
+        )
         dof = int(speeds.argmax() if speeds.any() else model.dof_M0.argmin())
         yield (
             "the simulation diverges under random actions. Look first at joint "
@@ -60,57 +50,39 @@ def _diverging(task: MujocoTask) -> Iterator[str]:
         )
 
 
-def _arm(task: MujocoTask) -> tuple[int | None, list[int]]:
-    """The hand's site if the task names one, and the arm's joints that have one servo each."""
-    model, controls = task.compiled, task.rules.mode.controls
-    parts = [name.partition(".")[::2] for name in task.spec.goal_names]
-    sites = [model.site(rest.rpartition(".")[0]).id for kind, rest in parts if kind == "site"]
-    if named := (task.action or {}).get("site"):
-        sites = [model.site(named).id]
-    joints = [model.joint(rest.rpartition(".")[0]).id for kind, rest in parts if kind == "joint"]
-    if sites := sites or ([] if joints else hand_sites(model, robot_bodies(model))):
-        joints = joints_above(model, model.site_bodyid[sites[0]])
-    driven = [joint for joint in joints if mending.lever(model, controls, joint)]
-    return sites[0] if sites else None, driven
-
-
-def _units(task: MujocoTask, joints: list[int]) -> Array:
-    """(J,): what counts for each joint as a radian does."""
-    lengths = np.ptp(limbs.sweep(task.compiled, joints), axis=0)
-    return np.where(task.compiled.jnt_type[joints] == HINGE, 1, lengths)
-
-
-def _restless(task: MujocoTask) -> Iterator[str]:
+def _restless(task: MujocoTask, arm: Kinematics) -> Iterator[str]:
     """Left idle for a second, an arm should stay where it starts."""
-    model, joints = task.compiled, _arm(task)[1]
-    if not joints or not task.spec.drive:
-        return
-    positions, moved = model.jnt_qposadr[joints], np.zeros(len(joints))
+    assert task.spec.drive
+    mode, moved = task.rules.mode, np.zeros(len(arm.joints))
+    held = [bool(mending.lever(arm.model, mode.controls, joint)) for joint in arm.joints]
     with closing(task.worlds(4, seed=0)) as worlds:
         before = worlds.batch.qpos.copy()
         for _ in range(int(np.ceil(1 / task.spec.drive.period))):
-            worlds.step(np.tile(task.rules.mode.idle, (4, 1)))
-            moved = np.maximum(moved, np.abs(worlds.batch.qpos - before)[:, positions].max(axis=0))
-    if (excess := moved / _units(task, joints)).max() > DRIFT:
-        worst = int(excess.argmax())
-        yield (
-            f"left idle, {_gap(task, joints[worst], moved[worst])} from its start. "
-            + _cause(task, joints[worst], before[0])
-        )
+            worlds.step(np.tile(mode.idle, (4, 1)))
+            away = np.abs(worlds.batch.qpos - before)[:, arm.positions]
+            moved = np.maximum(moved, away.max(axis=0) * held)
+    if (excess := moved / arm.units).max(initial=0) > DRIFT:
+        joint, distance = arm.joints[excess.argmax()], moved[excess.argmax()]
+        yield f"left idle, {_blame(task, joint, distance, 'its start', before[0])}"
 
 
-def _falling_short(task: MujocoTask) -> Iterator[str]:
+def _falling_short(task: MujocoTask, arm: Kinematics) -> Iterator[str]:
     """Lead the servos' targets to a pose at each of a few goals, as fast as the actions may."""
-    model, mode, (site, joints) = task.compiled, task.rules.mode, _arm(task)
-    if not (isinstance(mode, Offset) and type(mode) in (Offset, Delta) and joints):
+    model, mode, controls = task.compiled, task.rules.mode, task.rules.mode.controls
+    levers = [lever for joint in arm.joints if (lever := mending.lever(model, controls, joint))]
+    if not (isinstance(mode, Offset) and arm.plain) or isinstance(mode, Hand):
         return
-    controls, positions = mode.controls, model.jnt_qposadr[joints]
-    levers = [lever for joint in joints if (lever := mending.lever(model, controls, joint))]
+    if len(levers) < len(arm.joints):
+        return
     own, per_unit = map(np.array, zip(*levers, strict=True))
     servo, scale = controls.servo[own], np.maximum(mode.scale[own], 1e-12)
     with closing(task.worlds(GOALS, seed=0, test=True)) as worlds:
-        if (poses := _goal_poses(task, site, joints, worlds.batch.qpos, worlds.goal)) is None:
-            return
+        poses, positions = worlds.batch.qpos.copy(), arm.positions
+        for pose, goal in zip(poses, worlds.goal, strict=True):
+            if task.spec.goal_names[0].startswith("joint."):
+                pose[positions] = goal
+            elif (found := arm.solve(pose, np.eye(3)[:, arm.axes] @ goal)) is not None:
+                pose[:] = found  # `hac check` looks for any goal that is out of reach
         targets = np.array([mending.bearing(model, controls, pose)[own] for pose in poses])
         actions, going, errors = np.zeros((GOALS, len(mode.names))), ~worlds.nobody, []
         for _ in range(task.rules.max_steps):
@@ -126,49 +98,26 @@ def _falling_short(task: MujocoTask) -> Iterator[str]:
                 return
     # A policy can learn to damp a joint that swings about the right place, so that is let pass.
     misses = np.abs(np.mean(errors[-len(errors) // 4 :], axis=0)) * going[:, None]
-    excess = misses / _units(task, joints)
+    excess = misses / arm.units
     if (short := excess.max(axis=1) > DRIFT / 2).mean() > 0.25:
         goal, worst = np.unravel_index(excess.argmax(), excess.shape)
-        yield (
-            f"the servos fall short of {short.sum()} of {GOALS} goals. At one, "
-            f"{_gap(task, joints[worst], misses[goal, worst])} from where it must be. "
-            + _cause(task, joints[worst], poses[goal])
-        )
+        how = _blame(task, arm.joints[worst], misses[goal, worst], "where it must be", poses[goal])
+        yield f"the servos fall short of {short.sum()} of {GOALS} goals. At one, {how}"
 
 
-def _goal_poses(
-    task: MujocoTask, site: int | None, joints: list[int], starts: Array, goals: Array
-) -> Array | None:
-    """A pose (N, nq) for each goal (N, G), if the goals are of these joints or of their hand."""
-    model, names, poses = task.compiled, task.spec.goal_names, starts.copy()
-    if names == [f"joint.{model.joint(joint).name}.pos" for joint in joints]:
-        poses[:, model.jnt_qposadr[joints]] = goals
-        return poses
-    if site is None or (arm := Kinematics(Draft(model, task.name), site)).joints != joints:
-        return None
-    if names != [f"site.{model.site(site).name}.{AXES[axis]}" for axis in arm.axes]:
-        return None
-    for pose, goal in zip(poses, goals, strict=True):
-        place = arm.place(pose)
-        place[arm.axes] = goal
-        if (found := arm.solve(pose, place)) is not None:  # `hac check` looks for any out of reach
-            pose[:] = found
-    return poses
-
-
-def _gap(task: MujocoTask, joint: int, distance: float) -> str:
-    unit = "rad" if task.compiled.jnt_type[joint] == HINGE else "m"
-    return f"joint {label(task.compiled, 'joint', joint)} gets {distance:.2g} {unit}"
-
-
-def _cause(task: MujocoTask, joint: int, pose: Array) -> str:
-    """The figures of a joint's servo, beside what a pose (nq,) asks of it."""
+def _blame(task: MujocoTask, joint: int, distance: float, place: str, pose: Array) -> str:
+    """How far a joint is from a place, and its servo's figures beside what a pose (nq,) asks."""
     model, dof = task.compiled, task.compiled.jnt_dofadr[joint]
-    actuator, load = actuators_of(model, joint)[0], abs(mending.weight(model, pose)[dof])
+    actuator, load = (
+        actuators_of(model, joint)[0],
+        abs(mending.weight(model, posed(model), pose)[dof]),
+    )
     force, ends = mending.force_unit(model, joint), mending.force_range(model, joint)
     limit = f", and exerts {spell(ends)} {force}" if np.isfinite(ends).all() else ""
     kp, kv = mending.joint_gains(model, actuator)
+    unit = "rad" if model.jnt_type[joint] == HINGE else "m"
     return (
+        f"joint {label(model, 'joint', joint)} gets {distance:.2g} {unit} from {place}. "
         f"Its servo, {actuator_name(model, actuator)}, has kp {kp:.3g} and "
         f"kv {kv:.3g} at the joint{limit}. There the joint bears "
         f"{load:.3g} {force}, with an inertia of {model.dof_M0[dof]:.2g}, damping of "

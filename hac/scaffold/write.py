@@ -3,11 +3,12 @@
 import logging
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 import mujoco
+import tomlkit
 
 from hac.errors import InputError
 from hac.mjcf.copying import scene_files
@@ -15,7 +16,7 @@ from hac.mjcf.model import LIBRARIES, load, locate
 from hac.mjcf.units import oversized_meshes
 from hac.robots.scenes.assembly import build
 from hac.robots.toml_task import read_toml_task
-from hac.scaffold.draft import Draft
+from hac.scaffold.draft import Draft, Page
 from hac.scaffold.importing import mending
 from hac.scaffold.importing.comparison import copy_errors
 from hac.scaffold.importing.urdf import is_urdf, read_urdf
@@ -47,7 +48,7 @@ def write_task(model: str, out: Path, request: Request) -> dict[str, Any]:
             with _provisionally(_files(draft, source, out, copy), out):
                 if draft.changes:
                     _require_same_physics(draft, copy)
-                problems, warnings = try_task(read_toml_task(out))
+                problems, warnings = try_task(read_toml_task(out), draft)
                 if problems:
                     raise InputError(
                         f"{model}: its task does not work, so nothing was written: "
@@ -85,16 +86,16 @@ def _relative(path: Path, folder: Path) -> str:
 
 
 def _files(draft: Draft, source: str, out: Path, copy: Path) -> dict[Path, bytes]:
-    body, draft.lines, files = draft.lines, [], {}
-    draft.remark(f"{draft.summary} Written by `hac new`; docs/robots.md explains each key.")
-    draft.lines.append("")
+    head, files = Page(), {}
+    head.remark(f"{draft.summary} Written by `hac new`; docs/robots.md explains each key.")
+    head.document.add(tomlkit.nl())
     if draft.changes:
-        draft.remark(f"A copy of {source}, with: {'; '.join(draft.changes)}.")
+        head.remark(f"A copy of {source}, with: {'; '.join(draft.changes)}.")
         scene = scene_files(draft.spec, copy.name, out.with_suffix(".assets").name)
         files = {out.parent / name: content for name, content in scene.items()}
-    draft.write("model", copy.name if draft.changes else source)
-    text = "\n".join([*draft.lines, *body, RANDOMISE * ("[randomise]" not in "".join(body))])
-    return files | {out: text.encode()}
+    head.write("model", copy.name if draft.changes else source)
+    text = tomlkit.dumps(head.document) + tomlkit.dumps(draft.document)
+    return files | {out: (text + RANDOMISE * ("randomise" not in draft.document)).encode()}
 
 
 def _require_same_physics(draft: Draft, copy: Path) -> None:
@@ -108,22 +109,18 @@ def _require_same_physics(draft: Draft, copy: Path) -> None:
 @contextmanager
 def _provisionally(files: dict[Path, bytes], task: Path) -> Iterator[None]:
     """Write files, and take them back if the block fails. Nothing is overwritten."""
-    fresh, folders = [], set()
-    try:
+    with ExitStack() as undo:
         try:
             for path, content in files.items():
                 if os.path.lexists(path) and not (path.is_file() and path.read_bytes() == content):
                     raise InputError(f"{path} is there already. Remove it, or give another --out.")
-            fresh = [path for path in files if not path.exists()]
-            folders = {folder for path in fresh for folder in path.parents if not folder.exists()}
-            for path in fresh:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_bytes(files[path])
+                for folder in (each for each in reversed(path.parents) if not each.exists()):
+                    folder.mkdir()
+                    undo.callback(folder.rmdir)
+                if not path.exists():
+                    undo.callback(path.unlink, missing_ok=True)
+                    path.write_bytes(content)
         except OSError as error:
             raise InputError(f"{task}: cannot be written: {error.strerror}.") from error
         yield
-    except BaseException:
-        for path in [*fresh, *sorted(folders, reverse=True)]:
-            with suppress(OSError):
-                path.rmdir() if path in folders else path.unlink()
-        raise
+        undo.pop_all()

@@ -1,127 +1,31 @@
-"""An arm, as `hac new` finds it: its hand, its servos, and the poses that it can take."""
+"""An arm, as `hac new` finds it: its servos, and the poses that it can take."""
 
-import copy
+import itertools
 from collections import Counter
+from collections.abc import Sequence
 
 import mujoco
 import numpy as np
 
 from hac.arrays import Array
 from hac.errors import InputError
-from hac.mjcf import anatomy
-from hac.mjcf.activations import Activations
-from hac.mjcf.actuators import Controls, actuators_of, driven_joint
-from hac.mjcf.anatomy import HINGE, SLIDE, hand_sites, joints_above, label, names, posed, subtree
+from hac.mjcf.actuators import Controls, actuators_of
+from hac.mjcf.anatomy import HINGE, SLIDE, joints_above, label, subtree
 from hac.robots.checks.limits import spell
 from hac.robots.worlds.contacts import describe_geom
 from hac.scaffold.draft import Draft
 from hac.scaffold.importing import limbs, mending
 
-GRIPPER_WORDS = ("grip", "finger", "jaw", "claw", "knuckle", "thumb")
-FINGER_JOINTS = 5  # at most
 RESPONSE = 25  # radians a second: the natural frequency of the servos that an arm is given
 SAG = 0.03  # radians, or tenths of a metre: the most that they give way to gravity
-MARKER = 0.03  # metres: a link that is no larger only marks a place
-SENSOR_WORDS = ("cam", "optical", "imu", "sensor", "lidar")
+AIM = 0.3  # reaches by which a hand might as well miss its place, as its direction by a radian
 
 
-def wrists(draft: Draft) -> list[int]:
-    """The last body of each arm, before its fingers."""
-    model, data = draft.model, posed(draft.model)
-
-    def is_finger(body: int, before: float) -> bool:
-        name = f"{model.body(body).name} {model.joint(model.body_jntadr[body]).name}".lower()
-        alone = len(limbs.branches(model, model.body_weldid[model.body_parentid[body]])) == 1
-        if alone:  # one moving jaw is known only by its name
-            named = any(word in name for word in GRIPPER_WORDS)
-            return named and not limbs.branches(model, body) and "tip" not in name
-        deepest = max(len(joints_above(model, end)) for end in limbs.ends(model, body))
-        short = deepest - len(joints_above(model, model.body_parentid[body])) <= FINGER_JOINTS
-        return short and anatomy.span(model, data, subtree(model, body)) < 0.6 * before
-
-    def descend(body: int) -> list[int]:
-        length = limbs.chain_length(data, joints_above(model, body), data.xpos[body])
-        slides = [j for j in joints_above(model, body) if model.jnt_type[j] == SLIDE]
-        length += np.ptp(limbs.sweep(model, slides), axis=0).sum()
-        below = [each for each in limbs.branches(model, body) if not is_finger(each, length)]
-        return [wrist for each in below for wrist in descend(each)] if below else [body]
-
-    robot = draft.robot
-    return [end for first in limbs.branches(model, 0) if robot[first] for end in descend(first)]
-
-
-def find_hand(draft: Draft, asked: str | None) -> tuple[int, str]:
-    """The site that stands for the hand, which is added if need be, and why it is that one."""
-    model, robot = draft.model, draft.robot
-    if asked is not None:
-        is_body = asked in names(model, "body") and asked not in names(model, "site")
-        found = anatomy.find(model, "body" if is_body else "site", asked, f"{draft.name}: --site")
-        if not robot[found if is_body else model.site_bodyid[found]]:
-            raise InputError(f"{draft.name}: --site {asked} is not on a part that the robot moves.")
-        return _add_site(draft, found) if is_body else (found, "as --site asked")
-    ends = wrists(draft)
-    if len(ends) > 1:
-        sites = [site for wrist in ends for site in hand_sites(model, subtree(model, wrist))]
-        choices = [model.site(site).name for site in sites]
-        choices = choices or [label(model, "body", wrist) for wrist in ends]
-        raise InputError(
-            f"{draft.name} has {len(ends)} limbs that might be the arm. Name its hand with "
-            f"--site, as a site or a body: {', '.join(choices)}."
-        )
-    if not (sites := hand_sites(model, model.body_weldid == ends[0])):
-        return _add_site(draft, _tool_frame(model, ends[0]))
-    data = posed(model)
-    distances = np.linalg.norm(data.site_xpos[sites] - data.xpos[ends[0]], axis=1)
-    return sites[distances.argmax()], "the site at the end of the arm"
-
-
-def _is_frame(model: mujoco.MjModel, data: mujoco.MjData, body: int) -> bool:
-    """Whether it is a fixed link with no size, of the kind that marks a tool in a URDF."""
-    fixed = not model.body_jntnum[body]
-    return fixed and anatomy.span(model, data, subtree(model, body)) < MARKER
-
-
-def _tool_frame(model: mujoco.MjModel, wrist: int) -> int:
-    """The frame fixed to the wrist that marks the tool, by its name or its place, or the wrist."""
-    data = posed(model)
-    links = subtree(model, wrist)
-    frames = [body for body in np.flatnonzero(links).tolist() if _is_frame(model, data, body)]
-    links[frames] = False
-    frames = [
-        body
-        for body in frames
-        if model.body_weldid[body] == wrist
-        and not any(word in model.body(body).name.lower() for word in SENSOR_WORDS)
-    ]
-    anchor = data.xanchor[model.body_jntadr[wrist]]
-    distances = np.linalg.norm(data.xpos - anchor, axis=1)
-    length = np.linalg.norm(anatomy.outline(model, data, links) - anchor, axis=1).max()
-    # A flange may be named as a tool and still have a gripper beyond it.
-    named = anatomy.most_like_a_hand(
-        model, "body", [f for f in frames if distances[f] > length / 2]
-    )
-    choices = named or [frame for frame in frames if distances[frame] > 0.9 * length]
-    return max(reversed(choices), key=lambda frame: distances[frame], default=wrist)
-
-
-def _add_site(draft: Draft, body: int) -> tuple[int, str]:
-    model, name, link = draft.model, draft.unused("site", "hand"), label(draft.model, "body", body)
-    data, where = posed(model), f"at the far end of {link}"
-    place = data.xmat[body].reshape(3, 3).T @ (limbs.far_end(model, data, body) - data.xpos[body])
-    if _is_frame(model, data, body):
-        place, where = np.zeros(3), f"at {link}"
-    elif not subtree(model, body)[model.geom_bodyid].any():
-        where = f"in {link}, whose shape is unknown, so check its place"
-    spec = draft.edit(f"the site {name}, {where}")
-    spec.bodies[body].add_site(name=name, pos=place.round(4), size=[0.005] * 3, group=4)
-    return draft.recompile().site(name).id, f"added {where}"
-
-
-def give_servos(draft: Draft, site: int, throughout: bool) -> None:
-    """With `throughout`, speed-controlled joints of the arm get them too."""
-    model = draft.model
-    chain = joints_above(model, model.site_bodyid[site])
-    if joints := mending.needing_servos(draft, chain if throughout else []):
+def ready_arm(draft: Draft, hand: str, steered: bool) -> "Kinematics":
+    """Give it servos. If actions are to move its hand, joints that take a speed get them too."""
+    model, draft.hand = draft.model, hand
+    chain = joints_above(model, model.site(hand).bodyid[0])
+    if joints := mending.needing_servos(draft, chain if steered else []):
         inertia, weight = mending.loads(model, joints)
         unit = np.where(model.jnt_type[joints] == HINGE, 1, 0.1)
         # Any quicker, and the joints would need armature that the robot does not have.
@@ -131,18 +35,27 @@ def give_servos(draft: Draft, site: int, throughout: bool) -> None:
         # A wrist carries little, but should not fold when the hand meets something.
         stiffness = np.maximum(stiffness, 0.1 * (stiffness * unit**2).max() / unit**2)
         mending.fit_servos(draft, joints, stiffness, inertia, lag=2 / RESPONSE)
+    mending.free_jammed_links(draft)
+    if steered and not all(mending.has_servo(draft.model, joint) for joint in chain):
+        raise InputError(
+            f"{draft.name}: a hand is moved by position servos, and not every joint above {hand} "
+            "has an actuator of its own. Use --kind reach, or name another hand with --site."
+        )
+    return Kinematics(draft)
 
 
 class Kinematics:
-    """Poses of the joints that move a site.
+    """Poses of the joints that move the hand.
 
     Attributes:
         plain: whether each of those joints has its own actuator, so that any pose can be held.
         reach: how far the hand can get from the first joint, in metres.
+        units: (J,) what counts for each joint as a radian does.
     """
 
-    def __init__(self, draft: Draft, site: int) -> None:
+    def __init__(self, draft: Draft) -> None:
         self.model = model = draft.model
+        site = model.site(draft.hand).id
         self.site, self.body, self.robot = site, int(model.site_bodyid[site]), draft.robot
         chain, self.data = joints_above(model, self.body), mujoco.MjData(model)
         self.name, self.plain = draft.name, all(actuators_of(model, joint) for joint in chain)
@@ -151,6 +64,7 @@ class Kinematics:
         self.low, self.high = limbs.sweep(model, self.joints)
         self.hard = limbs.limits(model, self.joints)
         self._keep_within_travel()
+        self.units = np.where(model.jnt_type[self.joints] == HINGE, 1, self.high - self.low)
         self.efforts = np.array([mending.effort(model, joint) for joint in self.joints])
         self.base = limbs.within_limits(model, model.qpos0)
         self.base[self.positions] = self.base[self.positions].clip(*self.hard)
@@ -197,6 +111,11 @@ class Kinematics:
         mujoco.mj_fwdKinematics(self.model, self.data)
         return np.array(self.data.site_xpos[self.site])
 
+    @property
+    def frame(self) -> Array:
+        """The axes (3, 3) of the hand's body, in the present pose."""
+        return np.array(self.data.xmat[self.body]).reshape(3, 3)
+
     def jacobians(self) -> Array:
         """(2, 3, J) in the present pose: of the hand's place, and of its orientation."""
         both = np.zeros((2, 3, self.model.nv))
@@ -217,17 +136,23 @@ class Kinematics:
         bodies = self.model.geom_bodyid[self.data.contact.geom[self.data.contact.dist < -1e-3]]
         return not (self.robot[bodies].sum(axis=1) == 1).any()
 
+    def first_usable(self, keys: list[int]) -> int:
+        """The first keyframe that is sound and within every limit, or −1."""
+        for key, pose in zip(keys, self.model.key_qpos[keys], strict=True):
+            legal = limbs.within_limits(self.model, pose)
+            legal[self.positions] = legal[self.positions].clip(*self.hard)
+            if np.allclose(legal, pose, atol=0.01) and self.is_sound(pose):
+                return key
+        return -1
+
     def _strains(self, pose: Array) -> tuple[Array, Array]:
         """The pairs of geoms (n, 2) that should not touch and do, and each joint's load (J,)."""
         model, data = self.model, self.data
-        data.qpos = pose
-        mujoco.mj_fwdPosition(model, data)
-        mujoco.mj_fwdVelocity(model, data)
+        weight = np.abs(mending.weight(model, data, pose))[self.dofs]
         pairs = data.contact.geom[data.contact.dist < -1e-4]
         bodies = model.geom_bodyid[pairs]
         loose = (~self.robot & (model.body_treeid >= 0))[bodies].any(axis=1)
         fingers = subtree(model, model.body_weldid[self.body])[bodies].all(axis=1)
-        weight = np.abs(data.qfrc_bias - data.qfrc_gravcomp - data.qfrc_spring)[self.dofs]
         return pairs[self.robot[bodies].any(axis=1) & ~loose & ~fingers], weight
 
     def unsound(self) -> InputError:
@@ -255,27 +180,34 @@ class Kinematics:
         )
 
     def solve(
-        self, pose: Array, target: Array, aim: tuple[Array, Array] | None = None
+        self,
+        pose: Array,
+        target: Array,
+        aims: Sequence[tuple[Array, Array]] = (),
+        strict: bool = True,
     ) -> Array | None:
         """A pose near `pose` with the hand at `target`, if one is found.
 
-        `aim` is a direction in the site's frame, and one in the world's that it should follow.
+        An aim is a direction in the hand's `frame`, and one in the world's that it should follow.
+        Unless `strict`, the place alone counts if both cannot be had.
         """
-        pose = pose.copy()
-        for attempt in range(60):
-            error = (target - self.place(pose))[self.axes] / self.reach
+        own, wanted = (np.reshape([aim[n] for aim in aims], (-1, 3)) for n in (0, 1))
+
+        def errors(pose: Array) -> Array:
+            miss = (self.place(pose) - target)[self.axes] / self.reach
+            return np.append(miss, AIM * (own @ self.frame.T - wanted))
+
+        def slopes(pose: Array) -> Array:
+            self.place(pose)
             move, turn = self.jacobians()
-            rows = move[self.axes] / self.reach
-            if aim and attempt < 40:  # after that the place alone counts, if both cannot be had
-                facing = self.data.site_xmat[self.site].reshape(3, 3) @ aim[0]
-                error = np.append(error, 0.3 * (aim[1] - facing))
-                rows = np.vstack([rows, 0.3 * np.cross(turn.T, facing).T])
-            if np.linalg.norm(error) < 1e-3:
-                return pose
-            step = rows.T @ np.linalg.solve(rows @ rows.T + 1e-3 * np.eye(len(rows)), error)
-            step *= 0.3 / max(np.abs(step).max(), 0.3)
-            pose[self.positions] = np.clip(pose[self.positions] + step, *self.hard)
-        return None
+            turns = [AIM * np.cross(turn.T, each).T for each in own @ self.frame.T]
+            return np.vstack([move[self.axes] / self.reach, *turns])
+
+        pose = limbs.fit_pose(pose, self.positions, self.hard, errors, slopes)
+        miss, askew = map(np.linalg.norm, np.split(errors(pose), [len(self.axes)]))
+        if miss < 1e-3 and askew < 0.06 * AIM:
+            return pose
+        return None if strict or not aims else self.solve(pose, target)
 
     def ease(self, pose: Array) -> float:
         """How freely the hand can move from a pose: far from singularities and from limits."""
@@ -285,35 +217,24 @@ class Kinematics:
         weakest = np.linalg.svd(rows, compute_uv=False)[-1] if rows.size else 1.0
         return float(weakest * min(room.min(), 0.2))
 
-    def easy_poses(self, count: int, clear: bool = False) -> list[Array]:
-        """Sound or `clear` poses, the easiest first. A hand above the base, at +x, is preferred."""
+    def starts(self, key: int, count: int, clear: bool = False) -> Array:
+        """The pose of a keyframe unless it is −1, then up to `count` sound ones: (n, nq).
+
+        Those are `clear` if asked and if any is, the easiest first. A hand above the base, at +x,
+        is preferred. Fingers and objects stay as the keyframe has them.
+        """
         offsets = (self.places - self.shoulder) / (self.reach or 1)
         favour = 2 + offsets[:, 0] - np.abs(offsets[:, 1]) - np.abs(offsets[:, 2] - 0.2)
         upright = 1 - 0.3 * np.abs(self.poses[:, self.positions]).mean(axis=1) / np.pi
         scores = favour * upright * [self.ease(pose) for pose in self.poses]
         sound = filter(self.is_clear if clear else self.is_sound, self.poses[np.argsort(-scores)])
-        return [pose for _, pose in zip(range(count), sound, strict=False)]
-
-
-def closed_fingers(arm: Kinematics, pose: Array) -> tuple[Array, Array]:
-    """The fingers' entries of qpos, and their values when shut. A linkage must be simulated."""
-    model, palm = copy.copy(arm.model), arm.model.body_weldid[arm.body]
-    below = subtree(model, palm) & (model.body_weldid != palm)
-    entries = model.jnt_qposadr[limbs.simple_joints(model, below)]
-    if not len(entries):
-        return entries, pose[entries]
-    model.opt.gravity[:] = 0
-    controls, tips, trials = Controls(model, -1, ""), limbs.ends(model, palm), []
-    driven = [driven_joint(model, actuator) for actuator in controls.actuator]
-    for end in (controls.low, controls.high):
-        data = posed(model, qpos=pose)
-        data.ctrl = np.where(
-            np.isin(driven, arm.joints), controls.holding(data.actuator_length), end
-        )
-        Activations(model).begin(data)
-        mujoco.mj_step(model, data, round(1 / model.opt.timestep))
-        places = np.array([limbs.far_end(model, data, tip) for tip in tips])
-        # One jaw closes on the hand's site, and several on each other.
-        middle = places.mean(axis=0) if len(tips) > 1 else data.site_xpos[arm.site]
-        trials.append((np.linalg.norm(places - middle), data.qpos[entries].round(3)))
-    return entries, min(trials, key=lambda trial: trial[0])[1]
+        poses = np.reshape(list(itertools.islice(sound, count)), (-1, self.model.nq))
+        if clear and not len(poses):
+            return self.starts(key, count)
+        if key >= 0:
+            given = limbs.within_limits(self.model, self.model.key_qpos[key])
+            ours = np.isin(np.arange(self.model.nq), self.positions)
+            return np.vstack([given, np.where(ours, poses, given)])
+        if not len(poses):
+            raise self.unsound()
+        return poses

@@ -10,7 +10,8 @@ from hac.errors import InputError
 from hac.mjcf.actuators import Controls, Gain, disabled_actuators, driven_joint, is_motor
 from hac.mjcf.anatomy import HINGE, label, posed
 from hac.mjcf.quantities import AXES
-from hac.scaffold.arms.arm import SAG, Kinematics, find_hand, give_servos
+from hac.scaffold.arms.arm import SAG, Kinematics, ready_arm
+from hac.scaffold.arms.hands import find_hand
 from hac.scaffold.draft import Draft, rounded
 from hac.scaffold.importing import limbs, mending
 
@@ -21,26 +22,20 @@ SIZES = (0.25, 0.2, 0.15, 0.12, 0.09, 0.06)  # half sizes of the box of goals to
 
 
 def draft_reach(draft: Draft, asked_site: str | None) -> None:
-    site, why = find_hand(draft, asked_site)
-    give_servos(draft, site, throughout=False)
-    mending.free_jammed_links(draft)
-    arm = Kinematics(draft, site)
+    hand, why = find_hand(draft, asked_site)
+    arm = ready_arm(draft, hand, steered=False)
     key, pose, box = _choose_start(draft, arm)
-    hand, substeps = draft.model.site(site).name, draft.substeps(PERIOD)
-    period = substeps * draft.model.opt.timestep
     draft.summary = f"An arm brings its hand, {hand} ({why}), to a point and holds it there."
-    if (preloaded := _preload(draft, arm, key, pose)) is not None:
-        draft.write("keyframe", preloaded, "its controls hold the arm up against its weight")
-        key = draft.model.key(preloaded).id
-    elif key >= 0:
-        draft.write("keyframe", draft.named("key", key), "the model's own, and clear of contacts")
-    draft.write("substeps", substeps, f"{1 / period:.3g} actions a second")
-    draft.write("max_steps", round(SECONDS / period), f"{SECONDS:g} seconds")
+    why = "the model's own, and clear of contacts"
+    if (ctrl := _preload(draft, arm, key, pose)) is not None:
+        key = mending.add_keyframe(draft, pose, "start", ctrl)
+        why = "its controls hold the arm up against its weight"
+    draft.write_pace(key, why, PERIOD, SECONDS)
     controls = Controls(draft.model, key, draft.name)
-    scales = _write_action(draft, arm, controls, period)
+    scales = _write_action(draft, arm, controls)
     write_start(draft, arm, key, pose, 0.1 if arm.plain else 0)
 
-    draft.section("[goal]")
+    draft.section("goal")
     if arm.plain and box is None:
         _write_joint_goals(draft, arm, pose)
     else:
@@ -55,55 +50,33 @@ def draft_reach(draft: Draft, asked_site: str | None) -> None:
         width = np.ptp(box, axis=0)[axes].mean()
         draft.write("radius", rounded(min(0.04 * arm.reach, width / 8), 1), "metres")
         draft.write("min_distance", rounded(width / 4), "from where the hand starts")
-    hold = max(2, round(HELD_SECONDS / period))
-    draft.write("hold", hold, f"it must stay for {hold * period:.2g} s, not just pass through")
+    draft.write_hold(HELD_SECONDS)
 
 
 def _choose_start(draft: Draft, arm: Kinematics) -> tuple[int, Array, Array | None]:
     """A keyframe or −1, the starting pose, and a box (2, 3) of goals if there is one."""
-    model = draft.model
-    keys = [key for key in draft.keyframes() if is_usable(arm, model.key_qpos[key])][:1]
-    starts = [(key, model.key_qpos[key]) for key in keys]
+    key = arm.first_usable(draft.keyframes())
     if not arm.plain:  # other poses may break its constraints
-        return (*starts[0], None) if starts else (-1, arm.base, None)
-    for pose in arm.easy_poses(6, clear=True) or arm.easy_poses(6):
-        if keys:  # fingers and objects stay as the keyframe has them
-            pose, angles = starts[0][1].copy(), pose[arm.positions]
-            pose[arm.positions] = angles
-        starts.append((keys[0] if keys else -1, pose))
-    if not starts:
-        raise arm.unsound()
-    boxes = [_largest_box(draft, arm, pose) for _, pose in starts]
+        return key, draft.model.key_qpos[key] if key >= 0 else arm.base, None
+    starts = arm.starts(key, 6, clear=True)
+    boxes = [_largest_box(draft, arm, pose) for pose in starts]
     widths = np.array([0.0 if box is None else np.ptp(box, axis=0).max() for box in boxes])
-    widths[: len(keys)] *= 1.7  # the maker's pose is worth a smaller box
+    widths[0] *= 1.7 if key >= 0 else 1  # the maker's pose is worth a smaller box
     best = int(widths.round(6).argmax())
-    return *starts[best], boxes[best]
+    return key, starts[best], boxes[best]
 
 
-def _preload(draft: Draft, arm: Kinematics, key: int, pose: Array) -> str | None:
-    """If the servos would sag or jump at the start, add a keyframe in which they do not."""
+def _preload(draft: Draft, arm: Kinematics, key: int, pose: Array) -> Array | None:
+    """If the servos would sag or jump at the start, controls (nu,) with which they do not."""
     model, controls = draft.model, Controls(draft.model, key, draft.name)
-    lengths, needed = (
-        posed(model, qpos=pose).actuator_length,
-        mending.bearing(model, controls, pose),
-    )
-    ctrl = controls.holding(lengths) + controls.preload  # what the episode would start with
-    sags = []
-    for joint, width in zip(arm.joints, arm.high - arm.low, strict=True):
+    ctrl = controls.holding(posed(model, qpos=pose).actuator_length) + controls.preload
+    needed, sags = mending.bearing(model, controls, pose), [0.0]
+    for joint, unit in zip(arm.joints, arm.units, strict=True):
         if lever := mending.lever(model, controls, joint):
             control, per_unit = lever
-            sag = abs((needed[control] - ctrl[control]) / per_unit)
-            sags.append(sag / (1 if model.jnt_type[joint] == HINGE else width))
+            sags.append(abs((needed[control] - ctrl[control]) / per_unit) / unit)
             ctrl[control] = needed[control]
-    if not (draft.spec and arm.plain) or max(sags, default=0) < 1.5 * SAG:
-        return None
-    return mending.add_keyframe(draft, pose, "start", ctrl)
-
-
-def is_usable(arm: Kinematics, pose: Array) -> bool:
-    legal = np.allclose(limbs.within_limits(arm.model, pose), pose, atol=0.01)
-    held = np.allclose(pose[arm.positions].clip(*arm.hard), pose[arm.positions], atol=0.01)
-    return legal and held and arm.is_sound(pose)
+    return ctrl if draft.spec and arm.plain and max(sags) >= 1.5 * SAG else None
 
 
 def _largest_box(draft: Draft, arm: Kinematics, pose: Array) -> Array | None:
@@ -145,7 +118,7 @@ def _box_by_trial(
     axes = np.sort(axes[spreads[axes] > max(0.3 * spreads.max(), 1e-3)])
     if not len(axes):
         raise InputError(
-            f"{draft.name}: the controls do not move {draft.model.site(arm.site).name}. "
+            f"{draft.name}: the controls do not move {draft.hand}. "
             "Name a site that they do move with --site."
         )
     return axes, np.quantile(places, [0.25, 0.75], axis=0)
@@ -159,9 +132,9 @@ def _speed(draft: Draft, joint: int) -> float:
     return float(min(gentle, 0.7 * draft.speed_limits.get(model.joint(joint).name, np.inf)))
 
 
-def _write_action(draft: Draft, arm: Kinematics, controls: Controls, period: float) -> Array:
+def _write_action(draft: Draft, arm: Kinematics, controls: Controls) -> Array:
     """Returns the scales (nu,)."""
-    model, scales, idle = draft.model, [], []
+    model, period, scales, idle = draft.model, draft.period, [], []
     for control, actuator in enumerate(controls.actuator):
         joint, width = driven_joint(model, actuator), controls.high[control] - controls.low[control]
         gear = abs(model.actuator_gear[controls.output[control], 0])
@@ -180,7 +153,7 @@ def _write_action(draft: Draft, arm: Kinematics, controls: Controls, period: flo
             elif model.actuator_gaintype[actuator] == int(Gain.mjGAIN_SO3):
                 scale = min(scale, 0.6)  # radians, or part of a quaternion
         scales.append(rounded(scale))
-    draft.section("[action]")
+    draft.section("action")
     if controls.servo[np.flatnonzero(scales)].any():
         draft.write("mode", "delta", "an action moves the servos' targets a little")
         reason = f"so no target moves faster than {SPEED:g} rad/s"
@@ -198,8 +171,7 @@ def write_start(
     """[start], for the joints that begin away from the keyframe. `scatter` is in radians."""
     model, given = draft.model, posed(draft.model, key).qpos.copy()
     room = np.zeros(model.nq)
-    hinges = model.jnt_type[arm.joints] == HINGE
-    room[arm.positions] = scatter * np.where(hinges, 1, (arm.high - arm.low) / 4)
+    room[arm.positions] = scatter * arm.units / np.where(model.jnt_type[arm.joints] == HINGE, 1, 4)
     signs = np.random.default_rng(0).choice([-1, 1], (40, model.nq))
     suits = arm.is_clear if arm.is_clear(pose) else arm.is_sound
     for _ in range(4):
@@ -212,7 +184,7 @@ def write_start(
     own = np.allclose(pose, given, atol=1e-3)
     where = "the keyframe" if own and key >= 0 else "a pose that is clear of contacts and limits"
     if room.any() or not own or always:
-        draft.section("[start]", f"{'around' if room.any() else 'in'} {where}")
+        draft.section("start", f"{'around' if room.any() else 'in'} {where}")
     bounds = np.full((2, model.njnt), np.nan)
     bounds[:, joints], bounds[:, arm.joints] = limbs.limits(model, joints), arm.hard
     for joint, low, high in zip(joints, *bounds[:, joints], strict=True):

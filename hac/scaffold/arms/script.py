@@ -14,7 +14,7 @@ class Script:
         assert roles and roles.hand
         self.hand, self.worlds = roles.hand, task.worlds(count, seed=0)
         self.batch, self.size = self.worlds.batch, task.spec.action_size
-        self.bumped = np.zeros(count, bool)
+        self.task, self.bumped = task, np.zeros(count, bool)
 
     def read(self, first: int | None) -> Array:
         return self.worlds.truth[:, first:][:, :3]
@@ -27,10 +27,8 @@ class Script:
         """Towards a place, with the fingers open or shut, and turned `turn` from the start."""
         hand = self.hand
         for _ in range(steps):
-            actions, way = (
-                np.zeros((len(place), self.size)),
-                (place - self.read(hand.target)) / hand.stride,
-            )
+            actions = np.zeros((len(place), self.size))
+            way = (place - self.read(hand.target)) / hand.stride
             actions[:, :3] = way * speed / np.maximum(np.abs(way).max(axis=1, keepdims=True), speed)
             actions[:, hand.grip] = -hand.opens if shut else hand.opens
             if hand.turned is not None:

@@ -14,7 +14,7 @@ from hac.mjcf.actuators import Controls
 from hac.mjcf.anatomy import HINGE, posed
 from hac.mjcf.chassis import Chassis
 from hac.mjcf.quantities import tilt_of
-from hac.scaffold.bases.stance import Legs, add_floor, ground
+from hac.scaffold.bases.stance import Legs, add_floor, ground, on_the_ground
 from hac.scaffold.bases.travel import LEAN, Vehicle
 from hac.scaffold.bases.wheels import give_speed_servos
 from hac.scaffold.draft import Draft, rounded
@@ -45,26 +45,22 @@ def ready_legs(draft: Draft, trunk: int) -> Vehicle:
     stance = _choose_stance(draft, legs, swims)
     if not stance.stands and _bear_weight(draft, legs, stance):
         stance = _choose_stance(draft, legs := Legs(draft.model, trunk), swims)
-    if stance.key >= 0:
-        keyframe, why = draft.named("key", stance.key), "the model's own"
-    else:
-        keyframe, why = mending.add_keyframe(draft, stance.pose, "stand"), "found by trial"
-    model, key = draft.model, draft.model.key(keyframe).id
+    key, why = stance.key, "the model's own"
+    if key < 0:
+        key, why = mending.add_keyframe(draft, stance.pose, "stand"), "found by trial"
+    model = draft.model
     why += ". It stands in it" if stance.stands else ". It must balance there"
     floor = ground(model, posed(model, key), trunk)
     lowest = None if stance.on_belly or swims else floor + 0.45 * (stance.height - floor)
     limits = -np.inf if lowest is None else lowest, stance.tilt + LEAN
     scales = _choose_scales(draft, trunk, key, draft.substeps(period), *limits)
     reason = "chosen by how often random actions topple it"
-    return Vehicle(
-        trunk, keyframe, why, period, scales, reason, rounded(4.7 * legs.length, 1), lowest
-    )
+    return Vehicle(trunk, key, why, period, scales, reason, rounded(4.7 * legs.length, 1), lowest)
 
 
 def _require_upright(draft: Draft, trunk: int) -> None:
     """Hips lie level, and a biped's feet below them, unless the model has another axis up."""
-    model, keys = draft.model, draft.keyframes()
-    data = posed(model, keys[0] if keys else -1)
+    model, data = draft.model, posed(draft.model, draft.key)
     first = limbs.branches(model, trunk)
     if anatomy.free_joint(model, trunk) is None or len(first) < 2:
         return
@@ -87,15 +83,11 @@ def _bear_weight(draft: Draft, legs: Legs, stance: Stance) -> bool:
     model, free = draft.model, anatomy.free_joint(draft.model, legs.trunk)
     if free is None:
         return False
-    data, controls = posed(model, stance.key, stance.pose), Controls(model, stance.key, draft.name)
-    data.ctrl = controls.start if stance.key >= 0 else controls.holding(data.actuator_length)
-    Activations(model).begin(data)
+    data = _held(draft, stance.key, stance.pose)
     held = model.jnt_qposadr[free] + np.array([0, 1, 3, 4, 5, 6])
+    still = model.jnt_dofadr[free] + np.array([0, 1, 3, 4, 5])
     for _ in range(draft.substeps(1.5)):
-        data.qpos[held], data.qvel[model.jnt_dofadr[free] + np.array([0, 1, 3, 4, 5])] = (
-            stance.pose[held],
-            0,
-        )
+        data.qpos[held], data.qvel[still] = stance.pose[held], 0
         mujoco.mj_step(model, data)
     if stance.height - data.xpos[legs.trunk, 2] < 0.12 * legs.length:
         return False
@@ -103,27 +95,26 @@ def _bear_weight(draft: Draft, legs: Legs, stance: Stance) -> bool:
     sags = np.abs(data.qpos - stance.pose)[model.jnt_qposadr[joints]]
     weak = [joint for joint, sag in zip(joints, sags, strict=True) if sag > 0.5 * sags.max()]
     for joint in weak:
-        if abs(data.qfrc_actuator[model.jnt_dofadr[joint]]) > 0.98 * (
-            most := mending.effort(model, joint)
-        ):
+        most = mending.effort(model, joint)
+        if abs(data.qfrc_actuator[model.jnt_dofadr[joint]]) > 0.98 * most:
             raise InputError(
                 f"{draft.name}: its legs cannot bear {model.body_subtreemass[legs.trunk]:.3g} "
                 f"kg: joint {anatomy.label(model, 'joint', joint)} gives way at {most:.3g} "
                 f"{mending.force_unit(model, joint)}. Raise that limit, or check the links' masses."
             )
-    stiffness, inertia = _stiffness(model, legs, weak)
-    mending.fit_servos(draft, weak, stiffness, inertia, lag=0.1 * legs.pendulum)
+    _fit_servos(draft, legs, weak)
     names = ", ".join(anatomy.label(model, "joint", joint) for joint in weak)
-    draft.edit(f"stiffer servos for {names}, which gave way under its weight")
+    draft.changes.append(f"stiffer servos for {names}, which gave way under its weight")
     return bool(weak)
 
 
-def _stiffness(model: mujoco.MjModel, legs: Legs, joints: list[int]) -> tuple[Array, Array]:
-    """Of servos (J,) that bear the robot and can swing a leg, and the inertia that each meets."""
-    inertia, _ = mending.loads(model, joints)
+def _fit_servos(draft: Draft, legs: Legs, joints: list[int]) -> None:
+    """Ones that bear the robot, and can swing a leg."""
+    model, inertia = draft.model, mending.loads(draft.model, joints)[0]
     bearing = 2.5 * model.body_subtreemass[legs.trunk] * 9.81 * legs.length / len(legs.feet)
     bearing /= np.where(model.jnt_type[joints] == HINGE, 1, (0.3 * legs.length) ** 2)
-    return np.maximum(bearing, inertia * (3 / legs.pendulum) ** 2), inertia
+    stiffness = np.maximum(bearing, inertia * (3 / legs.pendulum) ** 2)
+    mending.fit_servos(draft, joints, stiffness, inertia, lag=0.1 * legs.pendulum)
 
 
 def _give_servos(draft: Draft, legs: Legs) -> None:
@@ -133,14 +124,10 @@ def _give_servos(draft: Draft, legs: Legs) -> None:
             f"{draft.name} has no legs, wheels or rotors to move by. Write its task by hand: see "
             "docs/robots.md."
         )
-    joints = [
-        j for j in mending.needing_servos(draft, []) if j in legs.joints and j not in chassis.wheels
-    ]
+    joints = sorted(set(mending.needing_servos(draft, [])) & set(legs.joints) - set(chassis.wheels))
     give_speed_servos(draft, chassis, list(chassis.wheels))
     if joints:
-        mending.fit_servos(
-            draft, joints, *_stiffness(draft.model, legs, joints), lag=0.1 * legs.pendulum
-        )
+        _fit_servos(draft, legs, joints)
 
 
 def _choose_stance(draft: Draft, legs: Legs, swims: bool) -> Stance:
@@ -148,28 +135,32 @@ def _choose_stance(draft: Draft, legs: Legs, swims: bool) -> Stance:
     model = draft.model
     poses = [(key, model.key_qpos[key].copy()) for key in draft.keyframes()[:3]]
     poses = [
-        (key, pose)
-        for key, pose in poses
-        if np.allclose(limbs.within_limits(model, pose), pose, atol=0.01)
+        (k, at) for k, at in poses if np.allclose(limbs.within_limits(model, at), at, atol=0.01)
     ]
     if swims:
         return Stance(*(poses or [(-1, model.qpos0)])[0], 0, 0, stands=True, on_belly=True)
     for index, (_, pose) in enumerate(poses):
-        lowered = legs.on_the_ground(pose)
+        lowered = on_the_ground(model, legs.trunk, pose)
         if np.abs(lowered - pose).max() > 0.1 * legs.length or legs.is_buried(pose):
             poses[index] = -1, lowered
-    poses += [(-1, legs.on_the_ground(pose)) for pose in legs.stances()]
+    poses += [(-1, on_the_ground(model, legs.trunk, pose)) for pose in legs.stances()]
     stances = [_settle(draft, legs.trunk, key, pose) for key, pose in poses]
     return max(stances, key=lambda stance: stance.stands + (stance.stands and not stance.on_belly))
 
 
+def _held(draft: Draft, key: int, pose: Array) -> mujoco.MjData:
+    """The robot as an episode would find it."""
+    data, controls = posed(draft.model, key, pose), Controls(draft.model, key, draft.name)
+    data.ctrl = controls.start if key >= 0 else controls.holding(data.actuator_length)
+    Activations(draft.model).begin(data)
+    return data
+
+
 def _settle(draft: Draft, trunk: int, key: int, pose: Array) -> Stance:
     model = draft.model
-    data, controls = posed(model, key, pose), Controls(model, key, draft.name)
+    data = _held(draft, key, pose)
     height, tilt = data.xpos[trunk, 2], float(tilt_of(data.xquat[trunk]))
     floor, facing = ground(model, data, trunk), data.xmat[trunk, 6:].copy()
-    data.ctrl = controls.start if key >= 0 else controls.holding(data.actuator_length)
-    Activations(model).begin(data)
     mujoco.mj_step(model, data, draft.substeps(2))
     upright = data.xmat[trunk, 6:] @ facing > 0.95
     stands = bool(upright and data.xpos[trunk, 2] - floor > 0.6 * (height - floor))

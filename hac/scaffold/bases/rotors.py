@@ -10,6 +10,7 @@ from hac.mjcf.chassis import GRAVITY, Chassis, forces
 from hac.scaffold.bases.stance import add_floor, ground
 from hac.scaffold.bases.travel import Vehicle
 from hac.scaffold.draft import Draft, rounded
+from hac.scaffold.importing import mending
 
 PERIOD = 0.02  # seconds for each action
 CLIMB = 0.3  # the most that all the actions together accelerate it, in g
@@ -59,9 +60,7 @@ def ready_rotors(draft: Draft, trunk: int) -> Vehicle:
         linear = CLIMB * GRAVITY / lifts.sum() / np.linalg.norm(response[:3], axis=0)
         angular = SPIN / np.sqrt(chassis.size) / np.linalg.norm(response[3:], axis=0)
     scales = [rounded(each) for each in used * np.minimum(np.minimum(linear, angular), room)]
-    keyframe = draft.unused("key", "hovering")
-    draft.edit(f"the keyframe {keyframe}").add_key(name=keyframe, qpos=pose, ctrl=hover.round(6))
-    draft.recompile()
+    key = mending.add_keyframe(draft, pose, "hovering", hover)
     why, reason = "with the thrust that holds it up", "either side of that thrust"
     lowest = floor + min(chassis.stature + 0.1 * chassis.size, 0.2 * (height - floor))
-    return Vehicle(trunk, keyframe, why, PERIOD, scales, reason, far, lowest)
+    return Vehicle(trunk, key, why, PERIOD, scales, reason, far, lowest)

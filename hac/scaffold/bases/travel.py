@@ -23,7 +23,7 @@ class Vehicle(NamedTuple):
     """A base that is ready for its task."""
 
     trunk: int
-    keyframe: str | None
+    key: int  # its keyframe, or −1
     why: str  # of the keyframe
     period: float  # seconds for each action
     scales: list[float]
@@ -34,39 +34,34 @@ class Vehicle(NamedTuple):
 
 def write_travel(draft: Draft, vehicle: Vehicle, steers: bool) -> None:
     name, model = draft.named("body", vehicle.trunk), draft.model
-    key = -1 if vehicle.keyframe is None else model.key(vehicle.keyframe).id
-    chassis, substeps = Chassis(model, vehicle.trunk, key), draft.substeps(vehicle.period)
-    period, verb = substeps * model.opt.timestep, VERBS[chassis.kind]
+    chassis, key = Chassis(model, vehicle.trunk, vehicle.key), vehicle.key
     tops = _top_speeds(draft, chassis, key, vehicle.scales) if chassis.kind == "wheels" else None
     pace = chassis.pace if tops is None else min(chassis.pace, np.hypot(*tops[:2]))
     seconds = STEERED_SECONDS if steers else round(3 * vehicle.far / pace + HELD_SECONDS)
     doing = "follows a commanded velocity" if steers else "goes to a point, and stays there"
-    draft.summary = f"A robot that can {verb}, {name}, {doing}."
-    if vehicle.keyframe is not None:
-        draft.write("keyframe", vehicle.keyframe, vehicle.why)
-    draft.write("substeps", substeps, f"{1 / period:.3g} actions a second")
-    draft.write("max_steps", round(seconds / period), f"{seconds:g} seconds")
-    draft.section("[action]")
+    draft.summary = f"A robot that can {VERBS[chassis.kind]}, {name}, {doing}."
+    draft.write_pace(key, vehicle.why, vehicle.period, seconds)
+    draft.section("action")
     draft.write("mode", "offset", "from the starting controls")
     scales = vehicle.scales
     draft.write("scale", scales[0] if len(set(scales)) == 1 else scales, vehicle.reason)
-    draft.section("[senses]")
+    draft.section("senses")
     draft.write("onboard", True, "layer 0 sees only what the robot itself can measure")
     if chassis.free is not None:
-        draft.section("[start]")
+        draft.section("start")
         draft.write(f"body.{name}.yaw", [-3.14, 3.14], "facing any way")
-    draft.section("[goal]")
+    draft.section("goal")
     if steers:
         _write_velocities(draft, chassis, name, tops)
     else:
-        _write_places(draft, chassis, name, vehicle.far, period)
+        _write_places(draft, chassis, name, vehicle.far)
     tilt = float(tilt_of(chassis.data.xquat[vehicle.trunk]))
     if chassis.free is not None or vehicle.lowest is not None:
-        draft.section("[fail]", "a fall or a crash ends the episode")
+        draft.section("fail", "a fall or a crash ends the episode")
         draft.write(f"body.{name}.tilt", np.round([max(tilt - LEAN, 0), tilt + LEAN], 1))
     if vehicle.lowest is not None:
         draft.write(f"body.{name}.z", [round(vehicle.lowest, 3), np.inf])
-    _write_randomise(draft, chassis, period)
+    _write_randomise(draft, chassis)
 
 
 def _axes(chassis: Chassis) -> list[int]:
@@ -74,7 +69,7 @@ def _axes(chassis: Chassis) -> list[int]:
     return [axis for axis in movable if axis < 2 or chassis.kind == "rotors"]
 
 
-def _write_places(draft: Draft, chassis: Chassis, name: str, far: float, period: float) -> None:
+def _write_places(draft: Draft, chassis: Chassis, name: str, far: float) -> None:
     model, here = chassis.model, chassis.data.xpos[chassis.trunk]
     for axis in _axes(chassis):
         half = min(far, 0.6 * here[2]) if axis == 2 and chassis.free is not None else far
@@ -86,7 +81,7 @@ def _write_places(draft: Draft, chassis: Chassis, name: str, far: float, period:
         draft.write(f"body.{name}.{AXES[axis]}", ends.round(3))
     draft.write("radius", rounded((0.15 if chassis.kind == "legs" else 0.1) * far), "metres")
     draft.write("min_distance", rounded(far / 2), "so that it must always travel")
-    draft.write("hold", round(HELD_SECONDS / period), f"it must stay for {HELD_SECONDS:g} s")
+    draft.write_hold(HELD_SECONDS)
 
 
 def _write_velocities(draft: Draft, chassis: Chassis, name: str, tops: Array | None) -> None:
@@ -143,13 +138,13 @@ def _top_speeds(draft: Draft, chassis: Chassis, key: int, scales: list[float]) -
     return tops
 
 
-def _write_randomise(draft: Draft, chassis: Chassis, period: float) -> None:
+def _write_randomise(draft: Draft, chassis: Chassis) -> None:
     flies = chassis.kind == "rotors"
-    draft.section("[randomise]", "drawn for each episode, since no real robot is its model")
+    draft.section("randomise", "drawn for each episode, since no real robot is its model")
     draft.write("mass", [0.95, 1.05] if flies else [0.85, 1.15])
     if not flies:
         draft.write("friction", [0.6, 1.2])
     if np.isin(draft.model.actuator_gaintype, SCALABLE).all():
         draft.write("gain", [0.96, 1.04] if flies else [0.7, 1.2])
-    draft.write("delay_seconds", [0, rounded(min(period if flies else 1.5 * period, 0.04))])
+    draft.write("delay_seconds", [0, rounded(min(draft.period * (1 if flies else 1.5), 0.04))])
     draft.write("push", rounded(chassis.pace / 2, 1), "m/s, every few seconds")

@@ -1,13 +1,12 @@
 """Readies a base on wheels, or on slide joints, to be driven by speeds."""
 
-import mujoco
 import numpy as np
 
 from hac.mjcf.actuators import Controls, actuators_of, driven_joint, is_motor, servo_gains
 from hac.mjcf.anatomy import HINGE, joints_above, posed, subtree
 from hac.mjcf.chassis import Chassis
 from hac.mjcf.shapes import body_points
-from hac.scaffold.bases.stance import Legs, add_floor
+from hac.scaffold.bases.stance import add_floor, on_the_ground
 from hac.scaffold.bases.travel import Vehicle
 from hac.scaffold.draft import Draft, rounded
 from hac.scaffold.importing import limbs, mending
@@ -29,63 +28,50 @@ def ready_wheels(draft: Draft, trunk: int) -> Vehicle:
         load = draft.model.body_subtreemass[trunk] * 9.81 * chassis.size
         mending.fit_servos(draft, others, np.maximum(stiffness, 0.5 * load), inertia, lag=0.08)
     mending.free_jammed_links(draft)
-    keyframe = None
+    key = -1
     if chassis.free is not None:
         add_floor(draft, trunk)
-        model, keys = draft.model, draft.keyframes()
-        pose = limbs.within_limits(model, model.key_qpos[keys[0]] if keys else model.qpos0)
-        keyframe = mending.add_keyframe(draft, Legs(model, trunk).on_the_ground(pose), "rest")
+        pose = limbs.within_limits(draft.model, posed(draft.model, draft.key).qpos)
+        key = mending.add_keyframe(draft, on_the_ground(draft.model, trunk, pose), "rest")
     scales = _scales(draft, chassis, speeds)
     far = rounded(4 * chassis.size, 1)
     reason = "the top speed of each wheel or slide, and 0 for what does not steer it"
-    return Vehicle(trunk, keyframe, "on the floor", PERIOD, scales, reason, far)
+    return Vehicle(trunk, key, "on the floor", PERIOD, scales, reason, far)
 
 
 def give_speed_servos(draft: Draft, chassis: Chassis, joints: list[int]) -> dict[int, float]:
     """In place of motors and position servos. Returns each joint's top speed, in its own units."""
-    model, speeds = draft.model, {}
-    inertias = mending.loads(model, joints)[0] if joints else np.zeros(0)
-    mass, efforts = (
-        model.body_subtreemass[chassis.trunk],
-        [mending.effort(model, j) for j in joints],
-    )
-    old = list(draft.spec.actuators) if draft.spec else []
-    for joint, inertia, effort in zip(joints, inertias, efforts, strict=True):
+    model, speeds, replaced = draft.model, {}, []
+    stated = {joint: draft.speed_limits.get(model.joint(joint).name, np.inf) for joint in joints}
+    for joint in joints:
         lever = chassis.wheels.get(joint, chassis.size if model.jnt_type[joint] == HINGE else 1)
-        stated = draft.speed_limits.get(model.joint(joint).name, np.inf)
-        speeds[joint] = speed = rounded(min(stated, 1.25 * chassis.pace / lever))
+        speeds[joint] = rounded(min(stated[joint], 1.25 * chassis.pace / lever))
         driving = actuators_of(model, joint)
         replaceable = all(is_motor(model, n) or servo_gains(model, n) for n in driving)
-        if not (replaceable and (driving or not model.nu)):  # it takes a speed already
-            continue
-        spec = draft.edit("speed servos for what rolls or slides it along")
-        spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
-        described = spec.joints[joint]
-        described.name = described.name or draft.unused("joint", f"joint{joint}")
-        inertia += mass * lever**2 / len(chassis.wheels) if joint in chassis.wheels else 0
-        servo = old[driving[0]] if driving else spec.add_actuator()
-        gear = abs(servo.gear[0]) if driving else 1.0  # kept, so that its rotor's inertia is too
-        servo.name = servo.name or draft.unused("actuator", described.name)
-        servo.trntype, servo.target = mujoco.mjtTrn.mjTRN_JOINT, described.name
-        servo.gear[:] = [gear, 0, 0, 0, 0, 0]
-        servo.set_to_velocity(kv=rounded(inertia / RESPONSE / gear**2, 3))
-        top = gear * (stated if np.isfinite(stated) else speed)
-        servo.inheritrange, servo.ctrlrange, servo.ctrllimited = 0, [-top, top], mending.TRUE
-        servo.forcelimited = mending.TRUE if np.isfinite(effort) else mending.FALSE
-        servo.forcerange = [-effort / gear, effort / gear] if np.isfinite(effort) else [0, 0]
-        for spare in driving[1:]:
-            spec.delete(old[spare])
-        for key in spec.keys:
-            key.ctrl, key.act = [], []
-    if draft.spec:
-        draft.recompile()
+        replaced += [joint] * bool(replaceable and (driving or not model.nu))  # or it takes a speed
+    if not replaced:
+        return speeds
+    share = model.body_subtreemass[chassis.trunk] / max(len(chassis.wheels), 1)
+    inertias, change = (
+        mending.loads(model, replaced)[0],
+        "speed servos for what rolls or slides it along",
+    )
+    with mending.one_actuator_each(draft, replaced, change) as servos:
+        for joint, servo, inertia in zip(replaced, servos, inertias, strict=True):
+            inertia += share * chassis.wheels.get(joint, 0) ** 2
+            gear = abs(servo.gear[0])  # kept, so that its rotor's inertia is too
+            servo.gear = [gear, 0, 0, 0, 0, 0]
+            servo.set_to_velocity(kv=rounded(inertia / RESPONSE / gear**2, 3))
+            top = gear * (stated[joint] if np.isfinite(stated[joint]) else speeds[joint])
+            servo.ctrlrange = [-top, top]
+            mending.limit_force(servo, mending.effort(model, joint) / gear * np.array([-1, 1]))
     return speeds
 
 
 def _scales(draft: Draft, chassis: Chassis, speeds: dict[int, float]) -> list[float]:
     model, data, scales = draft.model, posed(draft.model), []
     controls = Controls(model, -1, draft.name)
-    steered = {j for wheel in chassis.wheels for j in _above(model, wheel)}
+    steered = {j for wheel in chassis.wheels for j in joints_above(model, model.jnt_bodyid[wheel])}
     steered |= {j for j in chassis.joints if abs(data.xaxis[j, 2]) > 0.9 and _is_low(chassis, j)}
     for control, actuator in enumerate(controls.actuator):
         joint, half = driven_joint(model, actuator), (controls.high - controls.low)[control] / 2
@@ -94,10 +80,6 @@ def _scales(draft: Draft, chassis: Chassis, speeds: dict[int, float]) -> list[fl
             half = min(half, abs(lever[1]) * speeds[joint])
         scales.append(rounded(half) * (joint < 0 or joint in speeds or joint in steered))
     return scales
-
-
-def _above(model: mujoco.MjModel, joint: int) -> list[int]:
-    return joints_above(model, model.jnt_bodyid[joint])
 
 
 def _is_low(chassis: Chassis, joint: int) -> bool:

@@ -7,13 +7,13 @@ import numpy as np
 
 from hac.arrays import Array
 from hac.mjcf.actuators import ON_JOINT, ON_TENDON
-from hac.mjcf.anatomy import label, listed
+from hac.mjcf.anatomy import label, listed, names
 
 Pairs = dict[str, list[tuple[int, int]]]  # by kind of part: its index in one model and the other
 
-COUNTS = {"body": "nbody", "joint": "njnt", "geom": "ngeom", "tendon": "ntendon"}
+PARTS = {"body": "bodies", "joint": "joints", "geom": "geoms", "tendon": "tendons"}
 OPTIONS = ("timestep", "integrator", "gravity", "density", "viscosity", "disableflags")
-SIZES = (*COUNTS.values(), "nq", "nu", "na", "neq", "npair", "nexclude", "nflex", "nmeshvert")
+SIZES = "nbody njnt ngeom ntendon nq nu na neq npair nexclude nflex nmeshvert"
 TOLERANCE = 1e-4  # relative: a copy may have been saved with six digits
 
 
@@ -82,14 +82,10 @@ def differences(before: mujoco.MjModel, after: mujoco.MjModel, pairs: Pairs) -> 
 
 def copy_errors(model: mujoco.MjModel, copy: mujoco.MjModel) -> list[str]:
     """How a copy differs from the model that it should equal."""
-    if sizes := [name for name in SIZES if getattr(model, name) != getattr(copy, name)]:
-        return [
-            f"{name} {getattr(copy, name)} in place of {getattr(model, name)}" for name in sizes
-        ]
-    pairs = {
-        kind: [(each, each) for each in range(getattr(model, count))]
-        for kind, count in COUNTS.items()
-    }
+    sizes = [(name, getattr(model, name), getattr(copy, name)) for name in SIZES.split()]
+    if errors := [f"{name} {new} in place of {old}" for name, old, new in sizes if old != new]:
+        return errors
+    pairs = {kind: [(n, n) for n in range(len(names(model, kind)))] for kind in PARTS}
     return list(differences(model, copy, pairs))
 
 

@@ -1,10 +1,12 @@
 """The shape of a robot: where its tree of bodies branches, and poses of its joints."""
 
+from collections.abc import Callable
+
 import mujoco
 import numpy as np
 
 from hac.arrays import Array
-from hac.mjcf.anatomy import HINGE, SLIDE, outline, subtree
+from hac.mjcf.anatomy import HINGE, SLIDE, outline, posed, subtree
 
 
 def branches(model: mujoco.MjModel, body: int) -> list[int]:
@@ -31,6 +33,19 @@ def far_end(model: mujoco.MjModel, data: mujoco.MjData, body: int) -> Array:
     return np.asarray(anchor + direction / length * (points @ direction).max() / length)
 
 
+def own_end(model: mujoco.MjModel, body: int) -> Array:
+    """The same place, in the body's own frame."""
+    data = posed(model)
+    return np.asarray(
+        (far_end(model, data, body) - data.xpos[body]) @ data.xmat[body].reshape(3, 3)
+    )
+
+
+def beyond(model: mujoco.MjModel, body: int) -> Array:
+    """A mask (nbody,) of what hangs from a jointed body by further joints: fingers, or legs."""
+    return np.asarray(subtree(model, body) & (model.body_weldid != body))
+
+
 def chain_length(data: mujoco.MjData, joints: list[int], tip: Array) -> float:
     points = np.vstack([data.xanchor[joints], tip])
     return float(np.linalg.norm(np.diff(points, axis=0), axis=1).sum())
@@ -41,6 +56,11 @@ def simple_joints(model: mujoco.MjModel, bodies: Array) -> list[int]:
     return np.flatnonzero(
         bodies[model.jnt_bodyid] & np.isin(model.jnt_type, (HINGE, SLIDE))
     ).tolist()
+
+
+def entries(model: mujoco.MjModel, bodies: Array) -> Array:
+    """A mask (nq,) of those joints' positions."""
+    return np.isin(np.arange(model.nq), model.jnt_qposadr[simple_joints(model, bodies)])
 
 
 def limits(model: mujoco.MjModel, joints: list[int]) -> tuple[Array, Array]:
@@ -84,6 +104,41 @@ def within_limits(model: mujoco.MjModel, qpos: Array) -> Array:
     addresses = model.jnt_qposadr[joints]
     qpos[addresses] = qpos[addresses].clip(*limits(model, joints))
     return follow(model, qpos)
+
+
+def fit_pose(
+    pose: Array,
+    positions: Array,
+    bounds: tuple[Array, Array],
+    errors: Callable[[Array], Array],
+    slopes: Callable[[Array], Array] | None = None,
+    pull: float = 0.001,
+) -> Array:
+    """The pose (nq,) with the least `errors` (E,), if its `positions` (J,) may move within bounds.
+
+    `slopes` gives their Jacobian (E, J), and `pull` weighs a change of a joint against an error.
+    """
+    from scipy.optimize import least_squares  # slow to import
+
+    pose, start = pose.copy(), pose[positions].clip(*bounds)
+
+    def moved(change: Array) -> Array:
+        pose[positions] = start + change
+        return pose
+
+    fit = least_squares(
+        lambda change: np.append(errors(moved(change)), pull * change),
+        np.zeros(len(start)),
+        (lambda change: np.vstack([slopes(moved(change)), pull * np.eye(len(start))]))
+        if slopes
+        else "2-point",
+        (bounds[0] - start - 1e-6, bounds[1] - start + 1e-6),
+        method="dogbox",
+        x_scale=0.3,  # short first steps keep it from leaping to another elbow
+        ftol=1e-3,
+        gtol=1e-5,
+    )
+    return moved(fit.x)
 
 
 def random_poses(

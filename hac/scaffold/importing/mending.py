@@ -1,6 +1,9 @@
 """What a model may need before it can be learned: servos, a keyframe, links that do not jam."""
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -11,14 +14,8 @@ from hac.mjcf import actuators
 from hac.mjcf.actuators import Controls, actuator_name, actuators_of, is_motor, servo_gains
 from hac.mjcf.anatomy import HINGE, PLANE, listed, posed
 from hac.scaffold.draft import Draft, rounded
+from hac.scaffold.importing import limbs
 from hac.scaffold.importing.comparison import gearing
-from hac.scaffold.importing.limbs import (
-    followers,
-    random_poses,
-    simple_joints,
-    sweep,
-    within_limits,
-)
 
 LONGEST_TIMESTEP = 0.01  # seconds: beyond this, stiff servos and contacts go wrong
 TRUE, FALSE = mujoco.mjtLimited.mjLIMITED_TRUE, mujoco.mjtLimited.mjLIMITED_FALSE
@@ -35,17 +32,22 @@ def drop_disabled(draft: Draft) -> None:
         )
     if not (disabled and draft.spec):
         return
-    spec = draft.edit(f"none of its disabled actuators ({names})")
-    described = list(spec.actuators)
-    for actuator in disabled:
-        kind, target = model.actuator_trntype[actuator], model.actuator_trnid[actuator, 0]
-        if kind in (*actuators.ON_JOINT, actuators.ON_TENDON):
-            part = (spec.tendons if kind == actuators.ON_TENDON else spec.joints)[target]
-            armature, *damping = gearing(model, [actuator])
-            part.armature, part.damping = part.armature + armature, part.damping + damping
-    for actuator in disabled:
-        spec.delete(described[actuator])
-    draft.recompile()
+    with draft.editing(f"none of its disabled actuators ({names})") as spec:
+        for actuator in disabled:
+            kind, target = model.actuator_trntype[actuator], model.actuator_trnid[actuator, 0]
+            if kind in (*actuators.ON_JOINT, actuators.ON_TENDON):
+                part = (spec.tendons if kind == actuators.ON_TENDON else spec.joints)[target]
+                armature, *damping = gearing(model, [actuator])
+                part.armature, part.damping = part.armature + armature, part.damping + damping
+        delete_actuators(spec, disabled)
+
+
+def delete_actuators(spec: mujoco.MjSpec, indices: list[int]) -> None:
+    """The keyframes lose their controls too. Without any, servos hold a keyframe's pose."""
+    for actuator in [spec.actuators[index] for index in indices]:
+        spec.delete(actuator)
+    for key in spec.keys:
+        key.ctrl, key.act = [], []
 
 
 def steady_servos(draft: Draft) -> None:
@@ -54,7 +56,7 @@ def steady_servos(draft: Draft) -> None:
     if not draft.spec or model.opt.integrator not in (kinds.mjINT_EULER, kinds.mjINT_RK4):
         return
     data, damping = posed(model), np.zeros(model.nv)
-    for joint in simple_joints(model, draft.robot):
+    for joint in limbs.simple_joints(model, draft.robot):
         for actuator in actuators_of(model, joint):
             if servo_gains(model, actuator) or _is_affine(model, actuator):
                 damping[model.jnt_dofadr[joint]] += joint_gains(model, actuator)[1]
@@ -64,9 +66,8 @@ def steady_servos(draft: Draft) -> None:
     mass += model.opt.timestep * np.diag(model.dof_damping)
     rates = np.linalg.eigvals(np.linalg.solve(mass, np.diag(damping))).real
     if rates.max(initial=0) * model.opt.timestep > 2:
-        spec = draft.edit("implicit damping, without which its servos are unstable")
-        spec.option.integrator = kinds.mjINT_IMPLICITFAST
-        draft.recompile()
+        with draft.editing("implicit damping, without which its servos are unstable") as spec:
+            spec.option.integrator = kinds.mjINT_IMPLICITFAST
 
 
 def _gear(model: mujoco.MjModel, actuator: int) -> float:
@@ -83,9 +84,13 @@ def joint_gains(model: mujoco.MjModel, actuator: int) -> Array:
     return np.array(gains[1:3]) * _gear(model, actuator) ** 2 + 0.0
 
 
-def weight(model: mujoco.MjModel, pose: Array) -> Array:
-    """The forces (nv,) that hold a pose (nq,) still against gravity and springs."""
-    data = posed(model, qpos=pose)
+def weight(model: mujoco.MjModel, data: mujoco.MjData, pose: Array) -> Array:
+    """The forces (nv,) that hold a pose (nq,) still against gravity and springs.
+
+    It leaves `data` in that pose, with its contacts and its inertia.
+    """
+    data.qpos = pose
+    mujoco.mj_fwdPosition(model, data)
     mujoco.mj_fwdVelocity(model, data)
     return np.asarray(data.qfrc_bias - data.qfrc_gravcomp - data.qfrc_spring)
 
@@ -114,7 +119,8 @@ def _integrates(model: mujoco.MjModel, actuator: int) -> bool:
 
 def bearing(model: mujoco.MjModel, controls: Controls, pose: Array) -> Array:
     """The controls (nu,) with which a fixed robot's servos hold a pose (nq,) and do not sag."""
-    ctrl, forces = controls.holding(posed(model, qpos=pose).actuator_length), weight(model, pose)
+    forces = weight(model, data := mujoco.MjData(model), pose)
+    ctrl = controls.holding(data.actuator_length)
     for joint in range(model.njnt):
         found = lever(model, controls, joint)
         if found and not _integrates(model, actuator := controls.actuator[found[0]]):
@@ -166,9 +172,9 @@ def _supply(model: mujoco.MjModel, actuator: int) -> float:
 
 def needing_servos(draft: Draft, also: list[int]) -> list[int]:
     """The joints with only motors, those of `also` with no servo, or all if nothing is driven."""
-    model, joints = draft.model, simple_joints(draft.model, draft.robot)
+    model, joints = draft.model, limbs.simple_joints(draft.model, draft.robot)
     if not model.nu:
-        return [joint for joint in joints if joint not in followers(model)]
+        return [joint for joint in joints if joint not in limbs.followers(model)]
     return [
         joint
         for joint in joints
@@ -184,13 +190,36 @@ def loads(model: mujoco.MjModel, joints: list[int]) -> tuple[Array, Array]:
     data, dofs = mujoco.MjData(model), model.jnt_dofadr[joints]
     diagonal = model.M_rowadr[dofs] + model.M_rownnz[dofs] - 1
     inertias, weights = [], []
-    for pose in random_poses(model, joints, model.qpos0, 50):
-        data.qpos = pose
-        mujoco.mj_fwdPosition(model, data)
-        mujoco.mj_fwdVelocity(model, data)
+    for pose in limbs.random_poses(model, joints, model.qpos0, 50):
+        weights.append(np.abs(weight(model, data, pose) + data.qfrc_spring)[dofs])
         inertias.append(data.M[diagonal])
-        weights.append(np.abs(data.qfrc_bias - data.qfrc_gravcomp)[dofs])
     return np.max(inertias, axis=0), np.max(weights, axis=0)
+
+
+@contextmanager
+def one_actuator_each(draft: Draft, joints: list[int], change: str) -> Iterator[list[Any]]:
+    """For each joint, its first actuator or a new one, to be made a servo. Its others go."""
+    model, kept = draft.model, []
+    with draft.editing(change) as spec:
+        spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
+        if not model.nu:  # the group of the new servos may be one that is disabled
+            spec.option.disableactuator = 0
+        for joint in joints:
+            driving, described = actuators_of(model, joint), spec.joints[joint]
+            described.name = described.name or draft.unused("joint", f"joint{joint}")
+            kept.append(servo := spec.actuators[driving[0]] if driving else spec.add_actuator())
+            servo.name = servo.name or draft.unused("actuator", described.name)
+            servo.trntype, servo.target = mujoco.mjtTrn.mjTRN_JOINT, described.name
+            servo.ctrllimited, servo.inheritrange = TRUE, 0
+        yield kept
+        delete_actuators(
+            spec, [each for joint in joints for each in actuators_of(model, joint)[1:]]
+        )
+
+
+def limit_force(servo: mujoco.MjsActuator, ends: Array) -> None:
+    limited = np.isfinite(ends).all()
+    servo.forcelimited, servo.forcerange = (TRUE, ends) if limited else (FALSE, [0, 0])
 
 
 def fit_servos(
@@ -202,57 +231,40 @@ def fit_servos(
     """
     model = draft.model
     what = "in place of its motors" if model.nu else "from its joints' limits and efforts"
-    spec = draft.edit(f"position servos {what}")
-    spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
-    spec.option.timestep = min(spec.option.timestep, LONGEST_TIMESTEP)
-    if not model.nu:  # the group of the new servos may be one that is disabled
-        spec.option.disableactuator = 0
-    old, ranges = list(spec.actuators), np.transpose(sweep(model, joints))
-    for joint, kp, mass, ends in zip(joints, stiffness, inertia, ranges, strict=True):
-        driving, dof = actuators_of(model, joint), model.jnt_dofadr[joint]
-        armature, *damping = gearing(model, driving)
-        described = spec.joints[joint]
-        described.name = described.name or draft.unused("joint", f"joint{joint}")
-        # A light link on a stiff servo would chatter without a rotor's inertia.
-        rotor = rounded(max(0.0, 25 * kp * spec.option.timestep**2 - model.dof_M0[dof]), 3)
-        described.armature += rotor
-        kv = max(2 * np.sqrt(kp * (mass + rotor)), kp * lag) - model.dof_damping[dof] - damping[0]
-        kp, kv = rounded(kp, 3), rounded(max(kv, 0), 3)
-        servo = old[driving[0]] if driving else spec.add_actuator()
-        servo.name = servo.name or draft.unused("actuator", described.name)
-        servo.trntype, servo.target = mujoco.mjtTrn.mjTRN_JOINT, described.name
-        travel = model.jnt_range[joint] if model.jnt_limited[joint] else 2 * ends
-        servo.ctrllimited, servo.inheritrange = TRUE, 0
-        if len(driving) == 1 and _takes_volts(model, driving[0]):  # it keeps its electrics
-            gear, volts = _gear(model, driving[0]), _supply(model, driving[0])
-            entries = [actuators.DC_KP, actuators.DC_KV, actuators.DC_VOLTS]
-            servo.gainprm[entries] = kp / gear**2, kv / gear**2, volts
-            servo.ctrlspec = int(mujoco.mjtCtrlInput.mjINPUT_POS)
-            servo.ctrlrange = np.sort(travel * gear)
-            continue
-        servo.gear[:] = [1, 0, 0, 0, 0, 0]
-        servo.armature, servo.damping = armature, damping
-        servo.set_to_position(kp=kp, kv=kv)
-        servo.ctrlrange, servo.actrange, servo.actlimited = travel, [0, 0], FALSE
-        limited = np.isfinite(forces := force_range(model, joint)).all()
-        servo.forcelimited, servo.forcerange = (TRUE, forces) if limited else (FALSE, [0, 0])
-        for spare in driving[1:]:
-            spec.delete(old[spare])
-    for key in spec.keys:  # its controls were forces. Without any, servos hold its pose
-        key.ctrl, key.act = [], []
-    draft.recompile()
+    with one_actuator_each(draft, joints, f"position servos {what}") as servos:
+        draft.spec.option.timestep = timestep = min(model.opt.timestep, LONGEST_TIMESTEP)
+        for joint, servo, kp, mass in zip(joints, servos, stiffness, inertia, strict=True):
+            driving, dof = actuators_of(model, joint), model.jnt_dofadr[joint]
+            armature, *damping = gearing(model, driving)
+            # A light link on a stiff servo would chatter without a rotor's inertia.
+            rotor = rounded(max(0.0, 25 * kp * timestep**2 - model.dof_M0[dof]), 3)
+            draft.spec.joints[joint].armature += rotor
+            kv = max(2 * np.sqrt(kp * (mass + rotor)), kp * lag) - model.dof_damping[dof]
+            kp, kv = rounded(kp, 3), rounded(max(kv - damping[0], 0), 3)
+            endless = 2 * np.ravel(limbs.sweep(model, [joint]))
+            travel = model.jnt_range[joint] if model.jnt_limited[joint] else endless
+            if len(driving) == 1 and _takes_volts(model, driving[0]):  # it keeps its electrics
+                gear, volts = _gear(model, driving[0]), _supply(model, driving[0])
+                entries = [actuators.DC_KP, actuators.DC_KV, actuators.DC_VOLTS]
+                servo.gainprm[entries] = kp / gear**2, kv / gear**2, volts
+                servo.ctrlspec = int(mujoco.mjtCtrlInput.mjINPUT_POS)
+                servo.ctrlrange = np.sort(travel * gear)
+                continue
+            servo.gear, servo.armature, servo.damping = [1, 0, 0, 0, 0, 0], armature, damping
+            servo.set_to_position(kp=kp, kv=kv)
+            servo.ctrlrange, servo.actrange, servo.actlimited = travel, [0, 0], FALSE
+            limit_force(servo, force_range(model, joint))
 
 
 def free_jammed_links(draft: Draft) -> None:
     """Links whose shapes overlap in every pose are not meant to collide."""
     model, robot, count = draft.model, draft.robot, 30
     data, overlaps = mujoco.MjData(model), Counter[tuple[int, int]]()
-    base = within_limits(model, model.qpos0)
+    base = limbs.within_limits(model, model.qpos0)
     travels = (model.jnt_type[robot[model.jnt_bodyid]] == int(mujoco.mjtJoint.mjJNT_FREE)).any()
-    for pose in random_poses(model, simple_joints(model, robot), base, count):
+    for pose in limbs.random_poses(model, limbs.simple_joints(model, robot), base, count):
         data.qpos = pose
-        mujoco.mj_fwdKinematics(model, data)
-        mujoco.mj_collision(model, data)
+        mujoco.mj_fwdPosition(model, data)
         pairs = data.contact.geom[(data.contact.dist < 0) & (data.contact.geom >= 0).all(axis=1)]
         if travels:
             pairs = pairs[(model.geom_type[pairs] != PLANE).all(axis=1)]
@@ -262,17 +274,16 @@ def free_jammed_links(draft: Draft) -> None:
     jammed = [pair for pair, times in overlaps.items() if times >= 0.9 * count]
     for pair in sorted(jammed) if draft.spec else ():
         first, second = (draft.named("body", body) for body in pair)
-        spec = draft.edit("no contact between links that overlap in every pose")
-        spec.add_exclude(bodyname1=first, bodyname2=second)
-        draft.recompile()
+        with draft.editing("no contact between links that overlap in every pose") as spec:
+            spec.add_exclude(bodyname1=first, bodyname2=second)
 
 
-def add_keyframe(draft: Draft, qpos: Array, name: str, ctrl: Array | None = None) -> str:
-    """A keyframe in which the servos hold `qpos`, or have `ctrl`. Returns the name that it got."""
+def add_keyframe(draft: Draft, qpos: Array, name: str, ctrl: Array | None = None) -> int:
+    """A keyframe in which the servos hold `qpos`, or have `ctrl`. Returns its index."""
     model, name = draft.model, draft.unused("key", name)
     controls = Controls(model, -1, draft.name)
     ctrl = controls.holding(posed(model, qpos=qpos).actuator_length) if ctrl is None else ctrl
     ctrl = ctrl.clip(controls.low, controls.high)
-    draft.edit(f"the keyframe {name}").add_key(name=name, qpos=qpos.round(5), ctrl=ctrl.round(5))
-    draft.recompile()
-    return name
+    with draft.editing(f"the keyframe {name}") as spec:
+        spec.add_key(name=name, qpos=qpos.round(5), ctrl=ctrl.round(5))
+    return int(draft.model.key(name).id)

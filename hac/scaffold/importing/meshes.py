@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from hac.errors import InputError, import_extra
+from hac.mjcf.copying import store
 from hac.mjcf.markup import read_xml
 
 IN_PACKAGE = re.compile(r"(?:(?:package|model)://+|(?:file://)?\$\(find +)([^/)]+)\)?/+(.*)")
@@ -29,19 +30,13 @@ class Meshes:
         named = {match[1] for name in names if (match := IN_PACKAGE.match(_slashed(name)))}
         self.packages = {package: list(self._package_folders(package)) for package in named}
         self.files: dict[str, bytes] = {}
-        self.stored: dict[Path, str] = {}
         self.guesses: dict[str, Path] = {}
         self.guessed: dict[Path, str] = {}
 
     def add(self, name: str) -> str:
         """Returns the mesh's name in `files`."""
-        if (path := self._find(name).resolve()) not in self.stored:
-            content, suffix = readable_mesh(path)
-            taken = {Path(file).stem.casefold() for file in self.files}
-            stems = [path.stem, *(f"{path.stem}_{n}" for n in range(2, len(taken) + 3))]
-            self.stored[path] = next(s for s in stems if s.casefold() not in taken) + suffix
-            self.files[self.stored[path]] = content
-        return self.stored[path]
+        content, suffix = readable_mesh(path := self._find(name).resolve())
+        return store(self.files, path.stem + suffix, content)
 
     def _find(self, name: str) -> Path:
         if not (match := IN_PACKAGE.match(_slashed(name))):

@@ -39,30 +39,28 @@ def read_urdf(path: Path) -> Draft:
         compiler.attrib |= {"fusestatic": "false", "discardvisual": "false"}
         with quiet_mujoco():
             spec = mujoco.MjSpec.from_string(write_xml(robot), assets=files)
+        notes += _couple(robot, spec)
+        speeds = {name: float(each.get("velocity", 0)) for name, each in _of_joints(robot, "limit")}
     except InputError:
         raise
     except ValueError as error:
         raise InputError(f"{path} does not load: {' '.join(str(error).split())}") from error
     notes += _fix_inertias(spec, str(path))
     draft = Draft(spec, str(path))
-    for change in ("MJCF in place of URDF", *notes):
-        draft.edit(change)
-    try:
-        for joint in robot.findall("joint"):
-            name, limit, mimic = joint.get("name", ""), joint.find("limit"), joint.find("mimic")
-            if limit is not None and float(limit.get("velocity", 0)) > 0:
-                draft.speed_limits[name] = float(limit.attrib["velocity"])
-            if mimic is not None and spec.joint(name):
-                _couple(draft, name, mimic)
-    except ValueError as error:
-        raise InputError(f"{path}: joint {name}: {error}.") from error
-    draft.recompile()
+    draft.speed_limits = {name: speed for name, speed in speeds.items() if speed > 0}
+    with draft.editing("MJCF in place of URDF"):
+        draft.changes += notes
     return draft
 
 
 def _child(parent: ElementTree.Element, tag: str) -> ElementTree.Element:
     found = parent.find(tag)
     return ElementTree.SubElement(parent, tag) if found is None else found
+
+
+def _of_joints(robot: ElementTree.Element, tag: str) -> list[tuple[str, ElementTree.Element]]:
+    """Each such element of a joint, after the joint's name."""
+    return [(j.get("name", ""), each) for j in robot.findall("joint") for each in j.findall(tag)]
 
 
 def _gather_meshes(robot: ElementTree.Element, path: Path) -> tuple[dict[str, bytes], list[str]]:
@@ -147,11 +145,11 @@ def _fix_inertias(spec: mujoco.MjSpec, name: str) -> list[str]:
             body.explicitinertial = True
 
 
-def _couple(draft: Draft, name: str, mimic: ElementTree.Element) -> None:
-    spec = draft.edit("a constraint for each joint that mimics another")
-    if all(equality.name1 != name for equality in spec.equalities):
-        line = float(mimic.get("offset", 0)), float(mimic.get("multiplier", 1))
-        equality = spec.add_equality(
-            type=mujoco.mjtEq.mjEQ_JOINT, name1=name, name2=mimic.get("joint", "")
-        )
-        equality.data[:5] = [*line, 0, 0, 0]
+def _couple(robot: ElementTree.Element, spec: mujoco.MjSpec) -> list[str]:
+    mimics = [(name, mimic) for name, mimic in _of_joints(robot, "mimic") if spec.joint(name)]
+    for name, mimic in mimics:
+        if all(equality.name1 != name for equality in spec.equalities):
+            tie = spec.add_equality(type=mujoco.mjtEq.mjEQ_JOINT, name1=name)
+            tie.name2 = mimic.get("joint", "")
+            tie.data[:2] = float(mimic.get("offset", 0)), float(mimic.get("multiplier", 1))
+    return ["a constraint for each joint that mimics another"] * bool(mimics)

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from hac.errors import InputError
-from hac.scaffold.arms.arm import find_hand
+from hac.scaffold.arms.hands import find_hand
 from hac.scaffold.importing.urdf import read_urdf
 
 INERTIAL = """<inertial><origin xyz="0 0 0.1"/><mass value="{}"/>
@@ -130,8 +130,8 @@ def test_the_hand_is_on_the_tool_frame_or_at_the_far_end(last, more, place):
     corners = [(x, y, z) for x in (-0.01, 0.01) for y in (-0.02, 0.02) for z in (0, 0.3)]
     Path("box.obj").write_text("".join("v {} {} {}\n".format(*corner) for corner in corners))
     draft = read_urdf(urdf(last, more=more))
-    index, _ = find_hand(draft, None)
-    site = draft.model.site(index)
+    name, _ = find_hand(draft, None)
+    site = draft.model.site(name)
     assert site.pos + draft.model.body_pos[site.bodyid[0]] == pytest.approx(place, abs=1e-3)
 
 

@@ -132,10 +132,9 @@ def test_a_copy_has_the_same_physics_wherever_it_is_moved(cli, seed):
 
 def test_a_change_that_no_edit_spoke_of_is_listed_with_its_figures():
     draft = Draft(load(arm(), "arm"), "arm")
-    spec = draft.edit("a rail")
-    spec.body("turret").add_joint(type=mujoco.mjtJoint.mjJNT_SLIDE)  # so that indices shift
-    spec.joint("c").range, spec.body("upper").geoms[0].mass = [-1, 1], 2
-    draft.recompile()
+    with draft.editing("a rail") as spec:
+        spec.body("turret").add_joint(type=mujoco.mjtJoint.mjJNT_SLIDE)  # so that indices shift
+        spec.joint("c").range, spec.body("upper").geoms[0].mass = [-1, 1], 2
     draft.list_side_effects()
     changes = "; ".join(draft.changes)
     assert "mass in body upper (0.411 to 2)" in changes and "fore" not in changes
@@ -189,7 +188,7 @@ def test_a_draft_writes_what_toml_reads_back():
     values = {"on": {"red cube": "a.b", "é": True}, "a b": [-np.inf, np.inf], "mass": 2e-5}
     for key, value in values.items():
         draft.write(key, value)
-    read = tomllib.loads("\n".join(draft.lines))
+    read = tomllib.loads(draft.document.as_string())
     assert read == values and read["on"]["é"] is True
 
 

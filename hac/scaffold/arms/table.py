@@ -1,0 +1,85 @@
+"""The table that an arm works on: its level stretches, and blocks to put there."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from hac.arrays import Array
+from hac.mjcf.anatomy import PLANE, outline, posed, solid_geoms
+from hac.mjcf.shapes import Surfaces, body_points
+from hac.scaffold.arms.arm import Kinematics
+from hac.scaffold.draft import Draft, rounded
+from hac.scaffold.importing import mending
+
+DOWN = np.array([0, 0, -1.0])
+SQUARE = np.array(list(itertools.product((-1, 1, 0), repeat=2)))  # its middle comes last
+DISTANCES = (0.55, 0.48, 0.62, 0.41, 0.7, 0.34, 0)  # from the shoulder, in reaches: the best first
+DENSITY = 500  # kg/m³, as of wood
+
+
+def add_table(draft: Draft) -> None:
+    """A floor, unless the scene has one or a table."""
+    model, arm = draft.model, Kinematics(draft)
+    fixed = solid_geoms(model, model.body_treeid < 0)
+    apart = fixed[model.body_rootid[model.geom_bodyid[fixed]] != model.body_rootid[arm.body]]
+    if (model.geom_rbound[apart] > 0.2 * arm.reach).any() or PLANE in model.geom_type[fixed]:
+        return
+    height = min(0, arm.shoulder[2] - 0.05 * arm.reach)
+    if 2 not in arm.axes:  # the floor must come up to the hand
+        height = outline(model, posed(model, qpos=arm.base), arm.robot)[:, 2].min()
+        height -= 0.01 * arm.reach
+    elif arm.places[:, 2].mean() < arm.shoulder[2] - 0.3 * arm.reach:  # it hangs
+        height = arm.shoulder[2] - 0.7 * arm.reach
+    draft.add_floor(round(height, 3))
+    mending.free_jammed_links(draft)
+
+
+class Table:
+    """What is fixed around an arm in a pose (nq,), and the loose `bodies` that lie on it.
+
+    Attributes:
+        sides: (4, 2) the directions in which to look: first where the bodies or the hand are.
+        height: of what the bodies lie on, or None.
+    """
+
+    def __init__(self, arm: Kinematics, pose: Array, bodies: list[int]) -> None:
+        model, data = arm.model, posed(arm.model, qpos=pose)
+        self.arm, self.surfaces = arm, Surfaces(model)
+        clouds = [body_points(model, data, model.body_rootid == body) for body in bodies]
+        tops = [
+            np.append(data.xipos[b, :2], c[:, 2].max()) for b, c in zip(bodies, clouds, strict=True)
+        ]
+        self.own = [np.mean(tops, axis=0)[:2]] if bodies else []
+        self.sky = tops[0][2] if bodies else arm.shoulder[2] + 0.5 * arm.reach
+        self.height = self.surfaces.under(tops[0]) if bodies else None
+        x, y = (self.own or [arm.place(pose)[:2]])[0] - arm.shoulder[:2]
+        bearings = np.pi / 2 * (np.rint(np.arctan2(y, x) / (np.pi / 2)) + np.array([0, 1, -1, 2]))
+        self.sides = np.column_stack([np.cos(bearings), np.sin(bearings)])
+
+    def level(self, side: int, half: Array | float) -> Iterator[tuple[Array, float]]:
+        """Level rectangles with a half size (2,): the places (9, 2) of `SQUARE`, and a height."""
+        shoulder, outward = self.arm.shoulder[:2], self.arm.reach * self.sides[side]
+        for middle in self.own * (side == 0) + [shoulder + far * outward for far in DISTANCES]:
+            places = middle.round(2) + half * SQUARE
+            heights = [self.surfaces.under(np.append(place, self.sky)) for place in places]
+            if np.ptp(heights if self.height is None else [*heights, self.height]) < 1e-3:
+                yield places, heights[0]
+
+
+def block(draft: Draft, name: str, half: Array, place: Array, table: float) -> dict[str, Any]:
+    """A [[box]] of wood with half sizes (3,), which lies at a place (2,)."""
+    return {
+        "name": draft.unused("body geom joint", name),
+        "size": half.tolist(),
+        "pos": np.round([*place, table + half[2]], 4).tolist(),
+        "mass": max(rounded(DENSITY * 8 * half.prod()), 0.001),
+    }
+
+
+def write_boxes(draft: Draft, boxes: list[dict[str, Any]], why: str) -> None:
+    for box in boxes:
+        draft.section("box", repeated=True)
+        for key, value in box.items():
+            draft.write(key, value, f"half sizes: {why}" * (key == "size"))
