@@ -15,7 +15,7 @@ from toys import ROOT, checkpoints
 
 import hac
 from hac.catalog import load_task
-from hac.display.markers import points_of
+from hac.task.stage import points_of
 
 GYMNASIUM = Path(gymnasium.__file__).parent / "envs/mujoco/assets"
 BIPED = (ROOT / "docs/examples/biped.xml").read_text()

@@ -92,9 +92,6 @@ def test_keys_of_version_2_imply_it_and_a_later_version_is_refused(refused):
     text = Path(blocks(2, TOWER)).read_text()
     assert load_task(save(text.replace("version = 2", ""), "implied.toml")).spec.roles.objects
     assert "Upgrade" in refused("check", save(text.replace("version = 2", "version = 3"), "a.toml"))
-    assert "version 2" in refused(
-        "check", save(text.replace("version = 2", "version = 1"), "b.toml")
-    )
 
 
 @pytest.mark.parametrize(

@@ -135,14 +135,6 @@ def test_the_floor_follows_a_changed_discount(given, floor):
     assert hac.make_agent("pendulum", preset="sparse", **given).settings.floor == floor
 
 
-def test_a_task_that_was_tuned_for_the_sparse_reward_keeps_it():
-    from hac.task.fetch import OBJECT_SETTINGS
-
-    task = hac.GymnasiumTask(environment="Dot-v0", settings={"hac": OBJECT_SETTINGS})
-    settings = hac.make_agent(task).settings
-    assert settings.progress == [0, 0] and settings.depth == [3, 3] and not settings.corrections
-
-
 def test_correlated_noise_starts_anew_in_each_episode():
     agent = hac.make_agent("pendulum", layers=1, worlds=500, noise_memory=1.0, random_rate=0)
     state, goal, everyone = np.zeros((500, 5)), np.zeros((500, 2)), np.ones(500, bool)

@@ -13,6 +13,7 @@ FORMS = (
     "joint.NAME.pos|vel, body.NAME.x|y|z|yaw|tilt|forward|sideways|turning, "
     "site.NAME.x|y|z|yaw|tilt or sensor.NAME.INDEX"
 )
+KINDS = ("joint", "body", "site", "sensor")
 PARTS = ("pos", "vel", *AXES, "yaw", "tilt", *MOTIONS)
 __all__ = ["AXES", "Quantity", "Reader", "tilt_of", "yaw_of"]
 
@@ -20,7 +21,7 @@ __all__ = ["AXES", "Quantity", "Reader", "tilt_of", "yaw_of"]
 def parse_quantity(model: mujoco.MjModel, key: str, where: str) -> Quantity:
     kind, _, rest = key.partition(".")
     name, _, part = rest.rpartition(".")
-    if kind not in ("joint", "body", "site", "sensor") or not name:
+    if kind not in KINDS or not name:
         raise InputError(f"{where}: a quantity is {FORMS}.")
     owner = find(model, kind, name, where)
 
@@ -49,6 +50,12 @@ def parse_quantity(model: mujoco.MjModel, key: str, where: str) -> Quantity:
             raise InputError(f"{where}: this sensor's indices run from 0 to {size - 1}.")
         return stored_at("sensordata", model.sensor_adr[owner] + int(part))
     raise InputError(f"{where}: a quantity is {FORMS}.")
+
+
+def body_of(model: mujoco.MjModel, quantity: Quantity) -> int:
+    """The body that it is of. A sensor's is the world."""
+    bodies = {"joint": model.jnt_bodyid, "site": model.site_bodyid, "body": range(model.nbody)}
+    return int(bodies[quantity.kind][quantity.owner]) if quantity.kind in bodies else 0
 
 
 def read_section(
@@ -85,6 +92,15 @@ def joint_entries(model: mujoco.MjModel) -> list[str]:
         for joint, kind in enumerate(model.jnt_type):
             entries += numbered(f"joint.{label(model, 'joint', joint)}.{part}", sizes.get(kind, 1))
     return entries
+
+
+def entry_names(model: mujoco.MjModel, hook: Any, word: str = "", count: int = 0) -> list[str]:
+    """Of the entries that a hook gives. The `count` of a user's own are numbered after `word`."""
+    if not isinstance(hook, Reader):
+        return [f"{word}.{index}" for index in range(count)]
+    names = (joint_entries(model) if hook.fields else []) + [str(q) for q in hook.quantities]
+    names += [name for sense in hook.senses for name in sense.names]
+    return names if hook.kept is None else [names[entry] for entry in hook.kept]
 
 
 def numbered(name: str, count: int) -> list[str]:

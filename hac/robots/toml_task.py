@@ -47,6 +47,4 @@ def read_toml_task(path: Path) -> MujocoTask:
         tables.pop("box"),
         locate(file.model, path.parent, f"{name}: `model`"),
     )
-    if "box" in values or file.model.startswith("menagerie:"):
-        tables["action"] = file.action or {}  # which marks it as no plain file
     return MujocoTask(name=name, **tables).laid_out()

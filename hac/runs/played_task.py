@@ -22,7 +22,6 @@ from hac.catalog import (
     with_options,
 )
 from hac.errors import InputError
-from hac.runs.narrowing import narrowed
 from hac.store.checkpoints import Checkpoint, Facts
 from hac.store.fingerprint import difference, fingerprint, text_fingerprint
 from hac.task.spec import Spec
@@ -63,7 +62,7 @@ def task_for(checkpoint: Checkpoint, source: TaskSource | None, command: str = "
         task = with_options(task, facts.options)
     else:
         task = _as_in_the_run(task, facts)
-    played = narrowed(task.observing(facts.spec), facts.spec)
+    played = task.observing(facts.spec)
     if reason := facts.spec.mismatch(played.spec):
         raise InputError(f"{checkpoint.path}: does not fit {task.name}: {reason}.")
     if same and facts.fingerprint and (edit := difference(facts.fingerprint, fingerprint(task))):
@@ -88,7 +87,7 @@ def _as_in_the_run(task: Task, facts: Facts) -> Task:
         own = task.spec
     except InputError:  # as when its goals can be read only with the run's settings
         return with_options(task, options)
-    if facts.spec.mismatch(narrowed(task.observing(facts.spec), facts.spec).spec):
+    if facts.spec.mismatch(task.observing(facts.spec).spec):
         with suppress(InputError):
             if not facts.spec.mismatch((fitted := with_options(task, options)).spec):
                 return fitted

@@ -192,8 +192,10 @@ class Reader:
     quantities: list[Quantity]
     fields: tuple[str, ...] = ()
     senses: list[Any] = field(default_factory=list)
+    kept: list[int] | None = None  # which of all those entries, if not every one
 
     def __call__(self, batch: Batch) -> Array:
         columns = [getattr(batch, name) for name in self.fields]
         columns += [quantity.read(batch)[:, None] for quantity in self.quantities]
-        return np.concatenate(columns + [sense(batch) for sense in self.senses], axis=1)
+        entries = np.concatenate(columns + [sense(batch) for sense in self.senses], axis=1)
+        return entries if self.kept is None else entries[:, self.kept]

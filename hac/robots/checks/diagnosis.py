@@ -9,7 +9,7 @@ import numpy as np
 from hac.arrays import Array
 from hac.mjcf.actuators import actuator_name, disabled_actuators, driven_joint
 from hac.mjcf.anatomy import FREE, HINGE, SLIDE, label, listed, names, posed, robot_bodies, span
-from hac.mjcf.units import OTHER_UNITS, oversized_meshes, oversized_servos
+from hac.mjcf.units import oversized_meshes, oversized_servos
 from hac.robots.checks.limits import spell, unmet_goals, unmet_ranges
 from hac.robots.checks.reachability import unreachable_goals
 from hac.robots.checks.walls import leaky_walls
@@ -17,7 +17,6 @@ from hac.robots.worlds.batch import MujocoWorlds
 from hac.robots.worlds.contacts import describe_geom
 from hac.robots.worlds.rules import Rules
 from hac.runtime.driving import Hand
-from hac.task.goals import GoalSpace
 from hac.task.physics import OVERFLOW, OVERFLOW_ADVICE, quiet_mujoco
 from hac.task.task import Findings
 
@@ -25,9 +24,8 @@ STARTS = 64
 Constraint = mujoco.mjtConstraint
 
 
-def diagnose(rules: Rules, subgoal: GoalSpace | None, lenient: bool = False) -> Findings:
-    """With `lenient`, only a range in the wrong units is a problem, and the rest are warnings."""
-    problems, warnings = list(unmet_ranges(rules, subgoal)), list(_unused(rules))
+def diagnose(rules: Rules) -> Findings:
+    problems, warnings = list(unmet_ranges(rules)), [*rules.warnings, *_unused(rules)]
     problems += _powerless(rules)
     warnings += oversized_servos(rules.model, rules.mode.controls)
     if meshes := sorted(oversized_meshes(rules.model, robot_bodies(rules.model)), reverse=True):
@@ -44,8 +42,7 @@ def diagnose(rules: Rules, subgoal: GoalSpace | None, lenient: bool = False) -> 
             for search in (unreachable_goals, _play, lambda spent: leaky_walls(spent.task)):
                 found = Findings([], []) if problems else search(worlds)
                 problems, warnings = problems + found.problems, warnings + found.warnings
-    excused = [problem for problem in problems if lenient and OTHER_UNITS not in problem]
-    return Findings([each for each in problems if each not in excused], excused + warnings)
+    return Findings(problems, warnings)
 
 
 def _share(mask: Array) -> str:
@@ -219,11 +216,6 @@ def _unused(rules: Rules) -> Iterator[str]:
         yield (
             f"the actions of its disabled actuators do nothing: {_disabled(model)}. "
             "`hac new` writes a copy of the model without them."
-        )
-    if model.na and not rules.sees_activations and rules.spec.state_names[0] != "observation.0":
-        yield (
-            "the actuators have a state, `act`, that the policy does not see. "
-            'To observe it, give the task an [action], if only mode = "direct".'
         )
 
 

@@ -10,12 +10,13 @@ import numpy as np
 from mujoco.batch import Batch, SimulationError
 
 from hac.errors import InputError
-from hac.mjcf.quantities import Reader, joint_entries
+from hac.mjcf.quantities import entry_names
+from hac.robots.description import Description
 from hac.robots.scenes.starts import Ranges
 from hac.robots.worlds.variation import StartHook, direct_changes
 
 
-def try_hooks(task: Any, start: StartHook | None) -> tuple[list[str], list[str]]:
+def try_hooks(task: Description, start: StartHook | None) -> tuple[list[str], list[str]]:
     """The names of what a MujocoTask observes, and the model's own fields that `start` writes."""
     name, model = task.name, task.compiled
     try:
@@ -61,12 +62,3 @@ def try_hooks(task: Any, start: StartHook | None) -> tuple[list[str], list[str]]
     for test in (False, True):
         call("draw_goals", task.draw_goals, call("achieve", task.achieve, batch), random, test)
     return entry_names(model, task.observe, "observation", observed[1]), direct
-
-
-def entry_names(model: mujoco.MjModel, hook: Any, word: str, count: int) -> list[str]:
-    """Of the `count` entries that a hook gives. A user's own are numbered after `word`."""
-    if not isinstance(hook, Reader):
-        return [f"{word}.{index}" for index in range(count)]
-    joints = joint_entries(model) if hook.fields else []
-    sensed = [name for sense in hook.senses for name in sense.names]
-    return joints + [str(quantity) for quantity in hook.quantities] + sensed

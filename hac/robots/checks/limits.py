@@ -14,7 +14,6 @@ from hac.robots.scenes.starts import Ranges
 from hac.robots.worlds.batch import MujocoWorlds
 from hac.robots.worlds.rules import Rules
 from hac.runtime.driving import Hand, Offset
-from hac.task.goals import GoalSpace
 
 Ends = Sequence[float] | Array
 
@@ -59,9 +58,9 @@ def _past_turn(part: str, ends: Ends) -> str | None:
     return None
 
 
-def unmet_ranges(rules: Rules, subgoal: GoalSpace | None) -> Iterator[str]:
+def unmet_ranges(rules: Rules) -> Iterator[str]:
     """In [start], [fail], [subgoal] and [action]."""
-    model, start = rules.model, rules.variation.hook
+    model, start, subgoal = rules.model, rules.variation.hook, rules.subgoal
     for quantity, ends in start.ranges.items() if isinstance(start, Ranges) else ():
         reason = _past_turn(quantity.part, ends)
         if quantity.part == "pos":

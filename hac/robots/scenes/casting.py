@@ -1,4 +1,4 @@
-"""Gives the parts of a task of version 2 their roles, and the state the entries that those read."""
+"""Gives the parts of a task their roles, and the state the entries that those read."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -8,44 +8,135 @@ import mujoco
 import numpy as np
 
 from hac.errors import InputError
-from hac.mjcf.anatomy import HINGE, find, free_joint, label, posed, subtree
+from hac.mjcf.actuators import find_trunks
+from hac.mjcf.anatomy import (
+    HINGE,
+    SLIDE,
+    find,
+    free_joint,
+    joints_above,
+    label,
+    lineage,
+    posed,
+    robot_bodies,
+    subtree,
+)
 from hac.mjcf.chassis import Chassis
 from hac.mjcf.fingers import Fingers
 from hac.mjcf.mirrors import mirror_of
-from hac.mjcf.quantities import parse_quantity
+from hac.mjcf.quantities import body_of, parse_quantity
 from hac.mjcf.shapes import Surfaces
 from hac.mjcf.strides import stride_of
+from hac.robots.description import Description
+from hac.robots.scenes.sections import Sections
 from hac.robots.scenes.tabletop import Solid, Tabletop, read_on
-from hac.robots.schema.parts import Action, Piles, Target, Targets
+from hac.robots.schema.parts import Action, Piles, Senses, Target, Targets
 from hac.runtime.driving import Direct
 from hac.runtime.roles.base import Base
 from hac.runtime.roles.grasp import Gripper, Object
-from hac.runtime.sensing import AXES, HandSenses, Pose, Quantity
+from hac.runtime.sensing import AXES, MOTIONS, HandSenses, Pose, Quantity
 from hac.task.spec import Roles
 
 MAX_OBJECTS = 32
 
 
+def _no_roles(names: list[str], mode: Direct) -> Roles | None:
+    return None
+
+
 @dataclass
 class Cast:
     """Attributes:
+    goals: those of the task, in the order of the state, and `groups` each object's count.
     senses: blocks of entries that the state needs.
     roles: makes them, from the names of the whole state and from what actions do.
-    remembered, cadence: the past actions that the state holds, and its clock's turns a second.
+    remembered, cadence: the past actions that a base needs, and its clock's turns a second.
+    travels: whether the goal is about a base.
     """
 
+    goals: Targets
+    groups: list[int] = field(default_factory=list)
     senses: list[Any] = field(default_factory=list)
-    roles: Callable[[list[str], Direct], Roles] = lambda names, mode: Roles()
-    remembered: int = 1
+    roles: Callable[[list[str], Direct], Roles | None] = _no_roles
+    remembered: int = 0
     cadence: float = 0.0
+    travels: bool = False
     tabletop: Tabletop | None = None
+    warnings: list[str] = field(default_factory=list)
 
 
-def cast_base(chassis: Chassis, key_goals: Targets, period: float, onboard: bool) -> Cast:
-    """`key_goals` are the entries that begin the goal, if they are the base's place or velocity."""
+def cast_roles(task: Description, sections: Sections) -> Cast:
+    """A gripper with things to move has a role, and so has a base that the goal is about.
+
+    A policy's own roles, if the task is for one, decide instead.
+    """
+    model, goals, success = task.compiled, sections.goals, sections.success
+    robot, warnings = robot_bodies(model), []
+    trained = task.trained and (task.trained.roles or Roles())
+    things = {quantity.kind for quantity in goals if not robot[body_of(model, quantity)]}
+    grips = task.part("action", Action).gripper and things and things <= {"body", "joint"}
+    must_grip = success.on or success.released or task.handles or sections.piles != Piles()
+    if grips and (not trained or trained.hand):
+        try:
+            return Grasping(task, sections).cast()
+        except InputError as error:
+            if must_grip or task.version == 2:
+                raise
+            reason = str(error).removeprefix(f"{task.name}: ")
+            warnings.append(f"it is learned as pushing, not as gripping, because: {reason}")
+    if must_grip:
+        raise InputError(
+            f"{task.name}: `on`, `released`, `on_another`, `on_a_goal` and [handles] are for "
+            'objects in [goal] that a gripper moves. They need [action] mode = "hand", with its '
+            "`gripper`."
+        )
+    trunks = find_trunks(model, robot)
+    base = next((q.owner for q in goals if _is_of_a_base(model, q, trunks)), None)
+    body = placed_body(goals) if base is None else base
+    order = sorted(goals, key=lambda quantity: _rank(quantity, body))
+    if task.trained:  # a policy that names no entries had them as they are written
+        places = {name: place for place, name in enumerate(task.trained.goal_names)}
+        order = sorted(goals, key=lambda quantity: places.get(str(quantity), 0))
+    goals = {quantity: goals[quantity] for quantity in order}
+    if trunks and (trained.base if trained else base is not None):
+        return _cast_base(task, Chassis(model, base or trunks[0], task.key), goals)
+    if task.senses and not trunks:
+        raise InputError(f"{task.name}: [senses] is for a robot that travels, and this is fixed.")
+    return Cast(goals, warnings=warnings)
+
+
+def placed_body(goals: Targets) -> int | None:
+    """The first body that is free to travel, and whose x and y are both in the goal."""
+    for quantity in goals:
+        parts = {other.part for other in goals if other[:2] == quantity[:2]}
+        if quantity.kind == "body" and not quantity.derived and parts >= {"x", "y"}:
+            return quantity.owner
+    return None
+
+
+def _is_of_a_base(model: mujoco.MjModel, quantity: Quantity, trunks: list[int]) -> bool:
+    """A base on slides may have a body for each, and then the last is the one to name."""
+    if quantity.kind != "body" or quantity.part not in (*AXES, *MOTIONS):
+        return False
+    slides = model.jnt_type[joints_above(model, model.body_parentid[quantity.owner])] == SLIDE
+    return bool(set(lineage(model, quantity.owner)) & set(trunks) and slides.all())
+
+
+def _rank(quantity: Quantity, body: int | None) -> int:
+    """That body's x, y and z begin the goal, in this order; or else its velocities do."""
+    order = (*AXES, *MOTIONS)
+    own = (quantity.kind, quantity.owner) == ("body", body) and quantity.part in order
+    return order.index(quantity.part) if own else len(order)
+
+
+def _cast_base(task: Description, chassis: Chassis, goals: Targets) -> Cast:
     model, data, trunk = chassis.model, chassis.data, chassis.trunk
-    senses = chassis.senses(label(model, "body", trunk))
-    ends = {quantity.part: target.range for quantity, target in key_goals.items()}
+    senses, onboard = (
+        chassis.senses(label(model, "body", trunk)),
+        task.part("senses", Senses).onboard,
+    )
+    own = [quantity for quantity in goals if _rank(quantity, trunk) < len(AXES + MOTIONS)]
+    ends = {q.part: goals[q].range for q in own if (q.part in AXES) == (own[0].part in AXES)}
     floor = np.array([ends.get(axis, (-np.inf, np.inf)) for axis in "xy"]).T
     turning = [j for j in chassis.joints if j not in chassis.wheels and chassis.driven[j]]
     moving = [j for j in chassis.joints + chassis.carriage if chassis.driven[j]]
@@ -70,7 +161,7 @@ def cast_base(chassis: Chassis, key_goals: Targets, period: float, onboard: bool
             height=float(data.xpos[trunk, 2]),
             stature=chassis.stature,
             pace=chassis.pace,
-            period=float(period),
+            period=task.period,
             free=chassis.free is not None,
             onboard=onboard,
             obstacles=chassis.is_obstructed(*floor),
@@ -81,7 +172,7 @@ def cast_base(chassis: Chassis, key_goals: Targets, period: float, onboard: bool
         base.mirror = mirror_of(chassis, base, mode, len(names))
         return Roles(base=base)
 
-    return Cast([senses], roles, 2, chassis.cadence)
+    return Cast(goals, [], [senses], roles, 2, chassis.cadence, travels=bool(ends))
 
 
 class Grasping:
@@ -91,10 +182,11 @@ class Grasping:
         goals: x, y and z for each loose object and a position for each joint, in the file's order.
     """
 
-    def __init__(
-        self, model: mujoco.MjModel, key: int, action: Action, named: Targets, keys: Any, name: str
-    ) -> None:
+    def __init__(self, task: Description, sections: Sections) -> None:
+        model, key, action, name = task.compiled, task.key, task.part("action", Action), task.name
         self.model, self.key, self.action, self.name = model, key, action, name
+        self.handles, self.sections = task.handles or {}, sections
+        named, keys = sections.goals, sections.success
         self.data, where = posed(model, key), f"{name}: [goal]"
         for quantity in named:
             loose = quantity.kind == "body" and free_joint(model, quantity.owner) is not None
@@ -159,7 +251,7 @@ class Grasping:
     def groups(self) -> list[int]:
         return [3 if kind == "body" else 1 for kind, _ in self.things]
 
-    def cast(self, handles: Any, starts: dict[Quantity, Any], piles: Piles, radius: float) -> Cast:
+    def cast(self) -> Cast:
         model, action, where = self.model, self.action, f"{self.name}: [action] `gripper`"
         actuator = find(model, "actuator", action.gripper or "", where)
         palm = int(model.body_weldid[model.site_bodyid[self.site]])
@@ -168,7 +260,7 @@ class Grasping:
             solid.require_grip(fingers.span, f"{self.name}: {self.things[index][1]}")
         widths = [solid.width for solid in self.solids.values()]
         unit = float(np.mean(widths or [fingers.span / 2]))
-        poses, objects = self._objects(handles, unit)
+        poses, objects = self._objects(self.handles, unit)
         to_world = self.data.xmat[palm].reshape(3, 3)
         # Fingers that close up and down have the heading in which they point.
         level = min(
@@ -180,8 +272,8 @@ class Grasping:
         wiring = int(model.actuator_ctrladr[actuator]), int(model.actuator_outadr[actuator])
         ends = fingers.controls[[0, -1]], fingers.lengths[[0, -1]]
         senses = HandSenses(str(action.site), self.site, closing, *wiring, *ends)
-        tabletop = self._tabletop(objects, starts, piles, palm, unit)
-        tabletop.require_possible(radius, self.name)
+        tabletop = self._tabletop(objects, palm, unit)
+        tabletop.require_possible(self.sections.success.radius, self.name)
         area = self._area(tabletop, unit)
         table = tabletop.surfaces.under(np.array([*area.mean(axis=0), self.sky]))
 
@@ -215,7 +307,7 @@ class Grasping:
             return Roles(hand=hand, objects=placed)
 
         blocks = [Pose(pose, model.site(pose).id) for pose in poses.values()]
-        return Cast([senses, *blocks], roles, tabletop=tabletop)
+        return Cast(self.goals, self.groups, [senses, *blocks], roles, tabletop=tabletop)
 
     def _retreat(self, approach: Any) -> list[float]:
         return [0.0, 0.0, 1.0] if self.solids else list((-approach).round(3).tolist())
@@ -250,14 +342,8 @@ class Grasping:
             poses[index], self.handle_height = handles[thing], float(data.site_xpos[site, 2])
         return poses, objects
 
-    def _tabletop(
-        self,
-        objects: list[Object],
-        starts: dict[Quantity, Any],
-        piles: Piles,
-        palm: int,
-        unit: float,
-    ) -> Tabletop:
+    def _tabletop(self, objects: list[Object], palm: int, unit: float) -> Tabletop:
+        starts, piles = self.sections.starts, self.sections.piles
         model, ranges, limits = self.model, {}, []
         for index, (kind, thing) in enumerate(self.things):
             own = {q.part: ends for q, ends in starts.items() if q[:2] == (kind, thing)}

@@ -111,7 +111,6 @@ class Tabletop:
     def __post_init__(self) -> None:
         model, robot = self.model, robot_bodies(self.model)
         self.surfaces = Surfaces(model)
-        self.robot, self.fixed = geom_mask(model, robot), geom_mask(model, model.body_treeid < 0)
         self.hand = geom_mask(model, subtree(model, self.palm))
         data = posed(model, self.key)
         mujoco.mj_collision(model, data)
@@ -219,11 +218,13 @@ class Tabletop:
     def feel(self, collider: Collider, world: int) -> tuple[bool, bool]:
         """Whether the robot touches itself or anything fixed, and whether all is let go of."""
         pairs = collider.touching(world)
-        ours = self.robot[pairs].sum(axis=1)
-        hard = (ours == 2) | self.fixed[pairs].any(axis=1)
+        ours = collider.robot[pairs].sum(axis=1)
+        hard = (ours == 2) | collider.fixed[pairs].any(axis=1)
         bumped = ((ours > 0) & hard & ~self.resting[pairs[:, 0], pairs[:, 1]]).any()
         speeds = np.abs(collider.batch.qvel[world, self.dofs[:, 0].astype(int)])
-        return bool(bumped), not ((ours == 1) & ~hard).any() and (speeds < self.dofs[:, 1]).all()
+        return bool(bumped), not collider.handles_anything(pairs) and (
+            speeds < self.dofs[:, 1]
+        ).all()
 
     def require_possible(self, radius: float, where: str) -> None:
         """Refuse objects that do not fit, goals over nothing, and towers that cannot stand."""

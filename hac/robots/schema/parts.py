@@ -10,6 +10,7 @@ from hac.errors import InputError
 from hac.runtime.sensing import Quantity
 from hac.settings import NonNegative, Positive, Settings, Share, check, plain
 
+Table = Mapping[str, Any]
 Range = tuple[float, float]
 Factors = tuple[Positive, Positive]
 Delay = Annotated[int, msgspec.Meta(ge=0, le=100)]

@@ -7,7 +7,7 @@ from hac.errors import InputError
 from hac.mjcf.actuators import Controls, driven_joint, servo_gains
 from hac.mjcf.anatomy import find, joints_above
 from hac.robots.schema.parts import Action
-from hac.runtime.driving import Delta, Direct, Hand, Offset
+from hac.runtime.driving import Delta, Direct, Drivetrain, Hand, Offset
 from hac.runtime.hand import Arm
 from hac.task.spec import Drive
 
@@ -42,8 +42,8 @@ def choose_mode(
     return Delta(**vars(mode)) if action.mode == "delta" else mode
 
 
-def describe(mode: Direct, period: float, action: Action) -> Drive:
-    controls = mode.controls
+def describe(drivetrain: Drivetrain, period: float, action: Action) -> Drive:
+    mode, controls = drivetrain.mode, drivetrain.mode.controls
     drive = Drive(period=period, mode=action.mode, starting_controls=controls.start.tolist())
     if isinstance(mode, Offset):
         ranges = np.column_stack([controls.low, controls.high]).tolist()
@@ -52,6 +52,8 @@ def describe(mode: Direct, period: float, action: Action) -> Drive:
     if isinstance(mode, Hand):
         drive.details |= {"site": action.site, "gripper": action.gripper}
         drive.details["workspace"] = action.workspace and mode.bounds.T.tolist()
+    if drivetrain.clock:  # the radians that it gains with each action
+        drive.details["clock"] = drivetrain.clock
     return drive
 
 

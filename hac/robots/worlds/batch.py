@@ -15,8 +15,7 @@ from mujoco.batch import SimulationError
 from hac.arrays import Array, Columns
 from hac.errors import InputError
 from hac.mjcf.activations import Activations
-from hac.mjcf.anatomy import robot_bodies
-from hac.robots.worlds.contacts import Collider, geom_mask
+from hac.robots.worlds.contacts import Collider
 from hac.robots.worlds.disturbances import Lag, pushes
 from hac.robots.worlds.rules import Rules
 from hac.robots.worlds.threads import PhysicsThreads
@@ -66,10 +65,6 @@ class MujocoWorlds:
         self.trace: Columns = {}
         self.steps, self.held = np.zeros((2, count), int)
         self.goal = np.zeros((count, self.space.size))
-        if isinstance(rules.mode, Hand):
-            robot = robot_bodies(rules.model)
-            loose = ~robot & (rules.model.body_treeid >= 0)
-            self.sides = geom_mask(rules.model, robot) + 2 * geom_mask(rules.model, loose)
         # A computed field is zero until the call after its first use, so use them all once.
         with np.errstate(all="ignore"):
             self.state = self.truth = self.observe()
@@ -125,7 +120,7 @@ class MujocoWorlds:
             if not isinstance(rules.mode, Hand):
                 break
             # An object's range may lie all around the hand, but it cannot start inside it.
-            clashes = [3 in self.sides[self.collider.touching(w)].sum(axis=1) for w in waiting]
+            clashes = [self.collider.handles_anything(self.collider.touching(w)) for w in waiting]
             if not len(waiting := waiting[np.array(clashes, bool)]):
                 break
         self.batch.forward(worlds)

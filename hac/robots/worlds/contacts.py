@@ -7,18 +7,25 @@ import mujoco
 import numpy as np
 
 from hac.arrays import Array
-from hac.mjcf.anatomy import label
+from hac.mjcf.anatomy import label, robot_bodies
 from hac.robots.worlds.variation import VariedBatch
 
 SHAPING = ("geom_", "body_pos", "body_quat", "jnt_pos", "jnt_axis", "qpos0", "pair_margin")
 
 
 class Collider:
-    """Finds the contacts of one world of a batch at a time."""
+    """Finds the contacts of one world of a batch at a time.
+
+    Attributes:
+        robot, fixed, loose: masks (ngeom + 1,) of the geoms that are each. See `geom_mask`.
+    """
 
     def __init__(self, batch: VariedBatch) -> None:
         self.batch, self.data = batch, mujoco.MjData(batch.model)
         self.own: mujoco.MjModel | None = None
+        model, robot = batch.model, robot_bodies(batch.model)
+        self.robot, self.fixed = geom_mask(model, robot), geom_mask(model, model.body_treeid < 0)
+        self.loose = geom_mask(model, ~robot & (model.body_treeid >= 0))
 
     def contacts(self, world: int, qpos: Array | None = None) -> Any:
         """The list, with `geom`, `dist`, `frame` and `exclude`. The next call overwrites it."""
@@ -36,6 +43,10 @@ class Collider:
         """The pairs of geoms (n, 2) that press on each other. A flex shows as −1."""
         contacts = self.contacts(world, qpos)
         return np.asarray(contacts.geom[contacts.exclude == 0])
+
+    def handles_anything(self, pairs: Array) -> bool:
+        """Whether the robot touches something loose, in any of these pairs (n, 2)."""
+        return bool((self.robot[pairs] & self.loose[pairs[:, ::-1]]).any())
 
 
 def geom_mask(model: mujoco.MjModel, bodies: Array) -> Array:

@@ -31,7 +31,6 @@ class FootSlip:
     def __init__(self, worlds: MujocoWorlds, feet: list[int]) -> None:
         self.worlds, model = worlds, worlds.task.model
         self.feet = geom_mask(model, np.isin(model.body_weldid, feet))
-        self.fixed = geom_mask(model, model.body_treeid < 0)
         self.jacobian, self.total, self.count = np.zeros((3, model.nv)), 0.0, 0
 
     def add(self, step: Step, active: Array) -> None:
@@ -39,7 +38,7 @@ class FootSlip:
         for world in np.flatnonzero(active & ~step.diverged).tolist():
             contacts, speeds = collider.contacts(world), dict[int, list[float]]()
             pairs, level = contacts.geom, np.abs(contacts.frame[:, 2]) > 0.5
-            down = self.feet[pairs].any(axis=1) & self.fixed[pairs].any(axis=1) & level
+            down = self.feet[pairs].any(axis=1) & collider.fixed[pairs].any(axis=1) & level
             mujoco.mj_comPos(model, collider.data)
             for index in np.flatnonzero(down & (contacts.dist < 0)):
                 body = int(model.geom_bodyid[pairs[index, self.feet[pairs[index]].argmax()]])

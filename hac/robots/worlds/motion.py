@@ -56,7 +56,7 @@ class Motion:
         self.joint_range = (model.jnt_actfrcrange[joints] * limited[:, None]).T
 
         self.travels = bool(find_trunks(model, robot))
-        self.robot, self.fixed = geom_mask(model, robot), geom_mask(model, model.body_treeid < 0)
+        self.robot, self.fixed = worlds.collider.robot, worlds.collider.fixed
         self.terrain = np.append(model.geom_type == HEIGHTS, False)
         self.grippers = np.append(_grippers(model, robot)[model.geom_bodyid], 0)
         # What touches at rest is of the design, if it is the robot itself or its base on a table.

@@ -1,52 +1,117 @@
 """A MujocoTask's parts, checked against its model and ready for its worlds."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Mapping
+from numbers import Integral, Real
 
-import mujoco
+import msgspec
 import numpy as np
-from mujoco.batch import Batch
 
-from hac.arrays import Array
-from hac.robots.scenes.starts import MazeStart
-from hac.robots.scenes.tabletop import Tabletop
-from hac.robots.schema.parts import Randomise
+from hac.errors import InputError
+from hac.mjcf.actuators import Controls, activation_entries
+from hac.mjcf.quantities import entry_names
+from hac.robots.checks.hooks import try_hooks
+from hac.robots.description import Description
+from hac.robots.scenes.casting import Cast
+from hac.robots.scenes.starts import MazeStart, Ranges
+from hac.robots.schema.parts import Action, Maze, Randomise
+from hac.robots.worlds.actions import choose_mode, describe
+from hac.robots.worlds.disturbances import pushed_dofs
 from hac.robots.worlds.failures import Failures
-from hac.robots.worlds.variation import StartHook, Variation
-from hac.runtime.driving import Direct, Drivetrain
+from hac.robots.worlds.variation import Variation, require_scalable
+from hac.runtime.driving import Drivetrain, Offset
 from hac.task.spec import Spec
 
 
-@dataclass(kw_only=True)
 class Rules:
-    name: str
-    model: mujoco.MjModel
-    spec: Spec
-    substeps: int
-    key: int  # the keyframe, or −1
-    start: StartHook | None
-    variation: Variation
-    maze: MazeStart | None
-    drivetrain: Drivetrain
-    tabletop: Tabletop | None
-    steers: bool  # the goal is a velocity, to be kept up on average
-    pushed: list[int]  # the entries of qvel that [randomise] `push` adds to
-    randomise: Randomise
-    failures: Failures | None
-    observe: Callable[[Batch], Array]
-    achieve: Callable[[Batch], Array]
-    draw_goals: Callable[[Array, np.random.Generator, bool], Array] | None
-    sees_activations: bool
-    derived: bool
-    hold: int
-    min_distance: float
-    warned: bool = False  # of a full buffer, which is told of once
+    """Of a task that is laid out.
 
-    @property
-    def mode(self) -> Direct:
-        return self.drivetrain.mode
+    Attributes:
+        key: its keyframe, or −1.
+        steers: the goal is a velocity, to be kept up on average.
+        pushed: the entries of qvel that [randomise] `push` adds to.
+        warned: of a full buffer, which is told of once.
+    """
 
-    @property
-    def max_steps(self) -> int:
-        assert self.spec.max_steps
-        return self.spec.max_steps
+    def __init__(self, task: Description, cast: Cast) -> None:
+        _require_counts(task)
+        name, model, key = self.name, self.model, self.key = task.name, task.compiled, task.key
+        self.substeps, self.max_steps = task.substeps, task.options.max_steps or task.max_steps
+        self.hold, self.min_distance = task.hold or 1, task.min_distance or 0.0
+        self.observe, self.achieve, self.subgoal = task.observe, task.achieve, task.subgoal
+        self.tabletop, self.warnings, self.warned = cast.tabletop, cast.warnings, False
+        self.draw_goals = task.draw_goals or (cast.tabletop.draw_goals if cast.tabletop else None)
+
+        action, controls = task.part("action", Action), Controls(model, key, f"{name}: `model`")
+        grasps = bool(cast.tabletop)
+        self.mode = choose_mode(model, controls, task.period, action, f"{name}: [action]", grasps)
+        self.randomise, where = task.part("randomise", Randomise), f"{name}: [randomise]"
+        require_scalable(model, self.randomise, where)
+        self.pushed = pushed_dofs(model, where) if self.randomise.push else []
+        self.failures = Failures(model, task.fail, f"{name}: [fail]") if task.fail else None
+        self.derived = task.derived or self.mode.derived
+        self.derived |= bool(self.failures and self.failures.derived)
+
+        start, self.maze = task.start, None
+        if isinstance(start, Mapping):
+            start = Ranges(model, key, start, f"{name}: [start]")
+        if task.maze is not None:
+            self.maze = MazeStart(model, key, task.part("maze", Maze), f"{name}: [maze]")
+        observed, direct = try_hooks(task, start)
+        self.start = None if isinstance(start, Ranges) else start
+        self.variation = Variation(start, self.randomise, direct)
+
+        activations = activation_entries(model)
+        # The last action is kept even without a delay, so that a policy can be tested with one.
+        least = int(isinstance(self.mode, Offset))
+        remembered = cast.remembered or max(self.randomise.delay[1], least)
+        if trained := task.trained:
+            activations = [each for each in activations if each in trained.state_names]
+            past = sum(each.startswith("delayed.") for each in trained.state_names)
+            remembered = past // trained.action_size
+        self.sees_activations = bool(activations)
+        self.drivetrain = Drivetrain(self.mode, remembered, 2 * np.pi * cast.cadence * task.period)
+        names = observed + ["hand.bumped"] * grasps + activations + self.drivetrain.names
+        self.spec = self._spec(task, cast, names)
+        self.spec.drive = describe(self.drivetrain, task.period, action)
+        self.steers = self.spec.steers
+        self.spec.ends_at_goal &= not self.steers
+
+    def _spec(self, task: Description, cast: Cast, observed: list[str]) -> Spec:
+        goal, options, mode = task.goal, task.options, self.mode
+        if options.goal_threshold or options.goal_radius:
+            goal = msgspec.structs.replace(
+                goal, threshold=options.goal_threshold, radius=options.goal_radius
+            )
+        names = observed + entry_names(self.model, self.achieve, "achieved", goal.size)
+        if not all(-len(names) <= entry < len(names) for entry in goal.entries):
+            raise InputError(f"{self.name}: `goal` has `entries` past the state's {len(names)}.")
+        return Spec(
+            state_shape=[len(names)],
+            observations="goal",
+            action_low=mode.low.tolist(),
+            action_high=mode.high.tolist(),
+            max_steps=self.max_steps,
+            goal=goal,
+            ends_at_goal=options.ends_at_goal is not False,
+            success=options.success or "last",
+            state_names=names,
+            goal_names=[names[entry] for entry in goal.entries],
+            action_names=mode.names,
+            roles=task.trained.roles if task.trained else cast.roles(names, mode),
+        )
+
+
+def _require_counts(task: Description) -> None:
+    """A task file's are checked as it is read, but Python's are not."""
+    if task.substeps < 1 or task.max_steps < 1:
+        raise InputError(f"{task.name}: `substeps` and `max_steps` must be at least 1.")
+    hold, distance = 1 if task.hold is None else task.hold, task.min_distance or 0
+    if not (isinstance(hold, Integral) and 1 <= hold <= task.max_steps):
+        raise InputError(
+            f"{task.name}: `hold` must be a count of actions from 1 to `max_steps`, "
+            f"{task.max_steps}, not {hold}."
+        )
+    if not (isinstance(distance, Real) and 0 <= distance < np.inf):
+        raise InputError(f"{task.name}: `min_distance` must be 0 or more, not {distance}.")
+    if task.maze is not None and task.goal.size < 2:
+        raise InputError(f"{task.name}: in a maze, `goal` must begin with an x and a y.")

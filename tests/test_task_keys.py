@@ -8,6 +8,7 @@ import mujoco
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
+from msgspec.structs import replace
 from toys import QUICK, ROOT, SLIDER
 
 import hac
@@ -76,15 +77,16 @@ def test_the_example_arm_can_lift_its_block():
     environment, data, observation = started(task)
     hand, block, opening = data.site("pinch").xpos, data.body("block").xpos, 1
     state = np.concatenate([observation["observation"], observation["achieved_goal"]])
-    np.testing.assert_array_equal(state[task.hand], hand)
+    np.testing.assert_array_equal(state[task.spec.roles.hand.place :][:3], hand)
     for step in range(60):
         aim = block + np.array([0, 0, 0.08 * (step < 12)])
         opening = 1 if step < 22 else -1
-        move = aim - hand if step < 26 else observation["desired_goal"] - block
+        goal = observation["desired_goal"] + [0, 0, 0.03]  # so that it is not dragged
+        move = aim - hand if step < 26 else goal - block
         observation, _, ended, _, info = environment.step(np.append(move / 0.04, opening))
         if ended:
             break
-    assert info["is_success"]
+    assert info["is_success"] and block[2] > 0.03
 
 
 def test_the_state_can_be_rebuilt_from_its_names():
@@ -116,19 +118,37 @@ def test_a_free_body_starts_where_it_is_told_and_is_a_walker():
     assert 1 <= yaws.min() < 1.2 and 1.8 < yaws.max() <= 2
     assert (abs(x - 0.55) <= 0.05).all() and (z == 0.3).all()
     assert np.linalg.norm(worlds.goal - worlds.truth[:, :2], axis=1).min() >= 1
-    names = np.array(task.spec.state_names)
-    assert names[task.walker.orientation] == "joint.trunk.pos.3"
-    assert names[task.walker.velocity] == "joint.trunk.vel.0"
-    assert set(names[task.walker.hidden]) == {
-        *("joint.trunk.pos.0", "joint.trunk.pos.1", "body.trunk.x", "body.trunk.y")
-    }
+    assert task.spec.base.kind == "legs" and task.navigation
 
 
-def test_a_file_without_the_later_keys_keeps_its_state():
+@pytest.mark.parametrize("name", ["walk", "maze", "lift"])
+def test_no_key_and_no_version_changes_what_another_means(name):
+    plain = example(name).spec
+    assert example(name, "substeps", "version = 1\nsubsteps").spec == plain
+    assert example(name, "substeps", "version = 2\nsubsteps").spec == plain
+    change = ("[randomise]", "[randomise]\npush = 0.0")
+    change = change if name == "walk" else ("substeps", "randomise.push = 0.0\nsubsteps")
+    assert example(name, *change).spec == plain and plain.roles
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_an_old_policy_is_given_the_entries_that_it_was_trained_on(named):
     goal = "".join(f'"body.trunk.{a}" = {{ range = [-1, 1], threshold = 0.1 }}\n' for a in "yx")
     task = task_of(f'model = "{EXAMPLES}/quadruped.xml"\nsubsteps=1\nmax_steps=9\n[goal]\n{goal}')
-    assert task.spec.state_size == 19 + 18 + 2 and task.walker is None
-    assert task.spec.goal_names == ["body.trunk.y", "body.trunk.x"]
+    names = [*task.spec.state_names[: 19 + 18], "body.trunk.y", "body.trunk.x"]
+    known = {"state_names": names * named, "goal_names": names[-2:] * named}
+    old = task.observing(replace(task.spec, state_shape=[39], roles=None, **known))
+    assert old.spec.state_names == names and old.spec.roles is None
+    whole, part = (each.worlds(2, 0).step(np.ones((2, 12))).next_state for each in (task, old))
+    np.testing.assert_array_equal(part, whole[:, [task.spec.state_names.index(n) for n in names]])
+
+
+def test_what_a_gripper_cannot_take_is_pushed_and_that_is_told_of():
+    task = example("lift", "size = [0.02, 0.02, 0.02]", "size = [0.04, 0.04, 0.02]")
+    assert task.spec.roles is None and "too wide" in task.diagnose().warnings[0]
+    assert [task.spec.state_names[entry] for entry in task.hand] == [
+        f"site.pinch.{a}" for a in "xyz"
+    ]
 
 
 def test_a_hold_counts_actions_in_a_row():
@@ -159,8 +179,8 @@ def test_tilt_and_yaw_are_measured_and_angles_wrap():
         data.qpos[2], data.qvel[:] = 1, 0
         observation, _, terminated, _, info = environment.step(np.zeros(12))
         assert (terminated, info["failed"]) == (fails, fails)
-    assert observation["achieved_goal"][0] == pytest.approx(-3.1, abs=0.01)
-    assert task.spec.goal.reached(observation["achieved_goal"], np.array([3.1, 0]))
+    assert observation["achieved_goal"][1] == pytest.approx(-3.1, abs=0.01)
+    assert task.spec.goal.reached(observation["achieved_goal"], np.array([0, 3.1]))
     whole_turn = hac.GoalSpace(low=[0], high=[6.28], threshold=0.1, angles=[0])
     assert whole_turn.confine(np.array([-1.0])) == pytest.approx(2 * np.pi - 1)
 

@@ -120,10 +120,9 @@ def test_the_examples_are_sound(path):
     assert findings(path) == ([], [])
 
 
-def test_train_refuses_wrong_units_but_only_warns_of_what_it_once_trained(refused, cli):
+def test_train_refuses_what_check_does(refused, cli):
     assert "degrees" in refused("train", crane("[-1.5, -1]", "[-90, -45]"))
-    problems, warnings = load_task(crane('"-2 0.2"', '"-2 -0.5"')).screen()
-    assert not problems and "joint lift is outside" in warnings[0]
+    assert "joint lift is outside" in refused("train", crane('"-2 0.2"', '"-2 -0.5"'))
     status, _, message = cli("check", "crane.toml")
     assert status == 2 and "joint lift is outside" in message
 
