@@ -63,25 +63,23 @@ def stride_of(chassis: Chassis, senses: BaseSenses, mode: Direct) -> list[list[f
 
 def _lifting(chassis: Chassis, joints: list[int], foot: int, sole: Array) -> Array:
     """How far joints (J,) move to lift a level foot. A straight knee's Jacobian would not say."""
+    from scipy.optimize import least_squares  # slow to import
+
     model, data, stature = chassis.model, copy.copy(chassis.data), chassis.stature
-    places, dofs = model.jnt_qposadr[joints], model.jnt_dofadr[joints]
-    stance, own = data.qpos[places], np.isin(joints, joints_above(model, foot))
-    low, high = np.where(model.jnt_limited[joints], model.jnt_range[joints].T, [[-np.pi], [np.pi]])
-    axes = data.xmat[foot].reshape(3, 3).copy()
+    places, own = model.jnt_qposadr[joints], np.isin(joints, joints_above(model, foot))
+    ends = np.where(model.jnt_limited[joints], model.jnt_range[joints].T, [[-np.pi], [np.pi]])
+    stance, axes = data.qpos[places], data.xmat[foot].reshape(3, 3).copy()
     target = data.xpos[foot] + axes @ sole + [0, 0, BIPED_LIFT * stature]
-    data.qpos[places] += 0.2 * own * ((low + high) / 2 - stance)  # so a knee bends the right way
-    move, turn = np.zeros((2, 3, model.nv))
-    for _ in range(40):
+
+    def errors(angles: Array) -> Array:
+        data.qpos[places[own]] = angles
         mujoco.mj_kinematics(model, data)
-        mujoco.mj_comPos(model, data)
         now = data.xmat[foot].reshape(3, 3)
-        place = data.xpos[foot] + now @ sole
-        mujoco.mj_jac(model, data, move, turn, place, foot)
-        jacobian = np.vstack([move / stature, LEVELLING * turn])[:, dofs]
         tilt = np.cross(now.T, axes.T).sum(axis=0) / 2
-        error = np.append((target - place) / stature, LEVELLING * tilt)
-        step = np.linalg.solve(jacobian.T @ jacobian + 1e-3 * np.eye(len(dofs)), jacobian.T @ error)
-        data.qpos[places] = (data.qpos[places] + step.clip(-0.2, 0.2)).clip(low, high)
+        return np.append((target - data.xpos[foot] - now @ sole) / stature, LEVELLING * tilt)
+
+    bent = (0.8 * stance + 0.2 * ends.mean(axis=0)).clip(*ends)  # so a knee bends the right way
+    data.qpos[places[own]] = least_squares(errors, bent[own], bounds=ends[:, own]).x
     return np.asarray(data.qpos[places] - stance)
 
 
