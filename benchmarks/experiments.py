@@ -179,7 +179,6 @@ ABLATIONS: dict[str, tuple[list[str], dict[str, Any]]] = {
     "no-average": (ABLATED, {"averaged_actor": False}),
     "no-hand": (["push-k2"], {"hand": [], "steps": 40_000}),
     "one-step": (["four-rooms-planner", *BASES], {"n_step": 1, "steps": 40_000}),
-    "no-body-frame": (["four-rooms-planner"], {"body_frame": False, "steps": 40_000}),
 }
 EXPERIMENTS |= {
     f"{base}-{name}": EXPERIMENTS[base]._replace(settings=EXPERIMENTS[base].settings | change)

@@ -31,7 +31,6 @@ from hac.catalog import load_task
 from hac.runs.evaluate import Score, play
 from hac.runs.settings import read_config
 from hac.runs.target import met_target
-from hac.runs.testing import run_test
 from hac.storage import write_atomically
 from hac.store.folder import RunFolder
 from hac.task.survey import random_actions
@@ -146,9 +145,7 @@ def measure(name: str, experiment: Experiment, seed: int, runs: Path) -> Result:
 
 def with_a_random_top(folder: Path, task: str, seed: int) -> Result:
     """The same layer 0, under a top layer that takes any of the moves that are allowed."""
-    agent, random = hac.load(folder).agent, np.random.default_rng(seed)
-    agent.arrangement.chooser = lambda features: random.random((len(features), 2))
-    return run_test(agent, load_task(task), RANDOM_EPISODES, seed, threads=1)
+    return hac.test(folder, task=task, top="random", episodes=RANDOM_EPISODES, seed=seed, threads=1)
 
 
 def repeats(result: Result, runs: Path) -> bool:

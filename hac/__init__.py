@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from hac.runs.loop import Loop
     from hac.runs.policy import Policy
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Agent",
     "Array",

@@ -26,7 +26,7 @@ class Agent(BatchPolicy, Protocol):
     It may also have:
       refuse(spec, given) -> str | None, a static method: why it cannot take a task.
       configure(task, given) -> dict, a static method: all its settings, from the user's.
-      leading(task, given) -> dict, a static method: settings that those imply, as a `preset`.
+      export() -> Stack: all that acting needs, as data, which each checkpoint then holds.
       start_from(task, given, origin) -> dict, a static method: the user's settings for a new run,
         amended for an `init` that has the settings `origin`, or None.
       learn_from(demonstrations): called once, before the first step of a run.

@@ -8,6 +8,7 @@ from typing import Any
 from hac.errors import InputError, suggest
 from hac.settings import Values, merge, plain
 from hac.task.task import Task
+from hac.upgrades.layers import RETIRED
 
 AGENTS = {
     "hac": "hac.hierarchy.agent:HAC",
@@ -52,7 +53,8 @@ def require_fit(agent: Any, task: Task, given: Values) -> None:
 
 def check_recommendations(task: Task, agent: Any, run_settings: Iterable[str]) -> None:
     """A misspelt section or setting in a task's file must not be passed over in silence."""
-    known = {*run_settings, *agent.Settings.__struct_fields__} - {"preset"}
+    known = {*run_settings, *agent.Settings.__struct_fields__} - {"preset", "recipe"}
+    known |= {*RETIRED} if agent.name == "hac" else set()
     for section, values in task.settings.items():
         where = f"{task.name}: [settings.{section}]"
         name = re.sub(r"(?<=^hac)(-paper)?(-k[1-5])?$", "", section)

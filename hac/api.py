@@ -34,7 +34,7 @@ PathLike = str | Path
 Trained = PathLike | dict[str, Any]  # also what `train` returns
 
 MAX_EPISODES = 1_000_000
-FUNCTIONS = ("networks", "network", "preprocess", "optimiser", "exploration")
+FUNCTIONS = ("networks", "network", "preprocess", "optimiser", "exploration", "top")
 
 
 def train(
@@ -112,7 +112,9 @@ def _take_parts(settings: dict[str, Any]) -> dict[str, Any]:
     parts = {name: settings.pop(name) for name in names if name in settings}
     for name, part in parts.items():
         if name in FUNCTIONS and not (part is None or callable(part)):
-            raise InputError(f"`{name}` must be a function, passed from Python; got {part!r}.")
+            raise InputError(
+                f"`{name}` must be a function or a class, passed from Python; got {part!r}."
+            )
     return {name: part for name, part in parts.items() if part is not None}
 
 
@@ -124,7 +126,7 @@ def make_agent(task: TaskSource, agent: str | type = "hac", seed: int = 0, **set
     require_known(given, kind)
     loaded = load_task(task, check(only(given, TaskOptions), TaskOptions))
     require_fit(kind, loaded, given)
-    config = Config.resolve(kind, loaded, given)
+    config = Config.resolve(kind, loaded, given | {"parts": sorted(parts)})
     made = kind(loaded.spec, config.agent, _seed(seed), config.run.device, **parts)
     introduce(made, loaded.spec, getattr(config.agent, "worlds", 1))
     return made
@@ -135,11 +137,10 @@ def load(
 ) -> Policy:
     """The policy of a run folder, a checkpoint file, or a built-in task's name.
 
-    `checkpoint` is "best", "latest" or a number. A run trained with your own `agent` or `networks`
-    needs them passed again.
+    `checkpoint` is "best", "latest" or a number. A run trained with your own `agent`, `networks`
+    or `top` needs them passed again. `top` may also be "random" or "greedy".
     """
-    found = _find(what, process, checkpoint)
-    return Policy(found, found.build_agent(**parts), _seed(seed))
+    return Policy(_find(what, process, checkpoint), _seed(seed), parts)
 
 
 def test(
@@ -161,7 +162,7 @@ def test(
     episodes, seed = whole("episodes", episodes, 1, MAX_EPISODES), _seed(seed)
     threads = None if threads is None else whole("threads", threads, 1, 1024)
     found = _find(what, process, checkpoint)
-    loaded, agent = task_for(found, task), found.build_agent(**parts)
+    loaded, agent = task_for(found, task), found.acting(**parts)
     chosen = f"the {checkpoint} checkpoint" if checkpoint in ("best", "latest") else "checkpoint"
     chosen = chosen if Path(_place(what)).is_dir() else "the checkpoint"
     log.info("Testing %s %s, from step %s.", chosen, found.path, f"{found.facts.steps:,}")
@@ -201,7 +202,7 @@ def export(
     task: TaskSource | None = None,
     **parts: Any,
 ) -> Path:
-    """Write a policy as a bundle, or as .npz or .onnx, by the suffix of `out`.
+    """Write a policy as a bundle, or as ONNX if `out` ends in .onnx.
 
     `what` is as for `load`. A bundle needs the run's `task` named again if that is Python code.
     """
@@ -237,7 +238,7 @@ def record(
         teacher = lambda worlds: Reactive(expert)  # noqa: E731
     else:
         found = _find(what, process, checkpoint)
-        loaded, agent = task_for(found, task, "demos"), found.build_agent(**parts)
+        loaded, agent = task_for(found, task, "demos"), found.acting(**parts)
         teacher = lambda worlds: agent.policy(worlds, seed)  # noqa: E731
     with steady_libraries():
         recorded, score = demos.record(loaded, teacher, episodes, seed, keep_failures, noise)

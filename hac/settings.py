@@ -27,8 +27,8 @@ Depth = Annotated[int, Meta(ge=1, le=16)]
 BatchSize = Annotated[int, Meta(ge=1, le=65_536)]
 UpdateRate = Annotated[float, Meta(ge=0, le=100)]
 
-# A layer's setting may be given in parts: for all layers, then for layer 0 or for those above it.
-LAYER_PARTS = {"all", "bottom", "above"}
+# A layer's setting may be given in parts: for all layers; for layer 0 or those above; for the top.
+LAYER_PARTS = {"all", "bottom", "above", "top"}
 
 MAX_FILE_BYTES = 1 << 20
 

@@ -20,7 +20,7 @@ from hac.upgrades import upgrade
 FORMAT = 4
 
 # A file bears the format in which its kind last changed, so older releases read what they can.
-CHANGED_IN = {"config": 4, "checkpoint": 4, "resume": 2, "rows": 2, "experience": 2}
+CHANGED_IN = {"config": 4, "checkpoint": 4, "resume": 4, "rows": 4, "experience": 2}
 
 
 def format_of(kind: str) -> int:

@@ -60,7 +60,14 @@ WARM = QUICK | {"warmup_rows": 40}
 WITH_GOALS = ("pendulum", "Dot-v0")
 CASES = {
     "hac": ("pendulum", WARM | {"layers": 3, "horizon": 3, "max_steps": 20, "capacity": 150}),
-    "paper": ("pendulum", WARM | {"preset": "paper", "max_steps": 20, "updates_per_episode": 3}),
+    "paper": (
+        "pendulum",
+        WARM
+        | {
+            "preset": "paper",
+            "max_steps": 20,
+        },
+    ),
     "autograd": ("Dot-v0", WARM | {"fast_update": False, "noise_memory": 0.5}),
     "ddpgfd": ("Pendulum-v1", WARM | {"agent": "ddpgfd", "max_steps": 20, "target_episodes": 3}),
     "dqn": ("CartPole-v1", WARM | {"agent": "dqn", "priority_exponent": 0.5, "double": True}),

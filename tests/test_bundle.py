@@ -2,7 +2,6 @@
 
 import json
 import pickle
-import runpy
 import shutil
 import subprocess
 import sys
@@ -18,10 +17,8 @@ from machines import TOWER, blocks, lively, save
 from toys import ROOT, SLIDER
 
 import hac
-from hac.deploy.export import describe
 from hac.runs.played_task import task_for
 from hac.runtime.controller import Controller
-from hac.runtime.wiring import PHYSICS
 from hac.store.checkpoints import find_checkpoint
 
 EXAMPLES = ROOT / "docs" / "examples"
@@ -206,29 +203,3 @@ def test_a_compiled_model_and_an_unknown_hook_still_export():
 def test_onnx_wraps_angles_as_the_policy_does():
     subgoal = {"entries": [-2], "low": [0], "high": [6.28], "threshold": 0.1, "angles": [0]}
     assert_onnx_acts_alike(lively("pendulum", subgoal=subgoal, max_steps=30))
-
-
-def test_the_onnx_example_works_out_every_entry_or_names_it(cli):
-    example = runpy.run_path(str(EXAMPLES / "drive_onnx.py"))
-    shutil.copytree(EXAMPLES, "examples")
-    for run in (odd_arm(), written(cli, machines.crawler(), "legs")):
-        found = find_checkpoint(run)
-        worlds, about, past = task_for(found, None).worlds(1, 0), describe(found), []
-        for action in np.random.default_rng(0).uniform(-1, 1, (4, len(about["action"]))):
-            worlds.step(action[None])
-            past.append(dict(zip(about["action"], action, strict=True)))
-        model = task_for(found, None).compiled
-        data = mujoco.MjData(model)
-        mujoco.mj_setState(model, data, worlds.batch.state[0], PHYSICS)
-        mujoco.mj_forward(model, data)
-        kept = [not name.startswith("feet.") for name in about["state"]]
-        state = np.array(example["read"](about["state"], model, data, about, past))
-        np.testing.assert_allclose(state[kept], worlds.state[0, kept], atol=1e-6)
-        example["require_fit"](model, about)
-    with pytest.raises(SystemExit, match=r"body\.block\.x"):
-        example["read"](["body.block.x"], model, data, about, past)
-    model.actuator_ctrlrange[:], model.actuator_ctrllimited[:] = (-20, 20), True
-    with pytest.raises(SystemExit, match="actuators"):
-        example["require_fit"](model, about)
-    with pytest.raises(SystemExit, match="inverse kinematics"):
-        example["require_fit"](model, about | {"action_mode": "hand"})

@@ -3,8 +3,6 @@
 import csv
 import json
 import os
-import re
-import runpy
 import shutil
 import subprocess
 from html.parser import HTMLParser
@@ -14,10 +12,9 @@ from pathlib import Path
 import imageio.v2 as imageio
 import numpy as np
 import pytest
-from toys import PROGRAM, QUICK, ROOT, SLIDER, flags, metrics
+from toys import PROGRAM, QUICK, SLIDER, flags, metrics
 
 import hac
-from hac.catalog import load_task
 from hac.display.curves import bootstrap, interquartile_mean, read_runs, spread
 from hac.display.markers import LAYER_COLOURS
 from hac.display.plots import learning_curves
@@ -193,26 +190,3 @@ def test_report_is_self_contained_and_names_stay_text(cli):
     assert not {"script", "link"} & {tag for tag, _ in tags}
     assert {hostile, "0: 200", "7: never", "test_rate", "0.9"} <= set(texts)
     assert "horizon" not in texts  # it does not differ
-
-
-@pytest.mark.parametrize(
-    "what", ["ur5-reacher", "pendulum", "point-maze-large", "fetch-reach", "paper"]
-)
-def test_the_numpy_example_gives_the_policys_own_actions(cli, what):
-    task = load_task("ur5-reacher" if what == "paper" else what)
-    if what == "paper":
-        hac.train("ur5-reacher", preset="paper", steps=0, max_steps=5, out=what)
-    assert cli("export", what, "--out", "policy.npz")[0] == 0
-    example = ROOT / "docs" / "examples" / "run_exported.py"
-    assert re.findall(r"import \w+", example.read_text()) == ["import numpy"]
-    exported = runpy.run_path(example)["Hierarchy"]("policy.npz")
-    policy, worlds = hac.load(what).agent.policy(1), task.worlds(1, seed=0)
-    for _ in range(250):
-        actions = policy.act(worlds.state, worlds.goal)
-        np.testing.assert_allclose(
-            exported.act(worlds.state[0], worlds.goal[0]), actions[0], atol=2e-3
-        )
-        if (ended := worlds.step(actions).ended).any():
-            for each in (worlds, policy):
-                each.reset(ended)
-            exported.reset()

@@ -2,6 +2,8 @@
 
 import re
 import shlex
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -15,7 +17,7 @@ from hac.runs.settings import RunSettings
 from hac.task.opengl import find_backend
 from hac.task.task import TaskOptions
 
-PAGES = {path.name: path for path in [ROOT / "README.md", *(ROOT / "docs").glob("*.md")]}
+PAGES = {path.name: path for path in [*ROOT.glob("*.md"), *(ROOT / "docs").glob("*.md")]}
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.M | re.S)
 SHORTER = {  # added to a command, to keep the tests quick
     "train": ["--steps", "64", "--set", "evaluation_episodes=1", "--set", "max_steps=20"],
@@ -54,6 +56,8 @@ def test_examples_run_and_links_lead_somewhere(page, cli, monkeypatch):
             ):
                 status, _, err = cli(*words, *SHORTER.get(words[0], []))
                 assert status == 0, f"{line}\n{err}"
+            elif program == "python" and words[0].endswith("controller.py"):
+                subprocess.run([sys.executable, *words, "--seconds", "0.5"], check=True)
 
     for target in re.findall(r"\]\((?!http)([^)]+)\)", BLOCK.sub("", text)):
         name, _, anchor = target.partition("#")

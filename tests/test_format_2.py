@@ -47,16 +47,6 @@ def test_runs_open_act_and_go_on_as_they_would_have(name):
     assert {key: last[key] for key in expected} == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.mark.parametrize("name", ["three-layers", "lift", "maze"])
-def test_the_released_runner_gives_the_same_actions_from_an_old_export_and_a_new_one(name):
-    unpack(name)
-    runner, case = runpy.run_path(str(STORED / "run_exported.py"))["Hierarchy"], CASES[name]
-    for path in (STORED / f"{name}.npz", hac.export("run", "new.npz")):
-        exported = runner(path)
-        found = [exported.act(np.array(state), np.array(case["goal"])) for state in case["states"]]
-        np.testing.assert_allclose(found, case["actions"], atol=1e-5)
-
-
 @pytest.mark.slow
 def test_the_released_driver_takes_a_walker_to_the_same_place_with_a_new_graph():
     unpack("walk")

@@ -36,7 +36,7 @@ def test_a_run_moves_between_the_gpu_and_the_cpu(case):
 def test_hac_learns_on_the_gpu_and_exports():
     hac.train(SLIDER, steps=2400, evaluate_every=800, width=32, device="cuda", out="run")
     assert hac.test("run")["success_rate"] >= 0.9
-    assert hac.export("run", "policy.npz").is_file()
+    assert hac.export("run", "bundle").is_dir()
 
 
 def test_demonstrations_are_copied_on_the_gpu():

@@ -2,6 +2,7 @@
 
 import ast
 import json
+import re
 
 import numpy as np
 import pytest
@@ -10,13 +11,10 @@ from toys import ROOT
 import hac
 from hac.catalog import builtin_tasks
 from hac.learn import snapshot
+from hac.store.checkpoints import weights_of
 
-ORDER = [  # each imports only what stands before it
-    *("arrays", "errors", "runtime", "settings", "upgrades", "storage", "task", "mjcf", "robots"),
-    *("scaffold", "children"),
-    *("gym", "catalog", "registration", "agent", "learn", "hierarchy", "baselines"),
-    *("agents", "store", "runs", "launch", "deploy", "display", "api", "cli"),
-]
+TABLE = (ROOT / "docs" / "code.md").read_text().split("\n\n")[1].splitlines()[2:]
+ORDER = [name for row in TABLE for name in re.findall(r"`(\w+)", row.split("|")[1])]
 
 
 def imports(path):
@@ -29,10 +27,14 @@ def imports(path):
 
 
 def test_imports_run_one_way_and_the_runner_knows_no_agent():
-    for path in (ROOT / "hac").rglob("*.py"):
-        part = path.relative_to(ROOT / "hac").parts[0].removesuffix(".py")
-        if part.startswith("__"):
-            continue
+    """Each part imports only what stands before it in the docs' map, which leaves none out."""
+    parts = {
+        path: path.relative_to(ROOT / "hac").parts[0].removesuffix(".py")
+        for path in (ROOT / "hac").rglob("*.py")
+        if path.parent.name != "hac" or not path.name.startswith("__")
+    }
+    assert set(parts.values()) == set(ORDER)
+    for path, part in parts.items():
         used = {name.split(".")[1] for name in imports(path) if name.startswith("hac.")}
         assert used <= set(ORDER[: ORDER.index(part) + 1]), path
         assert "TYPE_CHECKING" not in path.read_text(), path
@@ -67,6 +69,11 @@ def stored_names(case):
     dicts = tuple(f"{name}." for name, value in state.values.items() if isinstance(value, dict))
     names = [name for name in (*state.arrays, *state.values) if not name.startswith(dicts)]
     names += [f"{name}.{key}" for name, table in state.tables.items() for key in table.layout]
+    if case.startswith("hac"):
+        stack = weights_of(hac.make_agent(task, **settings)).values["stack"]
+        names += {
+            f"stack: {'.'.join(kind)}" for kind in re.findall(r'"class": \["(.*?)", "(.*?)"', stack)
+        }
     return sorted(names)
 
 

@@ -104,7 +104,7 @@ def test_keys_of_version_2_imply_it_and_a_later_version_is_refused(refused):
     ],
 )
 def test_the_route_goes_over_what_is_in_the_way(other, here, waypoint):
-    scene, places = hac.make_agent(blocks(2)).scene, np.array([[here, other]], float)
+    scene, places = hac.make_agent(blocks(2)).links[0].scene, np.array([[here, other]], float)
     sight = Sight(places, places, places, np.full((1, 2, SHAPE), 0.5))
     found = scene.waypoint(sight, np.array([[1.0, 0]]), np.array([[6, 0, 0.5]]))
     np.testing.assert_allclose(found[0], waypoint)
@@ -112,7 +112,7 @@ def test_the_route_goes_over_what_is_in_the_way(other, here, waypoint):
 
 def test_the_top_layer_learns_an_order_from_tested_moves_and_it_serves_more_objects():
     """Moves are played out by hand: one to a goal with nothing under it falls, and is missed."""
-    chooser, random = hac.make_agent(blocks(2), width=32).chooser, np.random.default_rng(0)
+    chooser, random = hac.make_agent(blocks(2), width=32).layers[1], np.random.default_rng(0)
     goals = np.array([[0, 0, 0.5], [0, 0, 1.5]])
     for _ in range(150):
         places, log = np.array([[4, 0, 0.5], [0, 4, 0.5]]) * [*random.choice([-1, 1], 2), 1], []
@@ -128,12 +128,14 @@ def test_the_top_layer_learns_an_order_from_tested_moves_and_it_serves_more_obje
             np.ones(len(log), bool),
         )
         chooser.schedule.earn(4)
-        chooser.update()
+        chooser.update(0)
     assert chooser.replay.rows()["missed"].any()
-    three = hac.make_agent(blocks(3)).scene
+    three = hac.make_agent(blocks(3)).layers[1].greedy
     places = np.array([[[4, 0, 0.5], [0, 4, 0.5], [-4, 0, 0.5]]])
     wanted = np.array([[[0, 0, 1.5], [0, 0, 2.5], [0, 0, 0.5]]])
-    assert chooser.values(three.features(places, wanted)[0].astype("f4"))[:, 0].argmax() == 2
+    assert (
+        chooser.greedy.network(three.features(places, wanted)[0].astype("f4"))[:, 0].argmax() == 2
+    )
 
 
 @pytest.mark.slow
@@ -151,9 +153,10 @@ def test_moving_an_object_is_learned_from_scratch_and_teaches_by_demonstration()
     assert hac.test("pupil", episodes=20, threads=1)["success_rate"] >= 0.5
 
 
-@pytest.mark.parametrize("layers", [1, 2])
+@pytest.mark.parametrize("layers", [1, 2, 3])
 def test_a_run_resumes_bit_for_bit(layers):
-    task, quick = blocks(2, steps=30), QUICK | {"layers": layers, "horizon": 6, "warmup_rows": 8}
+    task, quick = blocks(2, steps=30), QUICK | {"layers": layers, "warmup_rows": 8}
+    quick |= {"horizon": 6} if layers > 1 else {}
     hac.train(task, out="whole", steps=640, **quick)
     for steps in (296, 640):
         hac.train(task, out="parts", steps=steps, **quick)
@@ -165,7 +168,7 @@ def test_a_run_resumes_bit_for_bit(layers):
     assert all(layer["critic_loss"] for layer in metrics("whole")[-1]["layers"])
 
 
-def test_a_policy_shows_its_choice_and_starts_a_run_with_more_objects(refused):
+def test_a_policy_shows_its_choice_and_starts_a_run_with_more_objects():
     policy, environment = hac.load(lively(blocks(2))), hac.make_env("task.toml")
     observation, _ = environment.reset(seed=0)
     environment.step(policy.act(observation))
@@ -177,9 +180,8 @@ def test_a_policy_shows_its_choice_and_starts_a_run_with_more_objects(refused):
         1,
     }
     hac.train(blocks(5, name="five.toml"), out="five", init="run", steps=0, evaluation_episodes=1)
-    old, new = (hac.load(run).agent.chooser.values.weights[0] for run in ("run", "five"))
+    old, new = (hac.load(run).agent.layers[1].greedy.network.weights[0] for run in ("run", "five"))
     np.testing.assert_array_equal(old, new)
-    assert "two layers" in refused("train", "five.toml", "--layers", 3)
 
 
 @pytest.mark.slow
@@ -235,10 +237,14 @@ def test_ogbench_trains_alike_from_the_same_seed():
 
 
 def test_only_an_object_near_another_or_anothers_goal_may_be_set_aside():
-    scene = hac.make_agent(blocks(3)).scene
+    choosing = hac.make_agent(blocks(3)).layers[1].greedy
     places = np.array([[[0, 0, 0.5], [5, 0, 0.5], [-5, 0, 0.5]]])
     goals = np.array([[[0, 0, 0.5], [5, 5, 0.5], [5, 0.5, 0.5]]])
-    assert scene.allowed(places, goals)[0].tolist() == [[False, False], [True, True], [True, False]]
+    assert choosing.allowed(places, goals)[0].tolist() == [
+        [False, False],
+        [True, True],
+        [True, False],
+    ]
 
 
 def test_no_joint_is_asked_for_more_than_its_speed():

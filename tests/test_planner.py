@@ -78,7 +78,7 @@ def test_a_test_learns_within_an_episode_and_leaves_the_map_alone():
     agent, ends = scripted(), ([0.5, 0.5], [8.5, 0.5])
     policy = agent.policy(1)
     assert 110 < walk(policy, *ends, thick_wall) == walk(policy, *ends, thick_wall)
-    assert not agent.planner.grid.visited.any()
+    assert not agent.layers[-1].grid.visited.any()
 
 
 def test_a_goal_that_cannot_be_reached_does_no_harm():
@@ -88,7 +88,7 @@ def test_a_goal_that_cannot_be_reached_does_no_harm():
         return np.abs(wanted).max() > 2
 
     assert walk(agent, [0.5, 0.5], [8.5, 0.5], caged, limit=1500) is None
-    assert agent.planner.grid.visited.size < 400
+    assert agent.layers[-1].grid.visited.size < 400
     assert walk(agent.policy(1), [-1.5, -1.5], [1.5, 1.5], caged) < 30
 
 
@@ -165,7 +165,7 @@ def test_over_two_learned_layers_and_frozen_it_resumes_exactly(cli):
     for out, steps in (("whole", 192), ("parts", 96), ("parts", 192)):
         assert cli(*train, "--init", "first", "--freeze", 2, "--out", out, "--steps", steps)[0] == 0
     assert checkpoints("whole") == checkpoints("parts")
-    grids = [hac.load(run).agent.planner.grid.visited for run in ("first", "whole")]
+    grids = [hac.load(run).agent.layers[-1].grid.visited for run in ("first", "whole")]
     assert grids[0].any() and np.array_equal(*grids)
 
 

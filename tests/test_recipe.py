@@ -91,7 +91,7 @@ def test_knocks_are_scored_as_losses_once_an_object_spends_time_at_its_goal(laye
 def test_a_walker_is_found_made_gentle_and_sees_the_same_whichever_way_it_faces():
     agent = hac.make_agent("ant-maze")
     settings, encoder = agent.settings, agent.layers[0].encoder
-    assert (settings.walker.orientation, settings.walker.velocity) == (1, 13)
+    assert (agent.spec.roles.walker.orientation, agent.spec.roles.walker.velocity) == (1, 13)
     assert settings.action_scale == 0.17 and settings.planner
 
     random, turn = np.random.default_rng(0), Rotation.from_euler("z", 2.0)
@@ -181,7 +181,7 @@ def test_it_says_once_why_it_does_not_learn(task, settings, words, caplog):
     assert [words in warning for warning in warnings] == [True] * bool(words)
 
 
-@pytest.mark.parametrize("setting", ["hand=7,8", "hand=0,1,2", "body_frame=true"])
+@pytest.mark.parametrize("setting", ["hand=7,8", "hand=0,1,2"])
 def test_facts_that_cannot_hold_are_refused(refused, setting):
     assert setting.partition("=")[0] in refused("train", SLIDER, "--set", setting, *flags(**QUICK))
 
@@ -206,7 +206,7 @@ def test_init_on_the_same_task_changes_no_setting_and_takes_the_users():
 def test_a_paper_runs_bottom_layer_can_start_another():
     hac.train(SLIDER, preset="paper", out="paper", **BRIEF)
     hac.train(SLIDER, init="paper", init_layers=[0], out="run", **BRIEF)
-    assert settings_of("run").bounded_critic and settings_of("run").progress == [0, 0]
+    assert settings_of("run").recipe.bounded_critic and settings_of("run").progress == [0, 0]
 
 
 def test_a_config_of_format_1_begins_the_run_that_it_did():
@@ -218,7 +218,6 @@ def test_a_config_of_format_1_begins_the_run_that_it_did():
     "given",
     [
         {"corrections": False},
-        {"goal_difference": False},
         {"subgoal": {"entries": [3, 4], "low": [-1, -1], "high": [1, 1], "threshold": 0.1}},
     ],
 )
@@ -263,4 +262,4 @@ def test_training_does_not_linger_at_the_goal_of_a_maze_that_goes_on():
     state, goal = np.zeros((2, 6)), np.ones((2, 2))
     step = make_step(state, goal, agent.act(state, goal), state, success=[True, False])
     assert agent.observe(step).tolist() == [True, False]
-    assert not hac.make_agent("fetch-reach").settings.restart_at_goal
+    assert not hac.make_agent("fetch-reach").settings.recipe.restarts

@@ -459,7 +459,7 @@ def test_python_calls_take_what_people_pass():
     score = hac.test(run, episodes=1e1, seed=np.int64(1), process=0.0)
     assert score == hac.test("run", episodes=10, seed=1)
     assert hac.load(run).checkpoint == Path(score["checkpoint"])
-    assert np.load(hac.export(run, "policy.npz"))["layers"] == 2
+    assert hac.export(run, "policy.onnx").is_file()
     assert brief("next", init=run, steps=0)["processes"][0]["steps"] == 0
     for wrong in ({"episodes": 1.5}, {"episodes": "ten"}, {"seed": None}, {"video": True}):
         with pytest.raises(hac.InputError, match=next(iter(wrong))):

@@ -14,6 +14,7 @@ from toys import make_step
 import hac
 from hac.hierarchy.agent import HAC
 from hac.hierarchy.recipes import configure
+from hac.hierarchy.settings import RECIPE
 from hac.runs.settings import Config
 from hac.task.task import Task
 
@@ -43,6 +44,12 @@ def line_agent(choose, ends_at_goal=True, **given):
     task = Line(subgoal=hac.GoalSpace(low=[-999], high=[999], threshold=1))
     task.options.ends_at_goal = ends_at_goal
     given = {"task": "line", "preset": "paper", "capacity": 9999, "width": 1, "depth": 1} | given
+    recipe = {name: given.pop(name) for name in RECIPE if name in given}
+    if given.get("layers") == 1:  # these have no effect on it
+        given = {name: given[name] for name in given.keys() - {"reach"}}
+        given |= {} if given["preset"] == "paper" else {"horizon": None}
+    task.settings = dict.fromkeys(("hac", "hac-paper"), recipe)
+    given = {name: value for name, value in given.items() if value is not None}
     config = Config.from_values(configure(task, {"warmup_rows": 1} | given), HAC)
     agent = HAC(task.spec, config.agent, seed=0)
 

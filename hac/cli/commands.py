@@ -135,6 +135,8 @@ class Test(OnCheckpoint):
     episodes: int | None = None  # 100, or 3 for a video
     seed: int = 0
     task: str | None = None  # another task to play, or the run's own if it is Python code
+    # a control in the top layer's place: `random` takes any subgoal, `greedy` passes the goal down
+    top: str | None = None
     threads: int | None = None  # the most cores to use
     show: bool = False  # watch in a window, in real time
     video: Path | None = None  # write a .gif or an .mp4
@@ -206,7 +208,7 @@ class Report(Command):
 class Export(OnCheckpoint):
     """Write a HAC policy as a controller that runs without hac."""
 
-    out: Path  # a new folder, for the whole controller and its scene; or an .onnx or .npz file
+    out: Path  # a new folder, for the whole controller and its scene; or an .onnx file
     task: str | None = None  # the run's own task, if it is Python code
 
     def run(self) -> Outcome:

@@ -5,7 +5,6 @@ import shutil
 import tempfile
 from contextlib import closing
 from pathlib import Path
-from typing import Any
 
 import mujoco
 import numpy as np
@@ -14,15 +13,16 @@ from hac.arrays import Array
 from hac.deploy.manual import manual
 from hac.deploy.readings import Reading, control_units, describe, wire
 from hac.errors import InputError
+from hac.learn.networks import ThroughTorch
 from hac.mjcf.actuators import servo_gains
 from hac.mjcf.copying import write_scene
 from hac.robots.task import MujocoTask
 from hac.runs.testing import run_test
 from hac.runtime import packing
-from hac.runtime.arranging import Arrangement
 from hac.runtime.controller import Contents
-from hac.runtime.layer import Perceptron
+from hac.runtime.goals import GoalCheck
 from hac.runtime.observations import Observations
+from hac.runtime.stack import Stack
 from hac.settings import Values
 from hac.task.spec import Spec
 
@@ -54,17 +54,20 @@ def require_free(out: Path) -> None:
         raise InputError(f"{out} is there already. Remove it, or give another --out.")
 
 
-def write(agent: Any, task: MujocoTask | None, about: Values, out: Path) -> None:
-    """`about` is the description that every export has. Without a task, there is no scene."""
-    policy = agent.export()
-    layers = [policy.layer] if isinstance(policy, Arrangement) else policy.layers
-    if not all(isinstance(layer.network, Perceptron) for layer in layers):
+def write(
+    stack: Stack, whole: Stack, spec: Spec, task: MujocoTask | None, about: Values, out: Path
+) -> None:
+    """`stack` is the `whole` policy, or what lies below a user's top layer.
+
+    `about` is the description that every export has. Without a task, there is no scene.
+    """
+    if any(isinstance(getattr(each, "network", None), ThroughTorch) for each in stack.layers):
         raise InputError("A bundle holds actors of Linear and ReLU alone. Export to .onnx.")
     beside = next(parent for parent in out.parents if parent.exists())
     try:
         with tempfile.TemporaryDirectory(prefix=f".{out.name}.", dir=beside) as scratch:
             (folder := Path(scratch, "bundle")).mkdir()
-            _fill(folder, agent, policy, task, about)
+            _fill(folder, stack, whole, task.spec if task else spec, task, about)
             out.parent.mkdir(parents=True, exist_ok=True)
             require_free(out)
             folder.rename(out)
@@ -72,18 +75,23 @@ def write(agent: Any, task: MujocoTask | None, about: Values, out: Path) -> None
         raise InputError(f"{out}: cannot be written: {error.strerror}.") from error
 
 
-def _fill(folder: Path, agent: Any, policy: Any, task: MujocoTask | None, about: Values) -> None:
-    spec: Spec = task.spec if task else agent.spec
-    assert spec.goal
-    contents = Contents(policy, spec.goal, _limits(spec, policy, bool(task)), None, None)
+def _fill(
+    folder: Path, policy: Stack, whole: Stack, spec: Spec, task: MujocoTask | None, about: Values
+) -> None:
+    space = spec.goal if policy is whole else policy.space
+    assert space
+    contents = Contents(policy, space, _limits(spec, space, whole, bool(task)), None, None)
     description = {"task": about["task"], "control_period": None, "substeps": None}
     if task:
         scene, example, start = _write_scene(task, folder)
         contents.wiring, readings, unknown = wire(task.rules, policy.reads(), scene, start)
         goal = [describe(task.compiled, name) for name in spec.goal_names]
+        if policy is not whole:
+            goal = [describe(None, name) for name in about["goal"]]
+            example = np.mean(space.bounds, axis=0).round(4).tolist()
         description |= _of_the_robot(task) | {"scene": scene, "example_goal": example}
         description |= {"unknown_readings": unknown}
-        description["measured"] = run_test(agent, task, MEASURED_EPISODES, seed=0)
+        description["measured"] = run_test(whole, task, MEASURED_EPISODES, seed=0)
     else:
         fields = Observations.__dataclass_fields__
         contents.observations = Observations(**{name: getattr(spec, name) for name in fields})
@@ -94,7 +102,7 @@ def _fill(folder: Path, agent: Any, policy: Any, task: MujocoTask | None, about:
         description |= {"controls": about["action"], "control_ranges": ranges}
     description |= _listed("readings", "reading", readings) | _listed("goal", "goal", goal)
     description["needs_more_than_onboard"] = [each.name for each in readings if not each.onboard]
-    description["goal_bounds"] = np.transpose(spec.goal.bounds).tolist()
+    description["goal_bounds"] = np.transpose(space.bounds).tolist()
     description["goal_unbounded"] = np.isinf(contents.limits[1]).tolist()
     packing.save(folder / "policy.npz", contents)
     (folder / "description.json").write_text(json.dumps(description, indent=1) + "\n")
@@ -117,13 +125,11 @@ def _listed(field: str, each: str, entries: list[Reading]) -> Values:
     return {field: names, f"{each}_units": units, f"{each}_frames": frames}
 
 
-def _limits(spec: Spec, policy: Any, known: bool) -> Array:
+def _limits(spec: Spec, space: GoalCheck, policy: Stack, known: bool) -> Array:
     """Of goals (2, G). Those of an environment are `known` only from a sample."""
-    assert spec.goal
-    space = spec.goal
     margin = space.tolerance + (not known) * 0.25 * np.ptp(space.bounds, axis=0)
     limits = np.array([space.bounds[0] - margin, space.bounds[1] + margin])
-    if not isinstance(policy, Arrangement) and (policy.ladder.roams or policy.map):
+    if policy.roams:
         base = spec.base
         for entry, axis in enumerate(base.goal if base else "xy"):
             limits[:, entry] = limits[0, entry] if axis == "z" else -np.inf, np.inf

@@ -7,11 +7,13 @@ from typing import Any
 
 from hac import storage
 from hac.catalog import TaskSource, builtin_tasks
-from hac.deploy import archive, bundle
+from hac.deploy import bundle
 from hac.errors import InputError, import_extra
 from hac.robots.task import MujocoTask
 from hac.runs.played_task import task_for
-from hac.runtime.navigator import AHEAD
+from hac.runtime.controls import Drawing
+from hac.runtime.navigator import AHEAD, Map
+from hac.runtime.stack import Absent, Stack
 from hac.settings import Values, plain
 from hac.store.checkpoints import Checkpoint
 
@@ -20,33 +22,28 @@ log = logging.getLogger("hac")
 
 def export(found: Checkpoint, out: str | Path, task: TaskSource | None, **parts: Any) -> Path:
     suffix, path = Path(out).suffix.lower(), Path(out).expanduser().absolute()
-    if suffix not in ("", ".npz", ".onnx"):
+    if suffix not in ("", ".onnx"):
         raise InputError(
-            f"{out}: an export is a folder with no suffix, or a file that ends in .npz or .onnx."
+            f"{out}: an export is a bundle, which is a folder with no suffix, or an .onnx file."
         )
     if found.facts.agent != "hac":
         raise InputError(f"{found.path}: only HAC policies can be exported. Use hac.load.")
-    agent, description, roles = found.build_agent(**parts), describe(found), found.facts.spec.roles
+    whole, description, spec = found.acting(**parts), describe(found), found.facts.spec
+    stack, top = whole, whole.layers[-1]
+    if isinstance(top, Absent | Drawing) or (suffix and isinstance(top, Map)):
+        stack = _without_the_top(whole, description)
     if not suffix:
         bundle.require_free(path)
-        bundle.write(agent, _with_a_scene(found, task), description, path)
+        bundle.write(stack, whole, spec, _with_a_scene(found, task), description, path)
         return path
-    if suffix == ".npz" and roles and (roles.base or roles.hand):
-        raise InputError(
-            f"{out}: an .npz cannot hold this policy, which grips objects or drives a moving base. "
-            "Leave the suffix out for a bundle, which also needs no hac, or use .onnx."
-        )
-    if suffix == ".npz":
-        content = archive.pack(agent, json.dumps(description))
-    else:
-        import_extra("onnx", "onnx")
-        from hac.deploy import graph
+    import_extra("onnx", "onnx")
+    from hac.deploy import graph
 
-        description["outside_the_graph"] = ["the state", "the step from actions to controls"]
-        if agent.settings.planner:
-            _ask_for_waypoints(agent, description)
-        content = graph.pack(agent, json.dumps(description))
-    storage.write_atomically(storage.writable(path), content)
+    description["outside_the_graph"] = ["the state", "the step from actions to controls"]
+    description["outside_the_graph"] += ["the planner"] * isinstance(top, Map)
+    storage.write_atomically(
+        storage.writable(path), graph.pack(stack, spec, json.dumps(description))
+    )
     return path
 
 
@@ -91,13 +88,22 @@ def _numbered(name: str, count: int) -> list[str]:
     return [f"{name}.{index}" for index in range(count)]
 
 
-def _ask_for_waypoints(agent: Any, description: Values) -> None:
-    entries = agent.settings.subgoal.entries
-    description["goal"] = [f"waypoint.{description['state'][entry]}" for entry in entries]
-    description["outside_the_graph"].append("the planner")
-    description["waypoint_distance"] = AHEAD * agent.settings.cell
-    log.warning(
-        "The planner stays outside the graph, which holds the layers below it. Give it as `goal` a "
-        "waypoint about %.3g ahead on your own route. A bundle holds the planner too.",
-        description["waypoint_distance"],
-    )
+def _without_the_top(whole: Stack, description: Values) -> Stack:
+    """A graph cannot search, and no export holds a user's code. The caller then gives subgoals."""
+    stack, top = whole.below(len(whole.layers) - 1), whole.layers[-1]
+    names = [description["state"][entry] for entry in stack.space.entries]
+    if stack.links[-2].translates:
+        names = ["number", "x", "y", "z"]
+    description["goal"] = [
+        f"{'waypoint' if isinstance(top, Map) else 'subgoal'}.{n}" for n in names
+    ]
+    if isinstance(top, Map):
+        description["waypoint_distance"] = AHEAD * top.side
+        log.warning(
+            "The planner stays outside the graph, which holds the layers below it. Give it as "
+            "`goal` a waypoint about %.3g ahead on your own route. A bundle holds the planner.",
+            description["waypoint_distance"],
+        )
+    else:
+        log.warning("The export holds the layers below your `top`. Give it that one's subgoals.")
+    return stack

@@ -1,8 +1,8 @@
-"""The learned layers of a hierarchy as one ONNX graph, for one robot, traced from `hac.runtime`."""
+"""A stack of layers as one ONNX graph, for one robot, traced from `hac.runtime`."""
 
 import logging
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
 from dataclasses import replace
@@ -16,32 +16,24 @@ from onnx import TensorProto, helper
 
 from hac.deploy.tracing import OPSET, Recording, Traced
 from hac.errors import import_extra
-from hac.hierarchy.agent import HAC
-from hac.hierarchy.layer import Layer
-from hac.runtime.arranging import Arrangement
-from hac.runtime.control import Ladder
-from hac.runtime.layer import Greedy, Perceptron
+from hac.learn.networks import ThroughTorch
+from hac.runtime.control import Actor, Control
+from hac.runtime.layer import Greedy
+from hac.runtime.stack import Stack
+from hac.task.spec import Spec
 
 IR_VERSION = 8  # the one that came with OPSET, so that older runtimes can read the file
 
 
-def pack(agent: HAC, description: str) -> bytes:
-    whole: Any = agent.export()
-    layers, recording = [_traceable(layer) for layer in agent.learned_layers], Recording()
-    step: Callable[..., Any]
-    if isinstance(whole, Arrangement):  # both layers, and the rules between them
-        step = replace(whole, layer=layers[0]).step
-        goal_size, memory_size = agent.spec.goal_size, whole.memory_size
-    else:
-        ladder, count = whole.ladder, len(layers)  # which leaves out any planner
-        ladder = replace(ladder, spaces=ladder.spaces[:count], horizons=ladder.horizons[:count])
-        step, goal_size = partial(_step, ladder, layers), ladder.spaces[-1].size
-        memory_size = count + sum(space.size for space in ladder.spaces)
-    inputs = {"state": agent.spec.state_size, "goal": goal_size, "memory": memory_size}
-    traced = [Traced(recording, name, [size])[None] for name, size in inputs.items()]
-    results: tuple[Any, ...] = step(*traced)
-    outputs = {"action": agent.spec.action_size, "next_memory": memory_size}
-    for name, result in zip(outputs, results, strict=False):
+def pack(stack: Stack, spec: Spec, description: str) -> bytes:
+    control, recording = (
+        TracedControl([*map(_traceable, stack.layers)], stack.links, 1),
+        Recording(),
+    )
+    inputs = {"state": spec.state_size, "goal": stack.space.size, "memory": control.firsts[-1]}
+    results = control.step(*(Traced(recording, name, [n])[None] for name, n in inputs.items()))
+    outputs = {"action": spec.action_size, "next_memory": inputs["memory"]}
+    for name, result in zip(outputs, results, strict=True):
         recording.add("Identity", result[0], output=name)
     vectors = [
         [helper.make_tensor_value_info(name, TensorProto.FLOAT, [n]) for name, n in sizes.items()]
@@ -54,32 +46,34 @@ def pack(agent: HAC, description: str) -> bytes:
     return bytes(model.SerializeToString())
 
 
-def _step(ladder: Ladder, layers: list[Greedy], state: Any, end_goal: Any, memory: Any) -> Any:
-    """The action and the next memory, each (1, ·).
+class TracedControl(Control):
+    """Its memory is 1 once an episode has begun, each layer's attempts, and each link's memory."""
 
-    Memory: 1 once an episode has begun, each lower layer's attempts, then each layer's goal.
-    """
-    top = len(layers) - 1
-    fresh, counts = memory[:, 0] == 0, [memory[:, layer + 1] for layer in range(top + 1)]
-    firsts = top + 1 + np.cumsum([0, *(space.size for space in ladder.spaces)])
-    goals = [memory[:, first:last] for first, last in pairwise(firsts)]
-    ends = ladder.hand_back(ladder.check_goals(state, goals), counts, fresh)
-    goals[top] = end_goal
-    for layer in range(top, 0, -1):
-        below = layer - 1
-        proposed = layers[layer].choose(state, state, goals[layer], fresh)[0]
-        subgoal = ladder.confine(below, proposed, end_goal)
-        goals[below] = np.where(ends[layer][:, None], subgoal, goals[below])
-        counts[below] = np.where(ends[layer], 0.0, counts[below] + ends[below])
-    action = layers[0].choose(state, state, goals[0], fresh)[0]
-    counters = np.stack([fresh | ~fresh, *counts[:top]], axis=1)
-    return action, np.concatenate([counters, *goals], axis=1)
+    @property
+    def firsts(self) -> list[int]:
+        sizes = [1, len(self.links), *(link.memory_size for link in self.links)]
+        return list(np.cumsum([0, *sizes]).tolist())
+
+    def step(self, state: Any, goal: Any, memory: Any) -> tuple[Any, Any]:
+        """The action and the next memory, each (1, ·)."""
+        begun, counts, *self.memories = (memory[:, a:b] for a, b in pairwise(self.firsts))
+        fresh, layers = begun[:, 0] == 0, range(self.top + 1)
+        rows: Any = [counts[:, layer] for layer in layers], [fresh for _ in layers]
+        self.counts, self.due = rows
+        self.ascend(state, goal, fresh)
+        action = self.descend(state, goal)
+        counters = np.stack([0 * fresh + 1, *(self.counts[n] for n in layers)], axis=1)
+        return action, np.concatenate([counters, *self.memories], axis=1)
+
+    def _ask(self, layer: int, state: Any) -> None:
+        """A graph has no branches, so every layer chooses on every step."""
+        self.actions[layer], _ = self.actors[layer].choose(state, state, self.goals[layer], state)
 
 
-def _traceable(layer: Layer) -> Greedy:
-    if isinstance(layer.greedy.network, Perceptron):
-        return layer.greedy
-    return replace(layer.greedy, network=partial(_through_torch, layer.learner.tested_actor))
+def _traceable(layer: Actor) -> Actor:
+    if isinstance(layer, Greedy) and isinstance(layer.network, ThroughTorch):
+        return replace(layer, network=partial(_through_torch, layer.network.module))
+    return layer
 
 
 def _through_torch(actor: torch.nn.Module, inputs: Any) -> Any:

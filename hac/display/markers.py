@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from hac.arrays import Array
-from hac.runtime.arranging import Plan
-from hac.runtime.roles.grasp import Gripper
+from hac.runtime.handling import Handling, Memory, Viewing
+from hac.runtime.scene import Sight
 from hac.task.stage import END_GOAL_COLOUR, Aim
 from hac.task.task import Task
 from hac.task.worlds import Step
@@ -22,33 +22,33 @@ def aims(task: Task, actor: Any, step: Step) -> list[Aim]:
         named = zip(spec.goal_names, step.goal[0], strict=True)
         label = ", ".join(f"{name.rpartition('.')[2]} {value:.2f}" for name, value in named)
     found = [Aim(label, END_GOAL_COLOUR, spec.goal, step.goal[0])] if spec.goal else []
-    if getattr(actor, "plan", None):
-        return _of_objects(found[0], actor.plan, actor.arrangement.scene.hand)
-    for layer, goals in reversed(list(enumerate(getattr(actor, "subgoals", [])[:-1]))):
-        space = actor.control.spaces[layer]
-        found.append(Aim(f"subgoal for layer {layer}", LAYER_COLOURS[layer], space, goals[0]))
+    if not hasattr(actor, "control"):
+        return found
+    control = actor.control
+    for link, memory, state in zip(control.links, control.memories, control.seen, strict=True):
+        if isinstance(link, Viewing):
+            return _of_objects(found[0], link, Memory.split(memory), link.look(state, step.goal))
+    for layer in range(control.top - 1, -1, -1):
+        aim = control.links[layer].space, control.goals[layer][0]
+        found.append(Aim(f"subgoal for layer {layer}", LAYER_COLOURS[layer], *aim))
     return found
 
 
-def _of_objects(end: Aim, plan: Plan, hand: Gripper) -> list[Aim]:
+def _of_objects(end: Aim, link: Viewing, memory: Memory, sight: Sight) -> list[Aim]:
     """Each object's goal; and if one is chosen, a mark above it and where it is being taken."""
+    hand = link.scene.hand
 
     def balls(places: Array, radius: float) -> Array:
         factor, *offset = hand.to_metres
         sizes = np.full((len(places), 1), factor * radius * hand.unit)
         return np.hstack([factor * hand.from_units(places) + offset, sizes])
 
-    found, chosen = (
-        [end._replace(places=balls(plan.sight.goals[0], 0.25))],
-        plan.memory.chosen[0] > 0,
-    )
-    if chosen.any():
-        above = plan.sight.places[0, chosen] + np.array([0, 0, 0.5]) * (
-            1 + 2 * plan.sight.heights[0, chosen, None]
-        )
+    found, chosen = [end._replace(places=balls(sight.goals[0], 0.25))], memory.chosen[0] > 0
+    if chosen.any() and isinstance(link, Handling):
+        above = sight.places[0, chosen] + np.outer(0.5 + sight.heights[0, chosen], [0, 0, 1])
         for label, colour, places, radius in (
             ("chosen object", LAYER_COLOURS[2], above, 0.3),
-            ("its place", LAYER_COLOURS[0], plan.destination[:1], 0.4),
+            ("its place", LAYER_COLOURS[0], link.destination(memory, sight)[:1], 0.4),
         ):
             found.append(end._replace(label=label, colour=colour, places=balls(places, radius)))
     return found

@@ -154,7 +154,7 @@ def _paths(curves: Curves) -> str:
         task = task_for(checkpoint, None)
         if not (task.navigation and task.points):
             return ""
-        return _image(paths_from_above(task, checkpoint.build_agent()), "Paths from above")
+        return _image(paths_from_above(task, checkpoint.acting()), "Paths from above")
     except InputError as error:
         log.warning("No paths are drawn for %s: %s", curves.name, error)
         return ""

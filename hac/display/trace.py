@@ -21,7 +21,7 @@ class Trace:
     def __call__(self, worlds: Worlds, policy: Any, step: Step) -> None:
         self.step += 1
         when = {"format": format_of("trace"), "episode": self.episode, "step": self.step}
-        for attempt in policy.trace(step.next_state, step.ended):
+        for attempt in policy.trace(step.next_state, step.goal, step.ended):
             self.file.write(json.dumps(when | attempt) + "\n")
         if step.ended[0]:
             self.episode, self.step = self.episode + 1, 0

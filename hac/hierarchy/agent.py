@@ -1,23 +1,24 @@
 """The HAC agent: layers, and the control that passes goals down and outcomes up."""
 
 import math
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from hac.arrays import Array
-from hac.hierarchy import advice, inheriting, recipes, transitions, troubles
-from hac.hierarchy.arranging import Arranging
+from hac.hierarchy import inheriting, moves, recipes, troubles
+from hac.hierarchy.actor_critic import ActorCriticLayer, Networks
+from hac.hierarchy.building import build
+from hac.hierarchy.casting import cast
 from hac.hierarchy.imitation import add_demonstration
-from hac.hierarchy.layer import Layer, Networks
-from hac.hierarchy.layer_spec import LayerSpec, step_layout
-from hac.hierarchy.planner import Planner
 from hac.hierarchy.settings import HacSettings
-from hac.learn.demonstrations import MAX_DEMONSTRATION_STEPS, Demonstrations
+from hac.learn.demonstrations import Demonstrations
 from hac.learn.steps import Steps
-from hac.runtime.control import Attempts, Control, Ladder
-from hac.runtime.policy import Hierarchy, HierarchyPolicy
+from hac.runtime.control import Attempts, Control
+from hac.runtime.handling import Viewing
 from hac.runtime.roles.role import fallen
+from hac.runtime.stack import Stack, StackPolicy, subgoals_of
 from hac.settings import Values
 from hac.task.spec import Spec
 from hac.task.task import Task
@@ -32,16 +33,13 @@ class HAC:
     learned = ("layers",)
     saved = ("control", "steps", "taught_steps", "episodes")
     configure = staticmethod(recipes.configure)
-    leading = staticmethod(recipes.leading)
     start_from = staticmethod(inheriting.start_from)
-    warnings = staticmethod(advice.unreachable_goals)
+    warnings = staticmethod(troubles.unreachable_goals)
 
     @staticmethod
     def refuse(spec: Spec, given: Values) -> str | None:
         if spec.choices or spec.players or spec.observations == "pixels":
             return "it needs one agent with continuous actions and a vector observation"
-        if spec.roles and spec.roles.objects and given.get("layers") in (3, 4, 5):
-            return "objects take two layers: one to move an object, and one to choose which"
         if not spec.goal:
             return (
                 "it needs goals, and this task's observation has none. Name the entries to bring "
@@ -51,19 +49,6 @@ class HAC:
             )
         return None
 
-    def __new__(
-        cls,
-        spec: Any = None,
-        settings: Any = None,
-        seed: int = 0,
-        device: str = "cpu",
-        networks: Networks | None = None,
-    ) -> Any:
-        """Where there are objects to choose among, the top layer is of another kind."""
-        if spec and spec.roles and spec.roles.objects:
-            return Arranging(HAC, spec, settings, seed, device, networks)
-        return super().__new__(cls)
-
     def __init__(
         self,
         spec: Spec,
@@ -71,137 +56,108 @@ class HAC:
         seed: int,
         device: str = "cpu",
         networks: Networks | None = None,
+        top: type | None = None,
     ) -> None:
-        self.spec, self.settings = spec, settings
-        specs = [LayerSpec(spec, settings, index) for index in range(settings.layers)]
-        top = specs.pop() if settings.planner else None
-        unfrozen = [layer for layer in specs if layer.index not in settings.frozen]
-        layout = step_layout(unfrozen or specs, spec.action_size)
-        steps = (
-            Steps(settings.capacity[0], settings.worlds, layout),
-            Steps(MAX_DEMONSTRATION_STEPS, 1, layout),
-        )
-        self.planner = Planner(settings, top, steps) if top else None
-        randoms = np.random.default_rng(seed).spawn(len(specs))
-        self.learned_layers = [
-            Layer(spec, settings, layer, steps, random, device, networks)
-            for layer, random in zip(specs, randoms, strict=True)
-        ]
-        self.layers: list[Layer | Planner] = [*self.learned_layers, *filter(None, [self.planner])]
-        self.learning = [layer for layer in self.learned_layers if not layer.frozen]
-        actors: list[Any] = [
-            layer.greedy if layer.frozen else layer.explorer for layer in self.learned_layers
-        ]
-        actors += [self.planner.navigator] if self.planner else []
-        self.control = Control(actors, self._ladder(settings.limit_top_layer), settings.worlds)
-        self.keeps_steps = (
-            any(settings.hindsight_share) or any(settings.window_share) or settings.n_step > 1
-        )
+        self.spec, self.settings = cast(spec, settings), settings
+        self.layers, self.links = build(self.spec, settings, seed, device, networks, top)
+        self.learning = {n: each for n, each in enumerate(self.layers) if n not in settings.frozen}
+        self.control = Control([each.actor for each in self.layers], self.links, settings.worlds)
+        # The actor-critic layers are the lowest. They share one copy of the steps.
+        critics = [each for each in self.layers if isinstance(each, ActorCriticLayer)]
+        self.sharing = [each for each in critics if each.index in self.learning]
+        self.keeper, self.entry = (self.sharing or critics)[0], len(critics) - 1
         self.episodes = 0
         self.last_metrics: list[dict[str, Any]] = []
 
     @property
     def steps(self) -> Steps:
         """What the layers share. One whose experience was cleared or loaded has its own."""
-        return (self.learning or self.learned_layers)[0].replay.steps
+        return self.keeper.replay.steps
 
     @property
     def taught_steps(self) -> Steps:
-        return (self.learning or self.learned_layers)[0].imitation.steps
+        return self.keeper.imitation.steps
 
-    def _ladder(self, limit_top_layer: bool = False) -> Ladder:
-        spaces: list[Any] = [layer.spec.space for layer in self.layers]
-        horizons: list[float] = [self.settings.horizon] * len(spaces)
-        if self.planner:
-            horizons[-2] = 1  # its waypoint moves on with every attempt
-        if not limit_top_layer:
-            horizons[-1] = math.inf
-        sizes = self.spec.state_size, self.spec.action_size
-        return Ladder(spaces, horizons, *sizes, self.layers[0].spec.roams)
-
-    def export(self) -> Hierarchy:
+    def export(self) -> Stack:
         """All that acting needs. It follows the weights as they are trained."""
-        layers = [layer.greedy for layer in self.learned_layers]
-        return Hierarchy(layers, self._ladder(), self.planner.map if self.planner else None)
+        links = [*self.links[:-1], replace(self.links[-1], horizon=math.inf)]
+        return Stack([layer.export() for layer in self.layers], links)
 
-    def policy(self, worlds: int, seed: int = 0) -> HierarchyPolicy:
-        return self.export().policy(worlds)
+    def policy(self, worlds: int, seed: int = 0) -> StackPolicy:
+        return self.export().policy(worlds, seed)
 
     @property
     def subgoals(self) -> list[Array]:
-        """What each layer is aiming at (N, G), from layer 0 up to the end goal."""
-        return self.control.goals
+        return subgoals_of(self.control)
 
     def act(self, state: Array, goal: Array) -> Array:
-        return self.control.descend(state, goal)
+        actions, above = self.control.descend(state, goal), self.entry + 1
+        if above < len(self.layers) and self.links[self.entry].translates:
+            self._begin_episodes(self.control.due[above])
+        return actions
 
     def observe(self, step: Step) -> Array:
-        down = fallen(self.layers[0].spec.roles, step.next_state) & ~step.success
-        given_up = down | self.planner.observe(step) if self.planner else down
-        if self.settings.restart_at_goal:
-            given_up = given_up | step.success
-        closed, out_of_attempts = self.control.ascend(step.next_state, step.ended | given_up)
-        failed, diverged = step.failed | down, step.diverged if step.diverged.any() else None
-        places = self._store(step, failed, diverged)
-        for layer in self.learning:
-            if layer.index < len(closed):
-                attempts = closed[layer.index]
-                if diverged is not None:
-                    sound = ~diverged[attempts.worlds]
-                    attempts = Attempts(*(column[sound] for column in attempts))
-                worlds = attempts.worlds
-                layer.record(attempts, failed[worlds], places[layer.replay.steps][worlds])
-            layer.schedule.earn(self.settings.updates_per_step[layer.index] * len(failed))
-        if self.planner and len(closed) == len(self.layers):
-            worlds = closed[-1].worlds
-            rows = transitions.hindsight_actions(closed[-1], failed[worlds], self.settings.subgoal)
-            self.planner.replay.table.add(rows | {"place": np.full(len(worlds), -1)})
-        return np.asarray(out_of_attempts | given_up)
+        control = self.control
+        down = fallen(self.keeper.spec.roles, step.next_state) & ~step.success
+        given_up = down | (step.success & self.settings.recipe.restarts)
+        for layer in self.layers:
+            given_up = given_up | layer.follow(step)
+        if isinstance(link := self.links[self.entry], Viewing):
+            given_up = given_up | link.scene.lost(link.look(step.next_state, step.goal))
+        control.ascend(step.next_state, step.goal, step.ended | given_up)
+        step, closed = replace(step, terminated=step.terminated | down), control.attempts()
+        idle = control.verdicts[self.entry].idle
+        void = step.diverged if idle is None else step.diverged | idle
+        self._store(closed[0], step.failed, void)
+        for index, attempts in enumerate(closed):
+            if index in self.learning and void.any():
+                attempts = attempts.where(~void[attempts.worlds])
+            if index in self.learning and len(attempts.worlds):
+                self.learning[index].observe(attempts, step)
+        return np.asarray(given_up | (control.ends[-1] & control.verdicts[-1].spent))
 
-    def _store(self, step: Step, failed: Array, diverged: Array | None) -> dict[Steps, Array]:
-        """Record the step once, and say at which places (N,)."""
+    def _store(self, step: Attempts, failed: Array, void: Array) -> None:
+        """Record layer 0's attempts, which are the step as the actor-critic layers see it."""
         columns = {"state": step.state, "action": step.action, "next_state": step.next_state}
         columns["failed"] = failed
-        for layer in self.learning:
+        for layer in self.sharing:
             columns[layer.spec.goal_column] = self.control.goals[layer.index]
-        return {
-            steps: steps.add(columns, diverged) if self.keeps_steps else np.full(len(failed), -1)
-            for steps in {layer.replay.steps for layer in self.learning}
-        }
+        for steps in {layer.replay.steps for layer in self.sharing if layer.keeps_steps}:
+            steps.add(columns, void)
+
+    def _begin_episodes(self, mask: Array) -> None:
+        for steps in {layer.replay.steps for layer in self.sharing} if mask.any() else ():
+            steps.reset(mask)
 
     def reset(self, mask: Array) -> None:
         self.control.reset(mask)
         self.episodes += int(mask.sum())
-        for steps in {layer.replay.steps for layer in self.learning}:
-            steps.reset(mask)
-        for layer in self.learning:
-            layer.experience.hindsight.reset(mask)
-            layer.schedule.earn(self.settings.updates_per_episode * int(mask.sum()))
+        self._begin_episodes(mask)
+        for layer in self.learning.values():
+            layer.reset(mask)
 
     def update(self) -> None:
-        settings = self.settings
-        for layer in self.learning:
-            due = layer.schedule.spend()
-            warm = len(layer.replay) >= settings.warmup_rows[layer.index]
-            if due and warm and self.episodes >= settings.warmup_episodes:
-                layer.learn(due)
+        for layer in self.learning.values():
+            layer.update(self.episodes)
 
     def learn_from(self, demonstrations: Demonstrations) -> None:
         """Fill every layer's imitation buffer, and make the updates before the first step."""
         demonstrations.check(self.spec)
-        buffers = [layer.imitation for layer in self.learning]
-        for episode in demonstrations.episodes:
+        whole = viewed = demonstrations.episodes
+        if isinstance(link := self.links[self.entry], Viewing):
+            viewed = [move for episode in whole for move in moves.as_viewed(link, episode)]
+        for episode in viewed:
             failed = episode.terminated and not episode.succeeded(self.spec)
-            add_demonstration(buffers, episode, self.settings.horizon, failed)
-        for layer in self.learning:
-            layer.pretrain(self.settings.pretraining_updates)
+            add_demonstration([layer.imitation for layer in self.sharing], episode, failed)
+        for index, layer in self.learning.items():
+            layer.learn_from(viewed if index <= self.entry else whole)
 
     def metrics(self) -> dict[str, Any]:
         self.last_metrics = [layer.metrics() for layer in self.layers]
         return {"exploration_rate": self.settings.random_rate[0], "layers": self.last_metrics}
 
     def troubles(self) -> dict[str, str]:
-        return troubles.find(self.learning, self.last_metrics)
+        return troubles.find(self.sharing, self.last_metrics)
 
     def when_stalled(self, task: Task) -> str | None:
         return troubles.of_a_stall(task, self.settings, self.last_metrics)

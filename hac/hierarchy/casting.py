@@ -1,22 +1,33 @@
-"""A run's roles: those that its task states, or else those that its settings hold."""
+"""A run's roles: those that its task states, with those that were guessed for it."""
 
+from dataclasses import replace as amended
+
+from msgspec.structs import replace
+
+from hac.hierarchy.roles.base import BaseLessons
+from hac.hierarchy.roles.grasp import GraspLessons
+from hac.hierarchy.roles.lessons import Lessons
+from hac.hierarchy.roles.pusher import Pusher
+from hac.hierarchy.roles.walker import WalkerLessons
 from hac.hierarchy.settings import HacSettings
-from hac.runtime.roles.pusher import Pusher
-from hac.runtime.roles.role import Role
-from hac.runtime.roles.walker import Walker
 from hac.task.spec import Roles, Spec
 
 
-def roles_of(spec: Spec, settings: HacSettings) -> list[Role]:
+def cast(spec: Spec, settings: HacSettings) -> Spec:
+    """The task with just the roles that the run learns by."""
     assert spec.goal
-    stated = spec.roles or Roles()
-    roles: list[Role] = [stated.base] if stated.base else []
-    if stated.grasp:
-        roles.append(stated.grasp)
-    if found := settings.walker:
-        hidden = [*found.hidden, *spec.goal.entries]
-        view = settings.upright, settings.body_frame
-        roles.append(Walker(found.orientation, found.velocity, hidden, *view))
-    if settings.hand:
-        roles.append(Pusher(settings.hand, spec.goal, settings.goal_difference))
-    return roles
+    roles = spec.roles if spec.roles and settings.recipe.roles else Roles()
+    base, walker = roles.base, settings.recipe.walker
+    if base and "stride" in settings.without:
+        base = amended(base, stride=[])
+    if walker:
+        walker = amended(walker, hidden=[*walker.hidden, *spec.goal.entries])
+    return replace(spec, roles=replace(roles, base=base, walker=walker, pusher=settings.hand))
+
+
+def lessons_of(spec: Spec, sees_way: bool = True) -> list[Lessons]:
+    assert spec.goal and spec.roles
+    roles = spec.roles
+    stated = (BaseLessons, roles.base), (GraspLessons, roles.grasp), (WalkerLessons, roles.walker)
+    lessons: list[Lessons] = [kind(**vars(role)) for kind, role in stated if role]
+    return lessons + [Pusher(roles.pusher, spec.goal, sees_way)] * bool(roles.pusher)

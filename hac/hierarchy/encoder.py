@@ -26,7 +26,11 @@ class Encoder:
 
     def __init__(self, spec: Spec, settings: HacSettings, layer: LayerSpec) -> None:
         self.encoding = encoding = _encoding(spec, settings, layer)
-        self.scales, self.shaped = settings.scale_inputs, bool(settings.progress[layer.index])
+        self.roles = layer.roles
+        self.scales, self.shaped = (
+            settings.recipe.scale_inputs,
+            bool(settings.progress[layer.index]),
+        )
         blank = np.zeros((1, spec.state_size)), np.zeros((1, layer.space.size))
         self.actor_size = sum(part.shape[1] for part in encoding.features(*blank))
         self.size = self.actor_size + sum(part.shape[1] for part in self._for_critics(*blank))
@@ -53,7 +57,7 @@ class Encoder:
 
     def _for_critics(self, state: Array, goal: Array) -> list[Array]:
         """What a reward for progress is made of, which the critics would be slow to work out."""
-        space, roles, parts = self.encoding.space, self.encoding.roles, []
+        space, roles, parts = self.encoding.space, self.roles, []
         if not self.shaped:
             return []
         way = space.difference(space.project(state), goal)
@@ -85,16 +89,16 @@ def _encoding(spec: Spec, settings: HacSettings, layer: LayerSpec) -> Encoding:
     space, subgoals, seen = layer.space, layer.subgoals, np.ones(spec.state_size, bool)
     if layer.index == 0 and not layer.is_top:
         seen[settings.blind] = False
-    goal_seen = seen[space.entries] | (not settings.goal_difference)
+    goal_seen = seen[space.entries] | (not settings.recipe.goal_difference)
     if not settings.see_achieved_goal and spec.observations == "goal":
         seen[-spec.goal_size :] = False
     for role in layer.roles:
         role.hide(seen, goal_seen)
     # The longest wave spans the bounds twice.
     spans = np.maximum(np.ptp(space.bounds, axis=0), space.near)
-    octaves = 2.0 ** np.arange(settings.octaves[layer.index])
+    octaves = 2.0 ** np.arange(settings.recipe.octaves[layer.index])
     frequencies = (np.pi * octaves[:, None] / spans).astype(np.float32)
-    origin = subgoals if settings.relative_subgoals else None
+    origin = subgoals if settings.recipe.relative_subgoals else None
     if origin:
         centre, half_range = np.zeros(origin.size), np.array(settings.reach[layer.index - 1])
     elif subgoals:
@@ -104,8 +108,8 @@ def _encoding(spec: Spec, settings: HacSettings, layer: LayerSpec) -> Encoding:
         centre, half_range = spec.action_frame[0], settings.action_scale * spec.action_frame[1]
     entries, differences = (
         (np.flatnonzero(seen), np.flatnonzero(goal_seen)),
-        settings.goal_difference,
+        settings.recipe.goal_difference,
     )
     return Encoding(
-        space, layer.roles, *entries, differences, frequencies, centre, half_range, origin
+        space, [*layer.roles], *entries, differences, frequencies, centre, half_range, origin
     )

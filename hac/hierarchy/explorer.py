@@ -6,11 +6,12 @@ from hac.arrays import Array
 from hac.hierarchy.layer_spec import LayerSpec
 from hac.hierarchy.settings import HacSettings
 from hac.learn.exploration import perturb
+from hac.runtime.control import Actor
 from hac.runtime.layer import Greedy
 
 
-class Explorer:
-    """See `Actor`. It adds noise, takes random actions, and tests some of its subgoals."""
+class Explorer(Actor):
+    """It adds noise, takes random actions, and tests some of its subgoals."""
 
     saved = ("random", "last_noise")
 
@@ -35,8 +36,5 @@ class Explorer:
         return action, random.random(len(unit)) < settings.test_rate if index else under_test
 
     def reset(self, mask: Array) -> None:
-        if self.settings.fresh_noise and self.settings.noise_memory[self.index]:
+        if self.settings.noise_memory[self.index]:
             self.last_noise[mask] = self.random.standard_normal(self.last_noise[mask].shape)
-
-    def watch(self, state: Array, end_goal: Array) -> None:
-        """It looks only when it must choose."""

@@ -2,7 +2,7 @@
 
 from hac.errors import InputError
 from hac.hierarchy import recipes
-from hac.hierarchy.settings import HacSettings
+from hac.hierarchy.settings import HacSettings, flat, settled
 from hac.settings import Values, check, merge, plain
 from hac.task.task import Task
 
@@ -11,8 +11,8 @@ OF_EACH_LAYER = (
     *("width", "depth", "layer_norm", "averaged_actor", "twin_critics", "octaves"),
     *("progress", "discount", "floor", "action_cost"),
 )
-OF_ANY_LAYER = ("scale_inputs", "goal_difference", "see_achieved_goal", "bounded_critic")
-OF_THE_BOTTOM = ("blind", "body_frame", "action_scale", "n_step", "hand")
+OF_ANY_LAYER = ("roles", "scale_inputs", "goal_difference", "see_achieved_goal", "bounded_critic")
+OF_THE_BOTTOM = ("blind", "action_scale", "n_step", "hand")
 OF_THOSE_ABOVE = ("corrections", "relative_subgoals")
 
 
@@ -23,7 +23,7 @@ def start_from(task: Task, given: Values, origin: Values | None) -> Values:
         if asked.get("frozen"):
             raise InputError("`frozen` layers would stay random. Load them with --init.")
         return given
-    new = recipes.own_settings(recipes.configure(task, given, report=False))
+    new = settled(flat(recipes.configure(task, given, report=False)))
     old = check(origin, HacSettings)
     taken: Values = {}
     layers = asked.get("init_layers")
@@ -42,13 +42,17 @@ def start_from(task: Task, given: Values, origin: Values | None) -> Values:
     if old.layers == 1:
         names = [name for name in names if name != "blind"]
         taken["blind"] = []  # it saw everything
-    taken |= {name: getattr(old, name) for name in names}
+    olds, news = flat(plain(old)), flat(plain(new))
+    taken |= {name: olds[name] for name in names}
     for name in OF_EACH_LAYER:
-        taken[name] = [getattr(old if n in loaded else new, name)[n] for n in range(new.layers)]
-    if old.bounded_critic:  # it holds for every layer, and needs the sparse reward
+        taken[name] = [(olds if n in loaded else news)[name][n] for n in range(new.layers)]
+    if old.recipe.bounded_critic:  # it holds for every layer, and needs the sparse reward
         taken |= {"progress": [0] * new.layers, "floor": [old.floor[0]] * new.layers}
-    if old.body_frame and 0 in loaded:
-        taken |= {"walker": old.walker, "upright": old.upright}
+    if 0 in loaded:  # it sees the goal from its heading only if it did
+        framed = old.recipe.walker and old.recipe.walker.body_frame
+        unframed = news["walker"] and news["walker"] | {"body_frame": False}
+        taken["walker"] = olds["walker"] if framed else unframed
+        taken["without"] = [rule for rule in old.without if rule == "stride"]
     if old.planner and new.planner and new.layers - 1 in loaded:
         taken["cell"] = old.cell
         if "cell" in given and new.cell != old.cell:

@@ -1,115 +1,42 @@
-"""A learned layer: something that acts, its experience, and something that updates weights."""
+"""The one protocol by which HAC trains a layer, whatever its kind."""
 
-import math
-from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
-import numpy as np
-from torch import nn
-
 from hac.arrays import Array
-from hac.hierarchy.encoder import Encoder
-from hac.hierarchy.experience import Experience
-from hac.hierarchy.explorer import Explorer
-from hac.hierarchy.layer_spec import LayerSpec
-from hac.hierarchy.settings import HacSettings
-from hac.learn.actor_critic import ActorCritic, Hyperparameters
-from hac.learn.fast_actor_critic import make_learner
-from hac.learn.networks import as_function, perceptron, seeded
-from hac.learn.schedule import UpdateSchedule
-from hac.learn.steps import Steps
-from hac.learn.tally import Tally
-from hac.runtime.control import Attempts
-from hac.task.spec import Spec
-
-# (layer, input size F, action size A) -> an actor, (B, F) to (B, A) before tanh, and a critic,
-# (B, F + A) to (B, 1).
-Networks = Callable[[int, int, int], tuple[nn.Module, nn.Module]]
+from hac.learn.demonstrations import Episode
+from hac.runtime.control import Actor, Attempts
+from hac.task.worlds import Step
 
 
 class Layer:
-    learned = ("encoder", "learner")
-    saved = ("explorer", "experience", "schedule", "tally")
+    """A layer in training. Its `actor` explores, and it is shown what came of that.
 
-    def __init__(
-        self,
-        task: Spec,
-        settings: HacSettings,
-        spec: LayerSpec,
-        steps: tuple[Steps, Steps],
-        random: np.random.Generator,
-        device: str,
-        networks: Networks | None,
-    ) -> None:
-        self.settings, self.spec, self.index = settings, spec, spec.index
-        self.frozen = spec.index in settings.frozen
-        exploring, sampling, weights = random.spawn(3)
-        self.encoder = Encoder(task, settings, spec)
-        with seeded(weights):
-            self.learner = self._make_learner(networks or self._perceptrons, device)
-        self.greedy = self.encoder.actor(as_function(self.learner.tested_actor))
-        learning = self.encoder.actor(as_function(self.learner.actor))
-        self.explorer = Explorer(learning, spec, settings, exploring)
-        self.experience = Experience(spec, settings, self.encoder, steps, sampling)
-        self.replay, self.imitation = self.experience.replay, self.experience.imitation
-        self.schedule = UpdateSchedule()
-        self.tally = Tally("goals_reached", "tested_subgoals_missed", "critic_loss", "mean_q")
+    It lists the attributes that a checkpoint holds in `learned`, and the others that a resume
+    needs in `saved`. A frozen layer only acts: it is not asked to `observe` or to `update`.
+    """
 
-    def _perceptrons(self, index: int, inputs: int, actions: int) -> tuple[nn.Module, nn.Module]:
-        shape = self.settings.width[index], self.settings.depth[index]
-        actor, normalised = perceptron(inputs, actions, *shape), self.settings.layer_norm[index]
-        return actor, perceptron(inputs + actions, 1, *shape, normalised=normalised)
+    actor: Actor
 
-    def _make_learner(self, networks: Networks, device: str) -> ActorCritic:
-        settings, index, encoder = self.settings, self.index, self.encoder
-        actions, sparse = self.spec.action_size, not settings.progress[index]
-        actor, critic = networks(index, encoder.size, actions)
-        if encoder.actor_size < encoder.size:
-            actor = networks(index, encoder.actor_size, actions)[0]
-        twin = networks(index, encoder.size, actions)[1] if settings.twin_critics[index] else None
-        frame = encoder.encoding.centre, encoder.encoding.half_range
-        constants = Hyperparameters(
-            learning_rate=settings.learning_rate[index],
-            target_rate=settings.target_rate[index],
-            floor=settings.floor[index] if sparse else -math.inf,
-            ceiling=0.0 if sparse else math.inf,
-            bounded=settings.bounded_critic,
-            action_cost=settings.action_cost[index],
-            cloning_weight=settings.cloning_weight,
-            cloning_only=settings.cloning_only,
-            actor_inputs=encoder.actor_size,
-            actor_every=1 if sparse else 2,
-            averaged=settings.averaged_actor[index],
-            skip=encoder.skip,
-            action_frame=None if settings.scale_inputs else frame,
-        )
-        return make_learner(actor, critic, constants, device, settings.fast_update, twin)
+    def export(self) -> Actor:
+        """The layer as it acts in a test, as data. It follows the weights as they are trained."""
+        raise NotImplementedError
 
-    def record(self, attempts: Attempts, failed: Array, places: Array) -> None:
-        """See `Experience.record`."""
-        self.experience.record(attempts, failed, places)
-        count = np.count_nonzero
-        self.tally.add("goals_reached", count(attempts.reached), count(attempts.hands_back))
-        if self.index:
-            self.tally.add("tested_subgoals_missed", count(attempts.missed), count(attempts.tested))
+    def follow(self, step: Step) -> Array | bool:
+        """Hears of every step. Returns where (N,) the episode has nothing more to teach it."""
+        return False
 
-    def learn(self, updates: int) -> None:
-        for _ in range(updates):
-            report = self.learner.update(self.experience.next_batch())
-            self.tally.add("critic_loss", report.critic_loss)
-            self.tally.add("mean_q", report.mean_q)
+    def observe(self, attempts: Attempts, step: Step) -> None:
+        """Its attempts that ended with this step."""
 
-    def pretrain(self, updates: int) -> None:
-        """Copy the teacher outright. A critic that has seen nothing else is no judge of it."""
-        constants = self.learner.constants
-        self.learner.constants = replace(constants, cloning_only=True)
-        self.learn(updates)
-        self.learner.constants = constants
+    def update(self, episodes: int) -> None:
+        """Learn from what was observed, now that so many episodes are over."""
+
+    def reset(self, mask: Array) -> None:
+        """The worlds in `mask` (N,) are starting new episodes."""
+
+    def learn_from(self, episodes: list[Episode]) -> None:
+        """Demonstrations, in the states and goals that it sees, before the first step."""
 
     def metrics(self) -> dict[str, Any]:
-        return self.tally.means() | {"rows": len(self.replay)}
-
-    def clear(self) -> None:
-        """Forget the layer's own experience. Weights and demonstrations stay."""
-        self.experience.clear()
+        """Figures for the time since the last call."""
+        return {}

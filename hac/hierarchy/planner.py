@@ -5,10 +5,9 @@ from typing import Any
 import numpy as np
 
 from hac.arrays import Array
+from hac.hierarchy.layer import Layer
 from hac.hierarchy.layer_spec import LayerSpec
-from hac.hierarchy.replay import Replay
 from hac.hierarchy.settings import HacSettings
-from hac.learn.steps import Steps
 from hac.learn.tally import Tally
 from hac.runtime.grid import Grid, Route
 from hac.runtime.navigator import AHEAD, Journey, Map, Navigator
@@ -20,24 +19,22 @@ STEADY = 0.85  # the cosine of the tilt within which a robot that failed was not
 STALLS_TO_GIVE_UP = 8  # in one cell
 
 
-class Planner:
-    """It keeps its attempts in a `replay`, as any layer does, though only for users to look at."""
-
+class Planner(Layer):
     learned = ("grid",)
     saved = ("navigator",)
 
-    def __init__(self, settings: HacSettings, spec: LayerSpec, steps: tuple[Steps, Steps]) -> None:
+    def __init__(self, settings: HacSettings, spec: LayerSpec) -> None:
         assert spec.subgoals and settings.cell
-        self.spec, self.grid, places = spec, Grid(spec.subgoals.size), spec.subgoals
+        self.grid, places = Grid(spec.subgoals.size), spec.subgoals
         from_goal = list(places.shared_with(spec.space, spec.state_size).values())
-        narrow = settings.corridors and places.size > 2
-        self.map = Map(self.grid, settings.cell, places, from_goal, narrow, spec.roles)
+        self.map = Map(self.grid, settings.cell, places, from_goal, [*spec.roles])
         self.navigator = Surveyor(self.map, settings.worlds, spec.index in settings.frozen)
-        self.replay, self.imitation = (Replay(spec, settings.capacity[-1], each) for each in steps)
-        self.clear = self.replay.clear
+        self.actor = self.navigator
 
-    def observe(self, step: Step) -> Array:
-        """Returns where (N,) the robot is so stuck that its episode can teach nothing more."""
+    def export(self) -> Map:
+        return self.map
+
+    def follow(self, step: Step) -> Array:
         self.navigator.note_failures(step.failed, step.next_state)
         return np.array(
             [bool(j and j.stalls >= STALLS_TO_GIVE_UP) for j in self.navigator.journeys]

@@ -6,60 +6,15 @@ from typing import Any
 
 from hac.errors import InputError
 from hac.gym.guessing import Facts
-from hac.hierarchy import rules, subgoals
-from hac.hierarchy.settings import PER_LAYER, HacSettings
+from hac.hierarchy import effects, rules, subgoals
+from hac.hierarchy.casting import cast
+from hac.hierarchy.presets import PAPER, SPARSE
+from hac.hierarchy.settings import PER_LAYER, RECIPE, HacSettings, flat, settled
 from hac.settings import LAYER_PARTS, Values, check, merge, plain, require_room
 from hac.task.task import Task
-from hac.upgrades import IMPLY_SPARSE, SPARSE
+from hac.upgrades.layers import recommended
 
 log = logging.getLogger("hac")
-
-# The published algorithm. Its floor and penalty are H, and tasks add their own H, ε and noise.
-PAPER: Values = SPARSE | {
-    "fresh_noise": False,
-    "worlds": 1,
-    "limit_top_layer": True,
-    "relative_subgoals": False,
-    "noise": 0.1,
-    "discount": 0.98,
-    "miss_is_final": True,
-    "hindsight_share": 0.0,
-    "hindsight_copies": 3,
-    "window_share": 0.0,
-    "kept_episodes": 500,
-    "scale_inputs": False,
-    "goal_difference": False,
-    "see_achieved_goal": False,
-    "bounded_critic": True,
-    "target_rate": 1.0,
-    "action_cost": 0.0,
-    "batch_size": 1024,
-    "updates_per_step": 0.0,
-    "updates_per_episode": 40,
-    "warmup_rows": 1024,
-}
-
-
-def _sources(task: Task, given: Values) -> tuple[HacSettings, list[Values]]:
-    """The number of layers and the preset as asked for; and the task's settings, and the user's."""
-    choice = {name: given[name] for name in ("layers", "preset") if name in given}
-    head = check({"layers": task.recommended("hac").get("layers", 2)} | choice, HacSettings)
-    section = "hac-paper" if head.preset == "paper" else "hac"
-    chosen = [task.recommended(section), task.recommended(f"{section}-k{head.layers}"), given]
-    return head, chosen
-
-
-def _implying_sparse(chosen: list[Values]) -> list[str]:
-    """The settings that bring the sparse preset with them. A run's whole table brings nothing."""
-    whole = {*IMPLY_SPARSE, "lookahead", "capacity", "preset"} <= set(chosen[-1])
-    return [] if whole else sorted(IMPLY_SPARSE & set().union(*chosen))
-
-
-def leading(task: Task, given: Values) -> Values:
-    """The preset that a run with these settings truly has."""
-    head, chosen = _sources(task, given)
-    implied = head.preset == "default" and _implying_sparse(chosen)
-    return {"preset": "sparse" if implied else head.preset}
 
 
 def configure(
@@ -69,73 +24,100 @@ def configure(
 
     `inherited` is what a checkpoint's weights need. Only the user's settings win over it.
     """
-    (head, chosen), inherited = _sources(task, given), inherited or {}
-    layers, preset, steps = head.layers, leading(task, given)["preset"], task.spec.max_steps or 1
-    if layers == 1 or not subgoals.could_be_places(task, given):
+    whole = "recipe" in given  # as from a run's config.json
+    if whole and not (isinstance(given["recipe"], dict) and set(given["recipe"]) == set(RECIPE)):
+        raise InputError("`recipe` is what hac works out for a run. It cannot be set.")
+    given, facts = flat(given), Facts(task)
+    if isinstance(without := given.get("without"), str):
+        given["without"] = [name.strip() for name in without.split(",") if name.strip()]
+    values = _settle(facts, given, inherited or {})
+    settings = settled(values)
+    _check_against_task(settings, task)
+    _refuse_idle(facts, settings, given, inherited or {}, whole)
+    if report and "rollouts" in vars(facts):
+        _report(settings)
+        if settings.preset == "default" and not settings.planner and facts.goes_round:
+            log.info("There are obstacles to go round: --planner usually learns that much sooner.")
+    return {name: value for name, value in values.items() if name not in RECIPE} | plain(settings)
+
+
+def _settle(facts: Facts, given: Values, inherited: Values) -> Values:
+    """One flat table: the declared defaults, then the preset or the rules, then what was chosen."""
+    task, steps = facts.task, facts.task.spec.max_steps or 1
+    choice = {name: given[name] for name in ("layers", "preset") if name in given}
+    head = check({"layers": task.recommended("hac").get("layers", 2)} | choice, HacSettings)
+    layers, preset = head.layers, head.preset
+    section = "hac-paper" if preset == "paper" else "hac"
+    chosen = [recommended(task.recommended(name)) for name in (section, f"{section}-k{layers}")]
+    chosen += [inherited, given]
+    if layers == 1 or "top" in given.get("parts", []) or not subgoals.could_be_places(task, given):
         chosen[0].pop("planner", None)
-    if report and preset != head.preset:
-        log.warning(
-            "Setting `%s` chooses the sparse preset, which changes other settings too: see "
-            "docs/hac.md#presets.",
-            _implying_sparse(chosen)[0],
-        )
     if preset == "default" and not any(inherited.get("progress", [1])):
         preset = "sparse"
-    shaped = preset == "default" and not IMPLY_SPARSE & set(given)
-    chosen.insert(2, inherited)
     asked = {name: value for source in chosen for name, value in source.items()}
-    facts, natural = Facts(task), max(round(steps ** (1 / layers)), 2)
-    if shaped:
+    natural = max(round(steps ** (1 / layers)), 2)  # H, for the top layer to span an episode
+    if preset == "default":
         recipe = rules.by_task(facts, asked)
     elif preset == "paper":
         recipe = PAPER | {"horizon": natural}
     else:
         recipe = SPARSE | {"horizon": min(natural, 20)}
-    defaults = plain(HacSettings(layers=layers)) | {"subgoal": plain(task.subgoal)}
+    defaults = flat(plain(HacSettings(layers=layers))) | {"subgoal": plain(task.subgoal)}
     defaults |= {name: [None] * layers for name in PER_LAYER if not defaults[name]}
 
     # The shape of the hierarchy comes first, since the upper layers' settings are sized by it.
-    shape = defaults
-    for source in (recipe, *chosen):
-        shape = _overlay(
-            shape, {name: source[name] for name in subgoals.SHAPE if name in source}, 0
-        )
-    shape |= {
-        "layers": layers,
-        "horizon": check({"horizon": shape["horizon"]}, HacSettings).horizon,
-    }
-    subgoals.choose(facts, shape)
-    horizon, shape = shape["horizon"], {name: shape[name] for name in ("layers", *subgoals.SHAPE)}
-    recipe["lookahead"] = [min(3 * horizon**layer, steps) for layer in range(1, layers)] + [steps]
-    if shaped and not (asked.get("planner") or facts.travels):
-        recipe["lookahead"] = steps
-    if shaped and layers > 1:
-        recipe = merge(recipe, rules.by_reach(check(shape, HacSettings), facts))
-    if preset == "paper":
-        recipe |= {"floor": -horizon, "miss_penalty": horizon}
+    shape = subgoals.choose(facts, _overlay(defaults, [recipe, *chosen], subgoals.SHAPE))
+    recipe = merge(recipe, rules.by_shape(settled(shape), facts, preset))
+    if preset == "default" and layers > 1:
+        recipe = merge(recipe, rules.by_reach(settled(shape), facts))
 
-    values = _overlay(defaults, recipe, layers)
+    values = _overlay(defaults, [recipe])
     for source in chosen:
-        before, values = values, _overlay(values, source, layers)
-        if preset != "paper" and not shaped and "floor" not in source:
+        before, values = values, _overlay(values, [source])
+        if preset == "sparse" and "floor" not in source:
             pairs = enumerate(zip(before["discount"], values["discount"], strict=True))
             _let_floor_follow(values, [n for n, (old, new) in pairs if old != new], steps)
     values |= shape | {"preset": preset}
-    if shaped and "floor" not in asked:
-        gains = own_settings(values).progress
-        _let_floor_follow(values, [layer for layer in range(layers) if not gains[layer]], steps)
-    if check({"planner": values["planner"]}, HacSettings).planner:
+    settings = settled(values)
+    if preset == "default" and "floor" not in asked:
+        _let_floor_follow(values, [n for n in range(layers) if not settings.progress[n]], steps)
+    if settings.planner:
         subgoals.lay_out_map(task, values)
-    settings = own_settings(values)
     if settings.kept_episodes and "capacity" not in given:
         rows = (1 + settings.hindsight_copies) * settings.kept_episodes
-        settings.capacity = [rows * horizon ** (layers - layer) for layer in range(layers)]
-    _check_against_task(settings, task)
-    if report and "rollouts" in vars(facts):
-        _report(settings)
-        if shaped and not settings.planner and facts.goes_round:
-            log.info("There are obstacles to go round: --planner usually learns that much sooner.")
-    return values | plain(settings)
+        values["capacity"] = [rows * settings.horizon ** (layers - n) for n in range(layers)]
+    return values
+
+
+def _refuse_idle(
+    facts: Facts, settings: HacSettings, given: Values, inherited: Values, whole: bool
+) -> None:
+    """A `whole` table of an earlier run holds every setting, so only a changed value counts."""
+    task, spec = facts.task, cast(facts.task.spec, settings)
+    if settings.without and not set(settings.without) & set(effects.rules_of(settings, task.spec)):
+        raise InputError(f"`without`: this run of {task.name} has no such fixed rule to leave out.")
+    idle = {n: why for n, why in effects.idle_settings(settings, spec).items() if n in given}
+    doubted = set() if whole else set(given) & set(PER_LAYER)
+    if not idle and not doubted:
+        return
+    rest = {name: value for name, value in given.items() if name not in {*idle, *doubted}}
+    if whole and not any(settings.progress) and settings.preset == "default":
+        rest["preset"] = "sparse"  # which the default recipe once was
+    usual = _settle(facts, rest, inherited)
+    wanted = _overlay(usual, [{name: given[name] for name in idle}])
+    changed = {name: why for name, why in idle.items() if wanted[name] != usual[name]}
+    if whole:  # rules that size these may have been other ones
+        changed = {name: why for name, why in changed.items() if not _is_by_rule(name, given[name])}
+    else:
+        changed |= effects.unread(settings, spec, given, usual)
+    for name, why in changed.items():
+        raise InputError(f"`{name}` can have no effect on {task.name}: {why}. Leave it out.")
+
+
+def _is_by_rule(name: str, value: Any) -> bool:
+    """Whether it has the form in which a rule would have stored it."""
+    rows = name == "reach" and isinstance(value, list) and all(isinstance(r, list) for r in value)
+    return rows or name in ("horizon", "blind", "miss_penalty")
 
 
 def _let_floor_follow(values: Values, layers: list[int], steps: int) -> None:
@@ -150,7 +132,7 @@ def _report(settings: HacSettings) -> None:
     lines: Values = {}
     if settings.hand:
         lines["hand"] = settings.hand
-    if settings.walker:
+    if settings.recipe.walker:
         lines["action_scale"] = settings.action_scale
     if settings.planner:
         lines["cell"] = settings.cell
@@ -163,30 +145,31 @@ def _report(settings: HacSettings) -> None:
         log.info("\n".join(f"  {name} = {_short(value)}" for name, value in lines.items()))
 
 
-def own_settings(values: Values) -> HacSettings:
-    return check({name: values[name] for name in HacSettings.__struct_fields__}, HacSettings)
-
-
-def _overlay(values: Values, source: Values, layers: int) -> Values:
-    """Merge, giving each layer's setting one value for each layer."""
-    merged = merge(values, source)
-    for name in set(PER_LAYER) & set(source):
-        merged[name] = _per_layer(name, source[name], values.get(name, []), layers)
-    change = source.get("subgoal")
-    if isinstance(change, dict) and "entries" in change:
-        merged["subgoal"] = change  # another space, which owes nothing to the last
-    elif isinstance(change, dict):
-        merged["subgoal"] = subgoals.amend(values.get("subgoal") or {}, change)
-    return merged
+def _overlay(values: Values, sources: list[Values], names: tuple[str, ...] = ()) -> Values:
+    """Merge, giving each layer's setting one value for each layer. Keep just any `names`."""
+    layers = values["layers"]
+    for whole in sources:
+        source = {name: whole[name] for name in names or whole if name in whole}
+        merged = merge(values, source) | {"layers": layers}
+        for name in set(PER_LAYER) & set(source):
+            merged[name] = _per_layer(name, source[name], values[name], layers)
+        change = source.get("subgoal")
+        if isinstance(change, dict) and "entries" in change:
+            merged["subgoal"] = change  # another space, which owes nothing to the last
+        elif isinstance(change, dict):
+            merged["subgoal"] = subgoals.amend(values.get("subgoal") or {}, change)
+        values = merged
+    return {name: values[name] for name in names or values}
 
 
 def _per_layer(name: str, value: Any, before: list[Any], layers: int) -> list[Any]:
     if isinstance(value, dict):
         if not set(value) <= LAYER_PARTS:
-            raise InputError(f"`{name}` has only the parts {name}.bottom and {name}.above.")
+            raise InputError(f"`{name}` has only the parts `bottom`, `above` and `top`.")
         if "all" in value:
             before = _per_layer(name, value["all"], before, layers)
-        return [value.get("above" if layer else "bottom", before[layer]) for layer in range(layers)]
+        each = [value.get("above" if layer else "bottom", before[layer]) for layer in range(layers)]
+        return [*each[:-1], value.get("top", each[-1])] if layers > 1 else each
     if isinstance(value, list) and len(value) != layers:
         raise InputError(
             f"`{name}` takes one value, or one for each of the {layers} layers; got {len(value)}."
@@ -199,12 +182,10 @@ def _check_against_task(settings: HacSettings, task: Task) -> None:
     subgoals.require_entries("hand", settings.hand, task)
     if len(settings.hand) > task.spec.goal_size:
         raise InputError("`hand` has an entry for each of the object's, and the goal has fewer.")
-    if settings.body_frame and not settings.walker:
-        raise InputError(f"`body_frame` is for a robot on a free joint, and {task.name} has none.")
-    if settings.body_frame:
-        settings.octaves[0] = 0  # they are waves over the place that it does not see
-    if settings.bounded_critic and any(settings.progress):
-        raise InputError("`bounded_critic` needs the sparse reward: `progress` must be 0.")
+    if settings.recipe.bounded_critic and any(settings.progress):
+        raise InputError(
+            "The paper's bounded critic needs the sparse reward: `progress` must be 0."
+        )
     if not all(0 <= layer < settings.layers for layer in settings.frozen):
         raise InputError(f"`frozen` must list layers from 0 to {settings.layers - 1}.")
     for capacity, rows in zip(settings.capacity, settings.warmup_rows, strict=True):

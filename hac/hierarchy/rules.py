@@ -4,9 +4,9 @@ import numpy as np
 
 from hac.gym.guessing import Facts
 from hac.hierarchy import chooser
-from hac.hierarchy.casting import roles_of
-from hac.hierarchy.settings import HacSettings
-from hac.runtime.roles.grasp import Grasp
+from hac.hierarchy.casting import cast, lessons_of
+from hac.hierarchy.roles.grasp import GraspLessons
+from hac.hierarchy.settings import HacSettings, settled
 from hac.settings import Values, check, merge, plain
 
 # Above layer 0, where it must learn where the walls are.
@@ -37,17 +37,30 @@ def by_task(facts: Facts, asked: Values) -> Values:
         "noise": 0.4,
     }
     if facts.stated and facts.stated.hand:
-        return merge(values, Grasp(1, False).settings(), chooser.SETTINGS)
+        return merge(values, GraspLessons(1, False).settings(), chooser.SETTINGS)
     if hand := known.hand if "hand" in asked else facts.hand:
         values["hand"] = hand
     elif not (facts.base and facts.base.goal):
         values |= _of_a_moving_robot(facts, asked, known.planner)
-    cast: Values = {name: values[name] for name in ("hand", "walker") if name in values}
-    return merge(values, *(role.settings() for role in roles_of(spec, check(cast, HacSettings))))
+    roles: Values = {name: values[name] for name in ("hand", "walker") if name in values}
+    roles["without"] = asked.get("without", [])
+    return merge(values, *(role.settings() for role in lessons_of(cast(spec, settled(roles)))))
+
+
+def by_shape(shape: HacSettings, facts: Facts, preset: str) -> Values:
+    """How far ahead hindsight goals may lie: a few of a layer's stretches, or a whole episode."""
+    steps, horizon, layers = facts.task.spec.max_steps or 1, shape.horizon, shape.layers
+    lookahead = [min(3 * horizon**layer, steps) for layer in range(1, layers)] + [steps]
+    if preset == "paper":
+        return {"lookahead": lookahead, "floor": -horizon, "miss_penalty": horizon}
+    if facts.stated and facts.stated.hand and layers > 1:  # whose episodes are moves
+        return {"lookahead": min(horizon, steps)}
+    whole = preset == "default" and not (shape.planner or facts.travels)
+    return {"lookahead": steps if whole else lookahead}
 
 
 def _of_a_moving_robot(facts: Facts, asked: Values, planner: bool) -> Values:
-    task, steps = facts.task, facts.task.spec.max_steps or 1
+    steps = facts.task.spec.max_steps or 1
     # A step of random actions is worth about as much on a slow robot as on a quick one.
     gain = float(np.clip(STEP_REWARD / (facts.moves.mean() + 1e-9), 1, MOST_GAIN))
     values: Values = {"progress": {"bottom": round(gain, 1), "above": 1.0}}
@@ -58,10 +71,9 @@ def _of_a_moving_robot(facts: Facts, asked: Values, planner: bool) -> Values:
             values["horizon"] = round(min(max(steps / 32, 10), 25))
         foresight = min(max(steps / 10, 5), 50)  # steps
         return values | {"discount": round(1 - 1 / foresight, 3)}
-    values |= {"walker": plain(walker), "upright": facts.upright(walker), "blind": walker.hidden}
+    frame = {"upright": facts.upright(walker), "body_frame": _aims_at_places(facts, asked)}
+    values |= {"walker": plain(walker) | frame, "blind": walker.hidden}
     values["horizon"] = round(min(max(2 * gain, 10), 25))  # a slow walker needs longer
-    # Only on request, since the first release's runner of exports cannot turn its inputs.
-    values["body_frame"] = (bool(task.walker) or planner) and _aims_at_places(facts, asked)
     if "action_scale" not in asked and not asked.get("demos"):
         values["action_scale"] = facts.gentle_scale(walker)
     return values
@@ -94,11 +106,13 @@ def by_reach(settings: HacSettings, facts: Facts) -> Values:
         "action_cost": round(span**2 * size / leeway, 2),
         "random_rate": 0.0,
     }
+    if facts.stated and facts.stated.hand:  # they are for the layers between 0 and the top
+        return merge(_above(values), chooser.SETTINGS)
     if not detours:
         return _above(values)
     spec = facts.task.spec
     lingers = spec.success == "ever" and not spec.ends_at_goal  # which shows it no more walls
-    return _above(values | DETOURS) | {"test_rate": DETOUR_TEST_RATE, "restart_at_goal": lingers}
+    return _above(values | DETOURS) | {"test_rate": DETOUR_TEST_RATE, "restarts": lingers}
 
 
 def _above(values: Values) -> Values:

@@ -7,16 +7,18 @@ import numpy as np
 
 from hac.errors import InputError
 from hac.gym.guessing import Facts
+from hac.hierarchy import moves
 from hac.hierarchy.settings import HacSettings
 from hac.runtime.grid import MARGIN, MAX_CELLS
 from hac.settings import Values, check, plain
 from hac.task.goals import GoalSpace
 from hac.task.task import Task
 
+WAYPOINT_REACH = 10.0  # widths of an object
 # The settings that `choose` reads or fills in.
 SHAPE = (
-    *("horizon", "subgoal", "reach", "corrections", "relative_subgoals", "planner"),
-    *("walker", "scale_inputs", "goal_difference"),
+    *("layers", "horizon", "subgoal", "reach", "corrections", "relative_subgoals", "planner"),
+    *("roles", "walker", "scale_inputs", "goal_difference"),
 )
 
 
@@ -25,12 +27,12 @@ def amend(space: Values, change: Values) -> Values:
     return space | rule | change
 
 
-def choose(facts: Facts, values: Values) -> None:
-    """Fill in `subgoal` and `reach`, from random rollouts where nobody gave them."""
-    task, layers, horizon = facts.task, values["layers"], values["horizon"]
-    if layers == 1 or (facts.stated and facts.stated.hand):  # whose subgoals are its objects
-        values["subgoal"], values["reach"] = None, []
-        return
+def choose(facts: Facts, values: Values) -> Values:
+    """With `subgoal` and `reach` filled in, from random rollouts where nobody gave them."""
+    task, layers = facts.task, values["layers"]
+    horizon = check({"horizon": values["horizon"]}, HacSettings).horizon
+    if layers == 1 or (values["roles"] and facts.stated and facts.stated.hand):
+        return _between(values) if layers > 2 else values | {"subgoal": None, "reach": []}
     fields = values["subgoal"] or {}
     if isinstance(fields, dict) and "entries" not in fields:
         found = _around_goals(facts) if facts.travels and facts.base else None
@@ -60,6 +62,14 @@ def choose(facts: Facts, values: Values) -> None:
         else:
             travel = [facts.rollouts.travel(space, duration) for duration in durations]
         values["reach"] = [_reach(distances, space, values, facts) for distances in travel]
+    return values
+
+
+def _between(values: Values) -> Values:
+    """Over objects, the layers between 0 and the top set waypoints, in widths of an object."""
+    space = amend(plain(moves.places(1)) | {"groups": []}, values["subgoal"] or {})
+    reach = _spread_reach(values["reach"] or WAYPOINT_REACH, values["layers"], 3)
+    return values | {"subgoal": space, "reach": reach}
 
 
 def _around_goals(facts: Facts) -> GoalSpace:

@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from hac.arrays import Array, Columns
+from hac.hierarchy.roles.lessons import Lessons
 from hac.learn.table import select
 from hac.runtime.control import Attempts
-from hac.runtime.roles.role import Role
 from hac.task.goals import GoalSpace
 
 
@@ -81,7 +81,7 @@ class ProgressScoring:
     floor: float
     miss_penalty: float
     gain: float
-    roles: list[Role]
+    roles: list[Lessons]
 
     def __call__(self, rows: Columns) -> tuple[Array, Array]:
         """The reward (n,) and discount (n,) of each row, for the goal that it has now."""

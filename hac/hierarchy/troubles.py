@@ -5,20 +5,23 @@ from typing import Any
 
 import numpy as np
 
-from hac.hierarchy.layer import Layer
-from hac.hierarchy.settings import HacSettings
+from hac.arrays import Array
+from hac.hierarchy import recipes
+from hac.hierarchy.actor_critic import ActorCriticLayer
+from hac.hierarchy.settings import HacSettings, flat, settled
 from hac.hierarchy.subgoals import could_plan
+from hac.settings import Values
 from hac.task.task import Task
 
 ENOUGH_STEPS = 10_000  # before which little is expected
 ALMOST_NONE = 0.02
 
 
-def find(layers: list[Layer], metrics: list[dict[str, Any]]) -> dict[str, str]:
+def find(layers: list[ActorCriticLayer], metrics: list[dict[str, Any]]) -> dict[str, str]:
     """`layers` are those that learn, and `metrics` every layer's since the last evaluation."""
     found = {}
     for layer in layers:
-        settings, index, figures = layer.settings, layer.index, metrics[layer.index]
+        index, figures = layer.index, metrics[layer.index]
         if abs(figures["mean_q"] or 0) > 3 * _largest_return(layer):
             found["values"] = (
                 f"Layer {index}'s values have diverged, to {figures['mean_q']:,.0f} on average, "
@@ -28,22 +31,34 @@ def find(layers: list[Layer], metrics: list[dict[str, Any]]) -> dict[str, str]:
         if layer.replay.steps.table.added < ENOUGH_STEPS:
             continue
         if index == 0 and _moved_share(layer) < ALMOST_NONE / 20:
-            found["still"] = (
-                "The object, or whatever the goal is about, almost never moves, so there is "
-                "nothing to learn from. Start the hand nearer to it, or make the actions larger. "
-                + (
-                    f"hac takes entries {settings.hand} of the state for the hand"
-                    if settings.hand
-                    else "hac knows of no hand"
-                )
-                + ": if that is wrong, name its x, y and z, as in --set hand=0,1,2."
-            )
+            found["still"] = _of_stillness(layer)
     return found
+
+
+def _of_stillness(layer: ActorCriticLayer) -> str:
+    if (roles := layer.spec.task.roles) and roles.grasp:
+        return (
+            "The objects almost never move. Run `hac check` on the task, and see that "
+            "[action] workspace lets the hand get down to them."
+        )
+    hand = layer.settings.hand
+    return (
+        "The object, or whatever the goal is about, almost never moves, so there is nothing to "
+        "learn from. Start the hand nearer to it, or make the actions larger. "
+        + (
+            f"hac takes entries {hand} of the state for the hand"
+            if hand
+            else "hac knows of no hand"
+        )
+        + ": if that is wrong, name its x, y and z, as in --set hand=0,1,2."
+    )
 
 
 def of_a_stall(task: Task, settings: HacSettings, metrics: list[dict[str, Any]]) -> str | None:
     """What to try when success has stopped rising, if anything is known to help."""
     base, advice = task.spec.base, []
+    if task.spec.roles and task.spec.roles.hand:
+        return None
     if not settings.planner and (base.obstacles if base else could_plan(task, settings)):
         advice.append(
             "If a wall or another obstacle is in the way, the planner usually finds a route much "
@@ -61,12 +76,12 @@ def of_a_stall(task: Task, settings: HacSettings, metrics: list[dict[str, Any]])
 
 def _out_of_reach(settings: HacSettings, metrics: list[dict[str, Any]], index: int) -> bool:
     if settings.planner:  # its waypoints move on before they are reached, so it counts stalls
-        return bool((metrics[-1]["tested_subgoals_missed"] or 0) > 0.8)
-    reached, succeeded = metrics[index]["goals_reached"], metrics[-1]["goals_reached"]
+        return bool((metrics[-1].get("tested_subgoals_missed") or 0) > 0.8)
+    reached, succeeded = metrics[index]["goals_reached"], metrics[-1].get("goals_reached")
     return reached is not None and reached < ALMOST_NONE and (succeeded or 0) < 5 * ALMOST_NONE
 
 
-def _moved_share(layer: Layer) -> float:
+def _moved_share(layer: ActorCriticLayer) -> float:
     """Of recent steps, those in which the achieved goal moved by a hundredth of a threshold."""
     table, space = layer.replay.table, layer.spec.end_space
     recent = np.arange(max(table.added - ENOUGH_STEPS, table.oldest), table.added)
@@ -74,7 +89,7 @@ def _moved_share(layer: Layer) -> float:
     return float((np.abs(space.difference(before, after)) > space.tolerance / 100).any(1).mean())
 
 
-def _largest_return(layer: Layer) -> float:
+def _largest_return(layer: ActorCriticLayer) -> float:
     settings, index, table, space = (
         layer.settings,
         layer.index,
@@ -88,3 +103,23 @@ def _largest_return(layer: Layer) -> float:
     places = np.vstack([space.project(rows["state"]), rows["goal"]])
     across = float(np.linalg.norm(np.ptp(places, axis=0) / space.tolerance))
     return steps - settings.floor[index] + 2 * settings.progress[index] * across
+
+
+def unreachable_goals(task: Task, given: Values, goals: Array) -> list[str]:
+    """Warnings for end goals (n, G) that no subgoal could ask for."""
+    space = task.spec.goal
+    assert space
+    if task.spec.roles and (task.spec.roles.hand or task.spec.roles.base):
+        return []
+    subgoals = settled(flat(recipes.configure(task, {"layers": 2} | given))).subgoal or space
+    size, warnings = task.spec.state_size, []
+    bounds = dict(zip(np.mod(subgoals.entries, size), np.transpose(subgoals.bounds), strict=True))
+    for position, entry in enumerate(np.mod(space.entries, size)):
+        low, high = bounds.get(entry, (-np.inf, np.inf))
+        values_seen = goals[:, position]
+        if values_seen.min() < low or values_seen.max() > high:
+            warnings.append(
+                f"goal entry {position} runs from {values_seen.min():.4g} to "
+                f"{values_seen.max():.4g}, outside the subgoal bounds of {low:.4g} to {high:.4g}."
+            )
+    return warnings

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
@@ -76,6 +77,21 @@ def is_normalised_perceptron(network: nn.Module) -> bool:
     return plain and is_perceptron(nn.Sequential(*modules))
 
 
+@dataclass
+class ThroughTorch:
+    """Any module on NumPy batches, without gradients."""
+
+    module: nn.Module
+
+    def __call__(self, inputs: Array) -> Array:
+        module = self.module
+        device, training = next(module.parameters()).device, module.training
+        with torch.no_grad():
+            outputs = module.eval()(torch.tensor(inputs, device=device))
+        module.train(training)
+        return np.asarray(outputs.cpu())
+
+
 def as_function(network: nn.Module) -> Callable[[Array], Array]:
     """`network` on NumPy batches, without gradients. It follows the weights as they are trained.
 
@@ -83,17 +99,7 @@ def as_function(network: nn.Module) -> Callable[[Array], Array]:
     """
     rectified = is_perceptron(network)
     if not rectified and not is_perceptron(network, nn.Tanh):
-
-        def through_torch(inputs: Array) -> Array:
-            device = next(network.parameters()).device
-            training = network.training
-            with torch.no_grad():
-                outputs = network.eval()(torch.tensor(inputs, device=device))
-            network.train(training)
-            return np.asarray(outputs.cpu())
-
-        return through_torch
-
+        return ThroughTorch(network)
     arrays = [parameter.detach().numpy() for parameter in network.parameters()]
     return Perceptron(arrays[::2], arrays[1::2], rectified)
 

@@ -73,9 +73,13 @@ def _get(snapshot: Snapshot, path: str) -> Any:
 
 
 def restore(owner: object, snapshot: Snapshot, groups: tuple[str, ...] = EVERYTHING) -> None:
-    """Put back all but the Tables. Raises ValueError if the snapshot does not fit `owner`."""
+    """Put back all but the Tables. Raises ValueError if the snapshot does not fit `owner`.
+
+    An upgrade may list as `afresh` the paths that an older format had no use for.
+    """
+    afresh = tuple(snapshot.values.get("afresh", ()))
     for path, present, assign in _leaves(owner, groups):
-        if isinstance(present, Table):
+        if isinstance(present, Table) or path.startswith(afresh):
             continue
         try:
             stored = _get(snapshot, path)

@@ -23,6 +23,7 @@ from hac.runs.evaluation import Evaluation, Played
 from hac.runs.job import Job
 from hac.runs.settings import derive_seed
 from hac.runs.stopping import Stop
+from hac.store.checkpoints import stack_in
 from hac.store.fingerprint import fingerprint
 from hac.store.folder import Row
 
@@ -42,6 +43,8 @@ class Judge:
         self.worlds = task.worlds(count, 0, True, self.threads)
 
     def agent_with(self, weights: Snapshot) -> Any:
+        if not self.job.parts and (stack := stack_in(weights, "The weights")):
+            return stack
         agent = self.job.build_agent(derive_seed(self.seed, "agent"), "cpu")
         snapshot.restore(agent, weights, WEIGHTS)
         return agent

@@ -9,6 +9,7 @@ from hac.runs.cores import available_cores, steady_libraries
 from hac.runs.evaluate import Score, play
 from hac.runs.settings import derive_seed
 from hac.runs.trainer import Watcher
+from hac.runtime.stack import StackPolicy
 from hac.task.task import Task
 
 log = logging.getLogger("hac")
@@ -33,6 +34,8 @@ def run_test(
             log.debug("%d of %d episodes, %d steps", score.episodes, episodes, score.steps)
             if meter:
                 meter.add(step, active)
+            if isinstance(policy, StackPolicy):
+                policy.finish(step.next_state, step.goal, step.ended)
             for watch in watchers:
                 watch(worlds, policy, step)
     if score.diverged:
@@ -41,4 +44,8 @@ def run_test(
             "they lost get the worst reward seen.",
             score.diverged,
         )
-    return score.summary() | (meter.summary() if meter else {})
+    summary = score.summary() | (meter.summary() if meter else {})
+    if isinstance(policy, StackPolicy):
+        shares = [*policy.shares_reached(), summary["success_rate"]]
+        summary["layers"] = [{"goals_reached": share} for share in shares]
+    return summary

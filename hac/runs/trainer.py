@@ -24,7 +24,7 @@ from hac.runs.stopping import Stop
 from hac.runs.target import due_from, is_final, next_evaluation
 from hac.runs.troubles import Troubles
 from hac.settings import plain
-from hac.store.checkpoints import Checkpoint, Facts, merit
+from hac.store.checkpoints import Checkpoint, Facts, merit, weights_of
 from hac.store.folder import Row
 from hac.store.resume import ResumeFile
 from hac.store.trackers import Board, Wandb
@@ -273,7 +273,7 @@ class Trainer:
                     storage.discard(path)
 
     def _weights(self) -> snapshot.Snapshot:
-        weights = snapshot.capture(self.agent, snapshot.WEIGHTS)
+        weights = weights_of(self.agent)
         for name, array in weights.arrays.items():
             if not np.isfinite(array).all():
                 raise RunError(f"The weights {name} are no longer numbers.")

@@ -1,19 +1,31 @@
 """Who acts when: the hierarchy's recursion, unrolled into arrays over N worlds."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Array
-from .goals import GoalCheck
+from .links import Given, Link, Verdict
 
 EVERY_WORLD = slice(None)
 
 
-class Actor(Protocol):
-    """The part of a layer that acts, which is all that the control needs of it."""
+class Actor:
+    """A layer as it acts: a goal comes down to it, and a subgoal or a motor action goes down."""
+
+    @property
+    def roams(self) -> bool:
+        """Whether its goal is a place to travel to, however far off."""
+        return False
+
+    def start(self, worlds: int, seed: int) -> "Actor":
+        """One that acts in so many worlds. An actor that remembers nothing serves as it is."""
+        return self
+
+    def reads(self) -> list[int]:
+        """The entries of the state that its choices depend on."""
+        return []
 
     def choose(
         self, worlds: Array | slice, state: Array, goal: Array, under_test: Array
@@ -22,12 +34,17 @@ class Actor(Protocol):
 
         `under_test` (n,) marks where a subgoal higher up is being tested, so there is no noise.
         """
+        raise NotImplementedError
 
     def reset(self, mask: Array) -> None:
         """The worlds in `mask` (N,) are starting new episodes."""
 
-    def watch(self, state: Array, end_goal: Array) -> None:
-        """Every world's state (N, S) and end goal (N, G), on every step, before any choice."""
+    def watch(self, state: Array, goal: Array, paused: Array) -> None:
+        """Every world's state and goal, before any choice. The `paused` (N,) are not stepped."""
+
+    def tries(self) -> tuple[int, int] | None:
+        """How many subgoals were reached and were set, if it moves them on before they can be."""
+        return None
 
 
 class Attempts(NamedTuple):
@@ -40,146 +57,124 @@ class Attempts(NamedTuple):
     next_state: Array
     reached: Array  # the layer's own goal
     subgoal_reached: Array  # by the layer below; all true for layer 0, which has no subgoal
-    tested: Array
-    missed: Array  # tested, and the layer below spent all H attempts without reaching it
+    tested: Array  # the layers below acted without noise
+    missed: Array  # tested, and the layer below had all its time without reaching it
+    cut_short: Array  # by a higher goal or the episode's end, before the layer below was done
     hands_back: Array  # the layer's stretch is over too
 
-
-@dataclass
-class Ladder:
-    """How layers are stacked, and the rules that pass between them. These keep no state.
-
-    Attributes:
-        spaces: of each layer's goals: subgoals, then the end goal on top.
-        horizons: how many attempts each layer makes before it hands back.
-        roams: whether subgoals follow an end goal that lies beyond their bounds.
-    """
-
-    spaces: list[GoalCheck]
-    horizons: list[float]
-    state_size: int
-    action_size: int
-    roams: bool = False
-
-    def check_goals(self, state: Array, goals: list[Array]) -> list[Array]:
-        """For each layer, whether each world (N,) is at that layer's goal."""
-        reached = []
-        for layer, space in enumerate(self.spaces):
-            if layer == 0 or space is not self.spaces[layer - 1]:
-                achieved = space.project(state)
-            reached.append(space.reached(achieved, goals[layer]))
-        return reached
-
-    def hand_back(
-        self, reached: list[Array], counts: Sequence[Array] | Array, ended: Array
-    ) -> list[Array]:
-        """Where (N,) each layer's attempt ends, and last, where the top layer's stretch does.
-
-        A layer hands back at the episode's end, at its own goal or a higher one, and once this
-        attempt and the `counts` before it make its horizon.
-        """
-        released = [ended]
-        for flags in reversed(reached):
-            released.insert(0, released[0] | flags)
-        ends = [ended | ~ended]
-        for layer, horizon in enumerate(self.horizons):
-            ends.append(ends[-1] & (released[layer] | (counts[layer] >= horizon - 1)))
-        return ends
-
-    def confine(self, layer: int, subgoals: Array, end_goal: Array) -> Array:
-        """The goals (n, G) that a layer is given, for those that were proposed to it."""
-        space = self.spaces[layer]
-        goals = space.confine(subgoals)
-        if self.roams and (shared := space.shared_with(self.spaces[-1], self.state_size)):
-            wanted = end_goal.take(list(shared.values()), axis=1)
-            low, high = (bound[list(shared)] for bound in space.bounds)
-            within = np.logical_and.reduce((wanted >= low) & (wanted <= high), axis=-1)
-            goals = np.where(within[:, None], goals, subgoals)
-        return goals
+    def where(self, kept: Array) -> "Attempts":
+        return Attempts(*(column[kept] for column in self))
 
 
 class Control:
-    """One pass down chooses actions where they are due; one pass up closes attempts."""
+    """One pass down chooses actions where they are due; one pass up closes attempts.
 
-    saved = ("goals", "starts", "actions", "counts", "under_test", "due")
+    Layer i is `actors[i]`, and `links[i]` gives it its state and its goal.
+    """
 
-    def __init__(self, actors: Sequence[Actor], ladder: Ladder, worlds: int) -> None:
-        self.actors, self.ladder, self.top = actors, ladder, len(actors) - 1
-        self.spaces = spaces = ladder.spaces
-        action_sizes = [ladder.action_size] + [space.size for space in spaces[:-1]]
-        self.goals = [np.zeros((worlds, space.size)) for space in spaces]
-        self.starts = [np.zeros((worlds, ladder.state_size)) for _ in spaces]
-        self.actions = [np.zeros((worlds, size)) for size in action_sizes]
-        self.counts = np.zeros((len(spaces), worlds), int)  # attempts made at the present goal
-        self.under_test = np.zeros((len(spaces), worlds), bool)  # the present goal is being tested
-        self.due = np.ones((len(spaces), worlds), bool)  # the layer must choose again
-        self.everyone = np.arange(worlds)
+    saved = ("memories", "goals", "starts", "actions", "counts", "under_test", "due")
+
+    def __init__(self, actors: Sequence[Actor], links: Sequence[Link], worlds: int) -> None:
+        self.actors, self.links, self.top = actors, links, len(actors) - 1
+        self.memories = [np.zeros((worlds, link.memory_size)) for link in links]
+        # Of each layer's present attempt. They take their widths from the first.
+        blanks: list[Array] = [np.zeros((worlds, 0))] * len(links)
+        self.goals, self.starts, self.actions = [*blanks], [*blanks], [*blanks]
+        self.counts = np.zeros((len(links), worlds), int)  # attempts made at the present goal
+        self.under_test = np.zeros((len(links), worlds), bool)  # the present goal is being tested
+        self.due = np.ones((len(links), worlds), bool)  # the layer must choose again
         self.always, self.never = np.ones(worlds, bool), np.zeros(worlds, bool)
+        self.paused = self.never
+        self.seen: list[Array] = [np.zeros(0)] * len(links)  # the state that each link last had
 
     def reset(self, mask: Array) -> None:
         self.due[:, mask] = True
         self.counts[:, mask] = 0
-        for actor in self.actors:
+        for layer, actor in enumerate(self.actors):
+            self.memories[layer] = np.where(mask[:, None], 0.0, self.memories[layer])
             actor.reset(mask)
 
     def descend(self, state: Array, end_goal: Array) -> Array:
         """Motor actions (N, A), after new subgoals wherever they are due."""
-        self.goals[self.top] = end_goal
-        for actor in self.actors:
-            actor.watch(state, end_goal)
-        for layer in range(self.top, 0, -1):
-            worlds = self.due[layer].nonzero()[0]
-            if not len(worlds):
-                continue
-            here, under_test = state[worlds], self.under_test[layer][worlds]
-            subgoals, tested = self.actors[layer].choose(
-                worlds, here, self.goals[layer][worlds], under_test
-            )
-            self.starts[layer][worlds], self.actions[layer][worlds] = here, subgoals
-            self.goals[layer - 1][worlds] = self.ladder.confine(
-                layer - 1, subgoals, end_goal[worlds]
-            )
-            self.counts[layer - 1][worlds] = 0
-            self.under_test[layer - 1][worlds] = under_test | tested
-        self.starts[0] = state
-        self.actions[0], _ = self.actors[0].choose(
-            EVERY_WORLD, state, self.goals[0], self.under_test[0]
-        )
-        return self.actions[0]
-
-    def ascend(self, state: Array, ended: Array) -> tuple[list[Attempts], Array]:
-        """Close the attempts that end at `state` (N, S); `ended` (N,) marks finished episodes.
-
-        Returns the attempts of each layer that closed any, from layer 0 up, and where the top
-        layer has used its last attempt (N,). They are valid until the next `descend`.
-        """
-        ladder = self.ladder
-        reached = ladder.check_goals(state, self.goals)
-        ends = ladder.hand_back(reached, self.counts, ended)
-        closed: list[Attempts] = []
-        spent = self.never
-        for layer in range(self.top + 1):
-            self.due[layer] = ends[layer]
-            worlds = ends[layer].nonzero()[0]
-            if not len(worlds):
-                self.due[layer:] = False
-                return closed, self.never
-            self.counts[layer] += ends[layer]
-            below_spent, spent = spent, self.counts[layer] >= ladder.horizons[layer]
+        self.end_goal = end_goal
+        if isinstance(self.links[-1], Given):
+            changed = np.sum(np.abs(end_goal - self.memories[-1]), axis=1) > 0
+            for layer in range(self.top + 1):
+                self.due[layer] = self.due[layer] | changed
+        for layer in range(self.top, -1, -1):
+            link, memory = self.links[layer], self.memories[layer]
+            if layer < self.top and (due := self.due[layer + 1]).any():
+                begun = link.begin(memory, state, self.actions[layer + 1], end_goal)
+                memory = np.where(due[:, None], begun, memory)
+                self.counts[layer] = np.where(due, 0, self.counts[layer])
+                for actor in self.actors[: layer + 1] if link.translates else ():
+                    actor.reset(due)
+            self.seen[layer], state = state, link.view(memory, state, end_goal)
+            self.memories[layer], self.goals[layer] = link.aim(memory, self.seen[layer], end_goal)
+            self.actors[layer].watch(state, self.goals[layer], self.paused)
             if layer:
-                subgoal_reached, tested = reached[layer - 1], self.under_test[layer - 1]
-                verdict = subgoal_reached, tested, tested & below_spent & ~subgoal_reached
+                self._ask(layer, state)
+        actions, _ = self.actors[0].choose(EVERY_WORLD, state, self.goals[0], self.under_test[0])
+        for link, memory in zip(self.links, self.memories, strict=True):
+            actions = link.overrule(memory, actions)
+        self.starts[0], self.actions[0] = state, actions
+        return actions
+
+    def _ask(self, layer: int, state: Array) -> None:
+        worlds = self.due[layer].nonzero()[0]
+        if not len(worlds):
+            return
+        here, under_test = state[worlds], self.under_test[layer][worlds]
+        subgoals, tested = self.actors[layer].choose(
+            worlds, here, self.goals[layer][worlds], under_test
+        )
+        if not self.actions[layer].size:
+            self.starts[layer] = np.zeros(state.shape)
+            self.actions[layer] = np.zeros((len(state), subgoals.shape[1]))
+        self.starts[layer][worlds], self.actions[layer][worlds] = here, subgoals
+        self.under_test[layer - 1][worlds] = under_test | tested
+
+    def ascend(self, state: Array, end_goal: Array, ended: Array) -> None:
+        """End the attempts that are over at `state` (N, S); `ended` (N,) marks finished episodes.
+
+        A layer hands back at the episode's end, at its own goal or a higher one, and once it has
+        had all its time.
+        """
+        self.verdicts: list[Verdict] = []
+        overs: list[Array] = []
+        released = ended
+        for layer in range(self.top, -1, -1):
+            link = self.links[layer]
+            verdict = link.judge(self.memories[layer], state, end_goal, self.counts[layer])
+            self.memories[layer], self.seen[layer] = verdict.memory, state
+            released = ended | verdict.spent if link.translates else released | verdict.reached
+            self.verdicts.insert(0, verdict)
+            overs.insert(0, released | verdict.spent)
+            if layer:
+                state = link.view(verdict.memory, state, end_goal)
+        # Where each layer's attempt ends, and last, where the top layer's stretch does.
+        self.ends = [self.always]
+        for layer, over in enumerate(overs):
+            self.due[layer] = self.ends[layer]
+            self.counts[layer] = self.counts[layer] + self.ends[layer]
+            self.ends.append(self.ends[layer] & over)
+
+    def attempts(self) -> list[Attempts]:
+        """Those that `ascend` ended, from layer 0 up. They are valid until the next `descend`."""
+        closed: list[Attempts] = []
+        for layer, verdict in enumerate(self.verdicts):
+            worlds = self.ends[layer].nonzero()[0]
+            if not len(worlds):
+                break
+            if layer:
+                below, tested = self.verdicts[layer - 1], self.under_test[layer - 1]
+                missed, cut_short = below.spent & ~below.reached, ~(below.spent | below.reached)
+                outcome = below.reached, tested, tested & missed, cut_short
+                state = self.seen[layer - 1]
             else:
-                verdict = self.always, self.never, self.never
-            columns = (
-                self.starts[layer],
-                self.goals[layer],
-                self.actions[layer],
-                state,
-                reached[layer],
-                *verdict,
-                ends[layer + 1],
-            )
-            rows = (column[worlds] for column in columns) if layer else columns
-            closed.append(Attempts(worlds, *rows))
-        return closed, ends[-1] & spent
+                outcome = self.always, self.never, self.never, self.never
+                state = self.links[0].view(verdict.memory, self.seen[0], self.end_goal)
+            begun = self.starts[layer], self.goals[layer], self.actions[layer]
+            columns = (*begun, state, verdict.reached, *outcome, self.ends[layer + 1])
+            closed.append(Attempts(worlds, *(each[worlds] if layer else each for each in columns)))
+        return closed

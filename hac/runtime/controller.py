@@ -20,7 +20,7 @@ LARGEST = 1e9  # of a reading or a goal, in any unit
 @dataclass
 class Contents:
     """Attributes:
-    policy: a `Hierarchy` or an `Arrangement`.
+    policy: a `Stack`.
     limits: (2, G) of the goals that it takes.
     wiring: on a MuJoCo task. On a Gymnasium task there are `observations` instead.
     """

@@ -83,8 +83,9 @@ class GoalCheck:
     def each_reached(self, achieved: Array, goal: Array) -> Array:
         """Whether each of the K `groups` is within the radius (..., K)."""
         squares = np.square(self.difference(achieved, goal))
-        sums = np.add.reduceat(squares, np.cumsum([0, *self.groups[:-1]]), axis=-1)
-        return np.asarray(np.sqrt(sums) <= self.radius)
+        members = np.eye(len(self.groups), dtype=squares.dtype).repeat(self.groups, axis=0)
+        within: Array = np.sqrt(squares @ members) <= self.radius
+        return within
 
     @cached_property
     def near(self) -> Array:

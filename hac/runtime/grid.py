@@ -80,6 +80,12 @@ class Grid:
             blocked[tuple(cell - self.origin)] = counts
         return vars(self) | {"blocked": blocked}
 
+    @classmethod
+    def of(cls, **state: Any) -> "Grid":
+        grid = cls(len(state["origin"]))
+        grid.load_state(state)
+        return grid
+
     def load_state(self, state: dict[str, Any]) -> None:
         if len(state["origin"]) != len(self.origin):
             raise ValueError(f"its map has {len(state['origin'])} dimensions")
@@ -146,16 +152,16 @@ class Grid:
                 if counts.any():
                     self.blocked[key] = counts
 
-    def route(self, start: Array, goal: Array, unknown_cost: float, narrow: bool = False) -> Route:
+    def route(self, start: Array, goal: Array, unknown_cost: float) -> Route:
         """Every cost is finite, so there always is one, if need be through what has failed.
 
-        If `narrow`, only a corridor along the straight way is searched, and the ground that is
-        known if that has obstacles. The corridor widens for as long as the route meets one.
+        In three dimensions, only a corridor along the straight way is searched, and the ground
+        that is known if that has obstacles. The corridor widens while the route meets one.
         """
         self.include(start)
         self.include(goal)
         width = MARGIN - 1
-        while narrow and width < max(self.visited.shape) / 2:
+        while len(start) > 2 and width < max(self.visited.shape) / 2:
             region = self._corridor(start, goal, width)
             if self.failures[region].any():
                 region |= self.visited

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Array
+from .control import Actor
 from .goals import GoalCheck
 from .roles.role import Role
 
@@ -96,8 +97,8 @@ class Encoding:
 
 
 @dataclass
-class Greedy:
-    """See `Actor`. It tests nothing of its own accord.
+class Greedy(Actor):
+    """An actor-critic layer's actor. It tests nothing of its own accord.
 
     Attributes:
         scaling: the mean, scale and limit (F,) of its inputs, unless they go in as they are.
@@ -126,8 +127,9 @@ class Greedy:
     ) -> tuple[Array, Array]:
         return self.encoding.from_unit(state, self.unit(state, goal)), under_test
 
-    def reset(self, mask: Array) -> None:
-        """There is nothing to forget."""
+    @property
+    def roams(self) -> bool:
+        return any(role.roams for role in self.encoding.roles)
 
-    def watch(self, state: Array, end_goal: Array) -> None:
-        """It looks only when it must choose."""
+    def reads(self) -> list[int]:
+        return self.encoding.reads()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..arrays import Array
+from .control import Actor
 from .goals import GoalCheck
 from .grid import Grid, Route
 from .roles.role import Role, fallen
@@ -15,18 +16,30 @@ PATIENCE, FEWEST_STEPS, MOST_STEPS = 4, 10, 100  # a stall is so many paces with
 
 
 @dataclass
-class Map:
+class Map(Actor):
     """A grid of cells of one `side` over `places`, which are the entries `from_goal` of a goal."""
 
     grid: Grid
     side: float
     places: GoalCheck
     from_goal: list[int]
-    narrow: bool  # see `Grid.route`
     roles: list[Role]
+
+    @property
+    def roams(self) -> bool:
+        return True
+
+    def start(self, worlds: int, seed: int) -> "Navigator":
+        return Navigator(self, worlds)
 
     def reads(self) -> list[int]:
         return [entry for role in self.roles for entry in role.reads()]
+
+    def bounds(self, goals: GoalCheck) -> Array:
+        """(2, D) of the end goals, and of all the ground that it has been over."""
+        visited = (np.argwhere(self.grid.visited) + self.grid.origin + 0.5) * self.side
+        known = np.vstack([visited, np.array(goals.bounds)[:, self.from_goal]])
+        return np.array([known.min(axis=0), known.max(axis=0)])
 
     def cells(self, places: Array) -> Array:
         return np.floor(places / self.side).astype(int)
@@ -45,16 +58,15 @@ class Journey:
     stalls: int = 0  # in the present cell
 
 
-class Navigator:
-    """See `Actor`. Each episode has a copy of the map, on which it marks what it meets."""
+class Navigator(Actor):
+    """Each episode has a copy of the map, on which it marks what it meets."""
 
     unknown_cost = UNKNOWN_COST
     reliability = 1.0  # how much a stall counts as a wall
 
     def __init__(self, plan: Map, worlds: int) -> None:
-        self.map, self.stalls = plan, 0
+        self.map, self.advances, self.stalls = plan, 0, 0
         self.journeys: list[Journey | None] = [None] * worlds
-        self.paused = np.zeros(worlds, bool)  # not being stepped, so not stalled either
 
     def reset(self, mask: Array) -> None:
         for world in np.flatnonzero(mask):
@@ -63,9 +75,9 @@ class Navigator:
     def _episodes_grid(self) -> Grid:
         return self.map.grid.copy()
 
-    def watch(self, state: Array, end_goal: Array) -> None:
+    def watch(self, state: Array, goal: Array, paused: Array) -> None:
         cells = self.map.cells(self.map.places.project(state))
-        targets = self.map.cells(end_goal[:, self.map.from_goal])
+        targets = self.map.cells(goal[:, self.map.from_goal])
         down = fallen(self.map.roles, state)
         for world, (journey, cell, target) in enumerate(
             zip(self.journeys, cells, targets, strict=True)
@@ -75,11 +87,11 @@ class Navigator:
                 grid.enter(cell := grid.nearest(cell), None)
                 route = self._route(grid, cell, target)
                 self.journeys[world] = Journey(grid, target, cell, route, route.cost(cell))
-            elif not (down[world] or self.paused[world]):  # a fall is not a wall
+            elif not (down[world] or paused[world]):  # a fall is not a wall
                 self._follow(journey, cell)
 
     def _route(self, grid: Grid, cell: Array, target: Array) -> Route:
-        return grid.route(cell, grid.nearest(target), self.unknown_cost, self.map.narrow)
+        return grid.route(cell, grid.nearest(target), self.unknown_cost)
 
     def _follow(self, journey: Journey, cell: Array) -> None:
         """Subgoal testing: a robot that gets no nearer in good time has met something."""
@@ -111,6 +123,10 @@ class Navigator:
     def _count(self, stalled: bool) -> None:
         """Hears how each try went."""
         self.stalls += stalled
+        self.advances += not stalled
+
+    def tries(self) -> tuple[int, int]:
+        return self.advances, self.advances + self.stalls
 
     def route(self, world: int, most: int = 10_000) -> Array:
         """The centres (n, D) of the cells that lie ahead of a world."""

@@ -14,6 +14,9 @@ from hac.catalog import ROOT, builtin_tasks
 from hac.errors import InputError, suggest
 from hac.learn import snapshot
 from hac.learn.snapshot import WEIGHTS, Snapshot
+from hac.runtime.controls import with_control
+from hac.runtime.packing import PREFIX, pack, unpack
+from hac.runtime.stack import Stack
 from hac.settings import Settings, Values, check, plain
 from hac.store.folder import RunFolder
 from hac.task.spec import Spec
@@ -55,6 +58,26 @@ def merit(scored: Values) -> tuple[bool, float, int]:
     return sound, round((rate + pull / 2 - margin) / (1 + pull), 9), scored["steps"]
 
 
+def weights_of(agent: Any) -> Snapshot:
+    """What a checkpoint holds of an agent: its weights, and any acting stack. Nothing is copied."""
+    weights = snapshot.capture(agent, WEIGHTS)
+    if agent.name == "hac":
+        with suppress(TypeError):  # its networks are torch's own, so the agent must be built to act
+            arrays = dict(weights.arrays)
+            weights.values["stack"], weights.arrays = pack(agent.export(), arrays), arrays
+    return weights
+
+
+def stack_in(weights: Snapshot, where: str) -> Stack | None:
+    if "stack" not in weights.values:
+        return None
+    try:
+        stack = unpack(weights.values["stack"], weights.arrays)
+    except (ValueError, TypeError, KeyError, AttributeError, ImportError) as error:
+        raise InputError(f"{where}: is damaged: its layers cannot be read ({error}).") from error
+    return stack if isinstance(stack, Stack) else None
+
+
 @dataclass
 class Checkpoint:
     path: Path
@@ -71,6 +94,22 @@ class Checkpoint:
         self.facts.values = self.weights.values
         storage.save(self.path, "checkpoint", self.weights.arrays, plain(self.facts))
 
+    def acting(self, top: Any = None, **parts: Any) -> Any:
+        """What gives its policies: the stack that it holds, or else its agent.
+
+        `top` is the name of a control, or the user's class, to put in the top layer's place.
+        """
+        facts, control = self.facts, isinstance(top, str)
+        if top and facts.agent != "hac":
+            raise InputError(f"`top` is for HAC, and {self.path} is from the agent {facts.agent}.")
+        is_whole = not (parts or (top and not control) or set(facts.parts) - {"top" * control})
+        if not (is_whole and (stack := stack_in(self.weights, str(self.path)))):
+            agent = self.build_agent(**parts | ({} if control or not top else {"top": top}))
+            if facts.agent != "hac":
+                return agent
+            stack = agent.export()
+        return with_control(stack, top, facts.spec.state_size) if control else stack
+
     def build_agent(self, agent: type | None = None, **parts: Any) -> Any:
         """The agent with these weights. A file never chooses code, so the user's must be passed."""
         facts = self.facts
@@ -85,14 +124,16 @@ class Checkpoint:
         kind = find_agent(agent or facts.agent)
         settings = check(facts.settings, kind.Settings, str(self.path))
         built = kind(facts.spec, settings, facts.seed, "cpu", **parts)
-        self.load_into(built)
+        new_top = "top" in parts and "top" not in facts.parts  # which has no weights here
+        self.load_into(built, [*range(settings.layers - 1)] if new_top else None)
         return built
 
     def load_into(self, agent: Any, layers: list[int] | None = None) -> None:
         """Copy the weights, or only those of the given layers."""
         weights = self.weights
         own = snapshot.capture(agent, WEIGHTS)
-        if layers is None and (extra := set(weights.arrays) - set(own.arrays)):
+        extra = {name for name in weights.arrays.keys() - own.arrays if not name.startswith(PREFIX)}
+        if layers is None and extra:
             raise InputError(
                 f"{self.path}: does not fit this agent, which has no {min(extra)}. "
                 "If it has more layers, choose some with --init-layers."

@@ -10,6 +10,7 @@ from hac.arrays import Array
 from hac.runtime.observations import GoalSource, Interface, Part
 from hac.runtime.roles.base import Base
 from hac.runtime.roles.grasp import Grasp, Gripper, Object
+from hac.runtime.roles.walker import Walker
 from hac.task.goals import GoalSpace
 
 
@@ -32,12 +33,14 @@ class Drive(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
 
 
 class Roles(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
-    """What a task states of its robot and its objects. Each role is a file of `acting/roles`."""
+    """What a task states of its robot and its objects. Each role is a file of `runtime/roles`."""
 
     base: Base | None = None
     hand: Gripper | None = None
     objects: list[Object] = []  # those that the hand is to grip and move
     grasp: Grasp | None = None  # in the task that layer 0 is then given: see `Grasp`
+    walker: Walker | None = None  # a run guesses these two, where its task states no roles
+    pusher: list[int] = []  # the entries of the state for a hand that pushes the goal's object
 
 
 class Spec(msgspec.Struct, Interface, kw_only=True, forbid_unknown_fields=True, dict=True):

@@ -5,11 +5,10 @@ lengths in `unit`s above the table. So it cannot tell which object that is, or h
 """
 
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
-from ...arrays import Array, Columns
+from ...arrays import Array
 from ..goals import GoalCheck
 from .role import Role, length, rotated
 
@@ -17,7 +16,6 @@ from .role import Role, length, rotated
 YAW, HAND, MOTION, OPENING, SQUEEZE, BUMPED = slice(0, 2), slice(2, 5), slice(5, 11), 11, 12, 13
 TURNED, SKYLINE, HAND_ENTRIES, SHAPE = 14, 15, 16, 8
 PRECISION = 0.375  # units: layer 0 is at its goal within this
-BUMP_COST, ASKEW_COST, TWIST_COST, WINDING_COST, LOW_COST = 1.0, 1.0, 0.75, 0.04, 0.7
 FUNNEL = 2.5  # how steeply the hand is to come down on an object that has others around it
 
 
@@ -169,15 +167,6 @@ class Grasp(Role):
     def frames_goal(self) -> bool:
         return True
 
-    def settings(self) -> dict[str, Any]:
-        """An object lies still in most transitions, and is handled in a few steps."""
-        return {"discount": 0.9, "noise": 0.3, "noise_memory": 0.7, "still_weight": 0.3}
-
-    def hide(self, state_seen: Array, goal_seen: Array) -> None:
-        state_seen[:] = goal_seen[:] = False
-        state_seen[[HAND.stop - 1, OPENING, SQUEEZE, TURNED, SKYLINE]] = True
-        state_seen[HAND_ENTRIES : HAND_ENTRIES + SHAPE * self.count] = True
-
     def _place(self, view: Array, index: int) -> Array:
         return view[:, HAND_ENTRIES + SHAPE * self.count + 3 * index :][:, :3]
 
@@ -209,34 +198,3 @@ class Grasp(Role):
 
     def from_world(self, state: Array, unit: Array) -> Array:
         return rotated(unit, state[:, 0], -state[:, 1])
-
-    def distance(self, state: Array, way: Array, space: GoalCheck, usual: Array) -> Array:
-        """The logarithms make the last few millimetres count."""
-        left = np.linalg.norm(way.reshape(len(way), self.count, 3), axis=2)
-        total: Array = (left + 0.5 * np.log1p(4 * left)).sum(axis=1)
-        waiting = np.ones(len(way), bool)
-        for index in range(self.count):
-            offset = self._place(state, index) - state[:, HAND]
-            away, askew = length(offset)[:, 0], state[:, HAND_ENTRIES + SHAPE * index + 4]
-            reach = 3 * np.log1p(away / 3) + 0.5 * np.log1p(4 * away) + ASKEW_COST * askew
-            reach += 1.5 * self._too_low(state, offset)
-            due = waiting & ((left[:, index] > PRECISION) | (index == self.count - 1))
-            # Each object that is done takes the walk to it off the total, or it would be a loss.
-            total += due * (reach - self._gripped(state, offset) + 6 * (self.count - 1 - index))
-            waiting &= ~due
-        return total
-
-    def reward(self, transitions: Columns, space: GoalCheck) -> Array:
-        view = transitions["next_state"]
-        twist = length(view[:, YAW] - transitions["state"][:, YAW])[:, 0]
-        reward: Array = -BUMP_COST * view[:, BUMPED] - TWIST_COST * twist
-        reward -= WINDING_COST * np.square(view[:, TURNED])
-        if self.count == 1:  # a fall in distance alone would forgive cutting through a tower
-            reward -= LOW_COST * self._too_low(view, self._place(view, 0) - view[:, HAND])
-        if self.released:
-            reward += space.reached(space.project(view), transitions["goal"]) * view[:, OPENING]
-        return reward
-
-    def takes_hindsight(self, still: Array, random: np.random.Generator) -> Array:
-        """A goal that is met from the start says nothing of the hand."""
-        return ~still | (random.random(len(still)) < 0.2)

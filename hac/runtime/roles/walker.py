@@ -1,15 +1,12 @@
 """Legs under a free joint, of which little is known: a walker in a Gymnasium environment, say."""
 
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass
 
 import numpy as np
 
-from ...arrays import Array, Columns
+from ...arrays import Array
 from ..goals import NEAR, GoalCheck
 from .role import Role, length, rotated
-
-TILT_COST = 0.5  # for lying on its side
 
 
 def vertical(quaternions: Array) -> Array:
@@ -44,28 +41,10 @@ class Walker(Role):
     def roams(self) -> bool:
         return True
 
-    def settings(self) -> dict[str, Any]:
-        """A stride takes several steps. Hindsight teaches standing still; wild noise trips it."""
-        return {
-            "discount": 0.95,
-            "n_step": 3,
-            "hindsight_share": {"bottom": 0.2},
-            "noise": 0.3,
-            "noise_memory": {"bottom": 0.5},
-            "random_rate": 0.0,
-        }
-
-    def in_layer(self, index: int, space: GoalCheck, state_size: int) -> "Walker":
-        return replace(self, body_frame=self.body_frame and index == 0)
-
     def reads(self) -> list[int]:
         entries = list(range(self.orientation, self.orientation + 4))
         sees_speed = self.body_frame and self.velocity is not None
         return entries + [(self.velocity or 0) + axis for axis in range(2 * sees_speed)]
-
-    def hide(self, state_seen: Array, goal_seen: Array) -> None:
-        if self.body_frame:
-            goal_seen[:] = state_seen[self.hidden] = state_seen[self.reads()] = False
 
     def inputs(self, state: Array, way: Array, space: GoalCheck) -> list[Array]:
         if not self.body_frame:
@@ -83,6 +62,3 @@ class Walker(Role):
 
     def uprightness(self, state: Array) -> Array:
         return vertical(state[:, self.orientation :]) @ np.array(self.upright, state.dtype)
-
-    def reward(self, transitions: Columns, space: GoalCheck) -> Array:
-        return -TILT_COST * (1 - self.uprightness(transitions["next_state"]))

@@ -5,9 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from ...arrays import Array, Columns
-from ..goals import GoalCheck
-from .role import Role, length
+from hac.arrays import Array, Columns
+from hac.hierarchy.roles.lessons import Lessons
+from hac.runtime.goals import GoalCheck
+from hac.runtime.roles.role import length
 
 NEAR_HAND = 3.0  # thresholds from the object, past which the hand's way counts less and less
 HELD_BY_CHANCE = 0.1  # the share of its steps that an object may spend at the goal with no skill
@@ -15,7 +16,7 @@ MOST_HOLDING = 0.1  # of a batch
 
 
 @dataclass
-class Pusher(Role):
+class Pusher(Lessons):
     """`hand` has an entry of the state for each of the object's, which begin the `end_space`."""
 
     hand: list[int]

@@ -1,0 +1,71 @@
+"""How a hand is rewarded for nearing an object, gripping it and bringing it to its waypoint."""
+
+from typing import Any
+
+import numpy as np
+
+from hac.arrays import Array, Columns
+from hac.hierarchy.roles.lessons import Lessons
+from hac.runtime.goals import GoalCheck
+from hac.runtime.roles.grasp import (
+    BUMPED,
+    HAND,
+    HAND_ENTRIES,
+    OPENING,
+    PRECISION,
+    SHAPE,
+    SKYLINE,
+    SQUEEZE,
+    TURNED,
+    YAW,
+    Grasp,
+)
+from hac.runtime.roles.role import length
+
+BUMP_COST, ASKEW_COST, TWIST_COST, WINDING_COST, LOW_COST = 1.0, 1.0, 0.75, 0.04, 0.7
+
+
+class GraspLessons(Grasp, Lessons):
+    def settings(self) -> dict[str, Any]:
+        """An object lies still in most transitions, and is handled in a few steps."""
+        return {"discount": 0.9, "noise": 0.3, "noise_memory": 0.7, "still_weight": 0.3}
+
+    def in_layer(self, index: int, space: GoalCheck, state_size: int) -> "GraspLessons | None":
+        """A layer between it and the top only amends the object's waypoint."""
+        return None if index else self
+
+    def hide(self, state_seen: Array, goal_seen: Array) -> None:
+        state_seen[:] = goal_seen[:] = False
+        state_seen[[HAND.stop - 1, OPENING, SQUEEZE, TURNED, SKYLINE]] = True
+        state_seen[HAND_ENTRIES : HAND_ENTRIES + SHAPE * self.count] = True
+
+    def distance(self, state: Array, way: Array, space: GoalCheck, usual: Array) -> Array:
+        """The logarithms make the last few millimetres count."""
+        left = np.linalg.norm(way.reshape(len(way), self.count, 3), axis=2)
+        total: Array = (left + 0.5 * np.log1p(4 * left)).sum(axis=1)
+        waiting = np.ones(len(way), bool)
+        for index in range(self.count):
+            offset = self._place(state, index) - state[:, HAND]
+            away, askew = length(offset)[:, 0], state[:, HAND_ENTRIES + SHAPE * index + 4]
+            reach = 3 * np.log1p(away / 3) + 0.5 * np.log1p(4 * away) + ASKEW_COST * askew
+            reach += 1.5 * self._too_low(state, offset)
+            due = waiting & ((left[:, index] > PRECISION) | (index == self.count - 1))
+            # Each object that is done takes the walk to it off the total, or it would be a loss.
+            total += due * (reach - self._gripped(state, offset) + 6 * (self.count - 1 - index))
+            waiting &= ~due
+        return total
+
+    def reward(self, transitions: Columns, space: GoalCheck) -> Array:
+        view = transitions["next_state"]
+        twist = length(view[:, YAW] - transitions["state"][:, YAW])[:, 0]
+        reward: Array = -BUMP_COST * view[:, BUMPED] - TWIST_COST * twist
+        reward -= WINDING_COST * np.square(view[:, TURNED])
+        if self.count == 1:  # a fall in distance alone would forgive cutting through a tower
+            reward -= LOW_COST * self._too_low(view, self._place(view, 0) - view[:, HAND])
+        if self.released:
+            reward += space.reached(space.project(view), transitions["goal"]) * view[:, OPENING]
+        return reward
+
+    def takes_hindsight(self, still: Array, random: np.random.Generator) -> Array:
+        """A goal that is met from the start says nothing of the hand."""
+        return ~still | (random.random(len(still)) < 0.2)
