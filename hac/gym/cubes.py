@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from hac.arrays import Array
 from hac.runtime.observations import GoalSource
-from hac.runtime.roles.grasp import Gripper, Object
+from hac.runtime.roles.grasp import Gripper
+from hac.runtime.things import Object
 from hac.task.goals import GoalSpace
 from hac.task.placing import pile, scatter
 from hac.task.spec import Roles, Spec

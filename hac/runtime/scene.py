@@ -12,7 +12,8 @@ import numpy as np
 
 from ..arrays import Array
 from .goals import GoalCheck
-from .roles.grasp import Gripper, Object, axes_of, shapes_of
+from .roles.grasp import Gripper, axes_of, shapes_of
+from .things import Object
 
 IN_PLACE = 0.6  # the most by which an object is off its goal and left alone, whatever the radius
 ABOVE = 0.3  # how nearly an object is over its destination before it is lowered

@@ -9,8 +9,9 @@ import numpy as np
 from hac.arrays import Array
 from hac.runtime.observations import GoalSource, Interface, Part
 from hac.runtime.roles.base import Base
-from hac.runtime.roles.grasp import Grasp, Gripper, Object
+from hac.runtime.roles.grasp import Grasp, Gripper
 from hac.runtime.roles.walker import Walker
+from hac.runtime.things import Box, Object
 from hac.task.goals import GoalSpace
 
 
@@ -38,6 +39,7 @@ class Roles(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     base: Base | None = None
     hand: Gripper | None = None
     objects: list[Object] = []  # those that the hand is to grip and move
+    boxes: list[Box] = []  # the solid scene within its reach, less the robot and loose bodies
     grasp: Grasp | None = None  # in the task that layer 0 is then given: see `Grasp`
     walker: Walker | None = None  # a run guesses these two, where its task states no roles
     pusher: list[int] = []  # the entries of the state for a hand that pushes the goal's object

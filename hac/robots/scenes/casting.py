@@ -33,8 +33,9 @@ from hac.robots.scenes.tabletop import Solid, Tabletop, read_on
 from hac.robots.schema.parts import Action, Piles, Senses, Target, Targets
 from hac.runtime.driving import Direct
 from hac.runtime.roles.base import Base
-from hac.runtime.roles.grasp import Gripper, Object
+from hac.runtime.roles.grasp import Gripper
 from hac.runtime.sensing import AXES, MOTIONS, HandSenses, Pose, Quantity
+from hac.runtime.things import Object
 from hac.task.spec import Roles
 
 MAX_OBJECTS = 32

@@ -13,7 +13,7 @@ from hac.errors import InputError, suggest
 from hac.mjcf.anatomy import free_joint, posed, robot_bodies, subtree
 from hac.mjcf.shapes import Surfaces, body_points
 from hac.robots.worlds.contacts import Collider, geom_mask
-from hac.runtime.roles.grasp import Object
+from hac.runtime.things import Object
 from hac.task.placing import pile, scatter
 
 ROOM = 0.35  # of an object's width, left around it for the fingers

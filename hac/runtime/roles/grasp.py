@@ -20,30 +20,6 @@ FUNNEL = 2.5  # how steeply the hand is to come down on an object that has other
 
 
 @dataclass
-class Object:
-    """A loose body, or a drawer or a door that is moved by its handle.
-
-    Attributes:
-        goal: where its entries begin in the goal: x, y and z, or a joint's one.
-        place, orientation: where the x, y and z of its origin or its handle begin in the state,
-            and its quaternion.
-        centre, half: (3,) of a box around it, in its own frame.
-        round: whether it is as wide from every side, as it stands.
-        axis, anchor: (3,) of its joint, in the world's frame. A slide has no anchor.
-    """
-
-    name: str
-    goal: int
-    place: int
-    orientation: int
-    half: list[float]
-    centre: list[float] = field(default_factory=lambda: [0.0] * 3)
-    round: bool = False
-    axis: list[float] = field(default_factory=list)
-    anchor: list[float] = field(default_factory=list)
-
-
-@dataclass
 class Gripper:
     """Lengths are in the state's own unit.
 
@@ -61,6 +37,10 @@ class Gripper:
         table, area: the height of the surface, and the least and the most x and y (2, 2) on it.
         released: whether the task wants every object let go of.
         to_metres: a factor, and then an offset (3,), that give a place in the scene, for drawing.
+        turn, twist: which action turns it about the vertical, and by how many radians.
+        tips: how far its fingertips reach below its place.
+        palm: (3,) how far above its place it grows wider than its fingers, and its half sizes
+            there: along the direction in which they close, and across it.
     """
 
     place: int
@@ -81,6 +61,10 @@ class Gripper:
     retreat: list[float] = field(default_factory=lambda: [0.0, 0.0, 1.0])
     released: bool = False
     to_metres: list[float] = field(default_factory=lambda: [1.0, 0.0, 0.0, 0.0])
+    turn: int | None = None
+    twist: float = 0.0
+    tips: float = 0.0
+    palm: list[float] = field(default_factory=list)
 
     def reads(self) -> list[int]:
         firsts = [self.place, *([] if self.target is None else [self.target])]
