@@ -42,6 +42,18 @@ class Actor:
     def watch(self, state: Array, goal: Array, paused: Array) -> None:
         """Every world's state and goal, before any choice. The `paused` (N,) are not stepped."""
 
+    def plan(self, world: int) -> list[str]:
+        """The moves that it means to make, in words, if it plans."""
+        return []
+
+    def is_stuck(self, world: int) -> bool:
+        """Whether it has found that nothing it can do leads to the goal."""
+        return False
+
+    def findings(self) -> list[str]:
+        """What it has learned of the world, in words."""
+        return []
+
     def tries(self) -> tuple[int, int] | None:
         """How many subgoals were reached and were set, if it moves them on before they can be."""
         return None
