@@ -196,7 +196,7 @@ def curves() -> bytes:
                 (legend[label],) = axes.plot(
                     *points, ".-", color=f"C{index}", lw=1, ms=3, alpha=0.8
                 )
-        finish(axes, "steps", "success", share=True)
+        finish(axes, "steps", "success_rate")
         axes.set_title(task)
         axes.locator_params(axis="x", nbins=5)
     labels = sorted(legend)

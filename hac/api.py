@@ -24,8 +24,8 @@ from hac.runs.policy import Policy
 from hac.runs.settings import MAX_PROCESSES, Config, only, read_settings, require_known
 from hac.runs.testing import run_test
 from hac.settings import check, merge, plain, whole
-from hac.storage import writable
 from hac.store.checkpoints import Checkpoint, find_checkpoint
+from hac.store.outputs import writable
 from hac.task.task import TaskOptions
 
 log = logging.getLogger("hac")
@@ -171,7 +171,7 @@ def test(
         if video:
             from hac.display.video import Video
 
-            film = stack.enter_context(Video(loaded, writable(_path(video, "video"))))
+            film = stack.enter_context(Video(loaded, writable(_path(video, "video"), "video")))
             if film.might_be_too_long(episodes):  # playing is far quicker than drawing
                 run_test(agent, loaded, episodes, seed, [film.rehearse], threads)
                 film.rewind()
@@ -184,7 +184,7 @@ def test(
             from hac.display.trace import Trace
 
             watchers.append(
-                stack.enter_context(closing(Trace(agent, writable(_path(trace, "trace")))))
+                stack.enter_context(closing(Trace(agent, writable(_path(trace, "trace"), "trace"))))
             )
         summary = run_test(agent, loaded, episodes, seed, watchers, threads)
     return summary | {"checkpoint": str(found.path)}
@@ -229,7 +229,7 @@ def record(
     episodes, seed = whole("episodes", episodes, 1, MAX_EPISODES), _seed(seed)
     if not (isinstance(noise, Real) and 0 <= noise <= 100):
         raise InputError(f"`noise` is in half-ranges of an action, from 0 up; got {noise}.")
-    path = writable(_path(out, "out"))
+    path = writable(_path(out, "out"), "demonstrations")
     teacher: Any
     if scripted:
         loaded = load_task(_place(what) if isinstance(what, dict) else what)

@@ -47,18 +47,24 @@ def reference(source: TaskSource) -> str:
             "A task is a name, an id, a path, a hac task, or a function that makes an "
             f"environment, not a {type(source).__name__}."
         )
-    return str(Path(source).expanduser().resolve()) if _is_file(str(source)) else str(source)
+    return str(Path(source).expanduser().resolve()) if is_file(str(source)) else str(source)
 
 
 def short_name(text: str) -> str:
     """A reference, as it goes in the name of a folder."""
-    name = Path(text).stem if _is_file(text) else text.rpartition(":")[2]
+    name = Path(text).stem if is_file(text) else text.rpartition(":")[2]
     return name.replace("/", "-")
+
+
+def is_file(text: str) -> bool:
+    """Whether a reference is the path of a task file."""
+    return text.lower().endswith((".py", ".toml"))
 
 
 def runs_code(text: str) -> bool:
     """Whether loading the task behind a reference would import the user's Python."""
-    return text.lower().endswith(".py") or (":" in text and not _is_file(text))
+    module, colon, _ = text.rpartition(":")
+    return text.lower().endswith(".py") if is_file(text) else bool(colon) and module != "ogbench"
 
 
 def load_task(source: TaskSource, options: TaskOptions | None = None) -> Task:
@@ -98,10 +104,6 @@ def with_options(task: Task, options: TaskOptions | None) -> Task:
         given = {"goal_threshold": None, "goal_radius": None} | given
     merged = TaskOptions(**merge(own, given))
     return task if merged == task.options else dataclasses.replace(task, options=merged)
-
-
-def _is_file(text: str) -> bool:
-    return text.lower().endswith((".py", ".toml"))
 
 
 def _run_task_file(path: Path) -> Task:

@@ -49,7 +49,8 @@ def make_env(
     if loaded.spec.observations != "goal":
         raise InputError(f"{loaded.name} is not a goal environment. Make it with gymnasium.make.")
     arguments = {**loaded.arguments, **({"render_mode": render_mode} if render_mode else {})}
-    return Outcomes(dataclasses.replace(loaded.recipe, arguments=arguments, test=test).make())
+    purpose = "test" if test else "training"
+    return Outcomes(dataclasses.replace(loaded.recipe, arguments=arguments, purpose=purpose).make())
 
 
 class Outcomes(gymnasium.Wrapper[Any, Any, Any, Any]):

@@ -2,7 +2,6 @@
 
 import json
 import os
-import tempfile
 import time
 import zlib
 from contextlib import suppress
@@ -102,16 +101,3 @@ def _checksum(arrays: Columns, facts: object) -> int:
         checksum = zlib.crc32(f"{name}{array.dtype}{array.shape}".encode(), checksum)
         checksum = zlib.crc32(array.reshape(-1).view(np.uint8).data, checksum)
     return checksum
-
-
-def writable(path: str | Path) -> Path:
-    """The absolute path of an output file, once it is known that it can be written."""
-    path = Path(path).expanduser().absolute()
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=path.parent).close()
-    except OSError as error:
-        raise InputError(f"{path}: cannot be written: {error.strerror}.") from error
-    if path.is_dir():
-        raise InputError(f"{path}: is a folder. Name a file.")
-    return path

@@ -132,6 +132,22 @@ def test_seeds_are_pooled_and_one_that_stopped_keeps_its_last_value():
     assert figure.legends[0].get_texts()[0].get_text().strip() == "_a$x$ (2 seeds)"
 
 
+def test_a_plot_draws_any_metric_and_each_seed(cli, refused):
+    for seed, curve in enumerate([[0.2, 1.0], [0.0, 0.4, 0.6]]):
+        run_with_curve(f"runs/s{seed}", seed, curve, SLIDER)
+    figure = learning_curves(read_runs(["runs"]), "steps", ["success_rate", "steps"], seeds=True)
+    success, steps = figure.axes
+    assert [list(line.get_ydata()) for line in success.lines[1:]] == [[0.2, 1.0], [0, 0.4, 0.6]]
+    assert list(steps.lines[0].get_ydata()) == [100, 200, 250]
+    assert cli("plot", "runs", "--y", "layers/0/rows", "mean_steps", "--seeds")[0] == 0
+    assert "Did you mean mean_return" in refused("plot", "runs", "--y", "mean_retrun")
+
+
+def test_a_report_draws_the_paths_in_a_maze_that_is_named_by_its_id(cli):
+    run_with_curve("run", 0, [0.5], "PointMaze_UMaze-v3")
+    assert cli("report", "run")[0] == 0 and "Paths from above" in Path("report.html").read_text()
+
+
 def test_runs_of_other_lengths_stay_apart_and_unfinished_seeds_are_not_carried_on(cli):
     for seed, curve, steps in ((0, [0.2], 300), (1, [0.4, 0.6, 0.8], 300), (2, [0.9], 100)):
         run_with_curve(f"runs/s{seed}", seed, curve, SLIDER)

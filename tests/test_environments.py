@@ -11,6 +11,7 @@ import mujoco
 import numpy as np
 import pytest
 from gymnasium import spaces
+from scipy.spatial.transform import Rotation
 from toys import QUICK, Dot, metrics
 
 import hac
@@ -202,6 +203,60 @@ def test_a_rule_is_held_against_the_environments_own_judge():
     assert "own success differ" in problem
 
 
+class Turntable(Dot):
+    """Its goals are a place and a quaternion, each with a threshold of its own."""
+
+    def __init__(self, signed=False):
+        super().__init__()
+        self.signed, pose = signed, spaces.Box(-1, 1, (6,), float)
+        self.observation_space.spaces |= {"achieved_goal": pose, "desired_goal": pose}
+
+    def observe(self):
+        def pose(place):
+            return np.append(place, Rotation.from_rotvec([*3 * place, 1]).as_quat())
+
+        poses = {"achieved_goal": pose(self.place), "desired_goal": pose(self.goal)}
+        return {"observation": self.place} | poses
+
+    def near(self, achieved, desired):
+        cosine = achieved[2:] @ desired[2:]
+        angle = 2 * np.arccos(np.clip(cosine if self.signed else abs(cosine), -1, 1))
+        return np.linalg.norm(achieved[:2] - desired[:2]) <= 0.2 and angle <= 0.4
+
+    def compute_reward(self, achieved, desired, info):
+        return self.near(achieved, desired) - 1.0
+
+
+@pytest.mark.parametrize(
+    ("source", "env"),
+    [(Turntable, {}), (Turntable, {"signed": True}), ("HandManipulateBlock-v1", {})],
+)
+def test_a_rotation_is_judged_by_its_angle_as_the_environment_judges_it(source, env):
+    task, random = load_task(source, TaskOptions(max_steps=25, env=env)), np.random.default_rng(0)
+    space, game = task.spec.goal, task.make()
+    assert not task.screen().warnings
+    desired = np.array([game.reset(seed=0)[0]["desired_goal"]] * 500)
+    achieved = space.normalise(desired + random.normal(0, 0.5, desired.shape) * space.tolerance)
+    achieved[::2, -4:] *= -1
+    truth = [game.unwrapped.compute_reward(each, desired[0], {}) == 0 for each in achieved]
+    assert 0.2 < np.mean(truth) < 0.8 and space.reached(achieved, desired).tolist() == truth
+
+
+def test_a_goal_that_either_of_two_places_reaches_is_refused_as_no_ball_or_box():
+    class Docks(Dot):
+        def near(self, achieved, desired):
+            return np.abs(achieved - desired).min() <= 0.05
+
+    with pytest.raises(hac.InputError, match="no ball or box: any one part"):
+        check_task(Docks, max_steps=25)
+
+
+def test_check_does_not_pass_what_hac_would_refuse(cli, refused):
+    status, out, _ = cli("check", "Pendulum-v1", "--set", "max_steps=5")
+    assert status == 0 and "passes" not in out and "HAC cannot learn it: it needs goals" in out
+    assert "past the limit" in refused("check", "Dot-v0", "--set", "max_steps=1e7")
+
+
 @pytest.mark.parametrize(
     ("change", "away", "advice"),
     [
@@ -264,6 +319,7 @@ ONLY = Dot(oddity="unseeded")
         (lambda: Altered(extra={"wind": PLANE}), "has no `wind`"),
         (lambda: Altered(seen=lambda seen: seen["observation"]), "must be a dict"),
         (lambda: gymnasium.make_vec("Dot-v0", 2), "holds many environments"),
+        (lambda: gymnasium.wrappers.NormalizeObservation(gymnasium.make("Acrobot-v1")), "Remove"),
         (lambda: {}["port"], "cannot be made: KeyError: 'port'"),
     ],
 )
@@ -282,10 +338,6 @@ def test_check_names_the_key_that_leaves_its_bounds():
 def test_what_merely_does_not_repeat_is_not_refused():
     problems, (warning,) = altered(oddity="unseeded").screen()
     assert not problems and "will not repeat" in warning
-    scaled = load_task(
-        lambda: gymnasium.wrappers.NormalizeObservation(gymnasium.make("Acrobot-v1"))
-    )
-    assert "NormalizeObservation" in scaled.screen().warnings[0]
 
 
 def test_an_environments_own_error_stops_the_run_in_its_own_words():

@@ -177,11 +177,19 @@ def test_the_best_checkpoint_outlives_later_ones():
     assert hac.load("run").checkpoint.name == "HAC_0-16.safetensors"
 
 
+def test_evaluations_within_one_episode_keep_a_checkpoint_each():
+    brief(steps=24, evaluate_every=8)
+    assert [row["episodes"] for row in metrics("run")] == [0] * 3 and len(checkpoints("run")) == 3
+
+
 def test_until_success_needs_a_hundred_episodes_and_steps_extend_it():
     brief(goal_threshold=5, until_success=0.9)
     assert [(row["steps"], row["evaluation_episodes"]) for row in metrics("run")] == [(200, 100)]
     assert hac.train(SLIDER, out="run")["processes"][0]["steps"] == 200
     assert hac.train(SLIDER, out="run", steps=800)["processes"][0]["steps"] == 800
+    for steps in (10**6, 400):  # whether the budget that it had was larger, or the same
+        brief(f"{steps}", goal_threshold=5, until_success=0.9, steps=steps)
+        assert hac.train(SLIDER, out=f"{steps}", steps=400)["processes"][0]["steps"] == 400
 
 
 def test_metrics_hold_what_is_promised(undisturbed):

@@ -18,6 +18,7 @@ from toys import QUICK, ROOT, Dot, flags
 import hac
 from hac.catalog import load_task
 from hac.gym import worlds as gymnasium_worlds
+from hac.gym.suite import Suite
 from hac.learn.reactive import Reactive
 from hac.runs.demos import load_demonstrations
 from hac.runs.evaluate import play
@@ -135,6 +136,23 @@ def test_ogbench_trains_between_any_free_cells_by_its_own_rules(tmp_path, monkey
         starts.add(cell(worlds.state[0]))
     assert starts == set(map(tuple, np.argwhere(core.maze_map == 0).tolist()))
     assert not list(tmp_path.iterdir())
+
+
+def test_only_a_test_plays_ogbenchs_five_tasks(monkeypatch):
+    pytest.importorskip("ogbench")
+    played, reset = [], Suite.reset
+
+    def noted(suite, **keywords):
+        answer, info = reset(suite, **keywords), suite.unwrapped.cur_task_info
+        played.append({info["init_ij"], info["goal_ij"]} in suite.held_out)
+        return answer
+
+    monkeypatch.setattr(Suite, "reset", noted)
+    brief = {"max_steps": 1, "steps": 8, "evaluation_episodes": 400, "threads": 1}
+    hac.train("ogbench:pointmaze-medium-v0", agent="ppo", out="run", **brief)
+    assert len(played) > 400 and not any(played)  # of which chance alone would give 6
+    hac.test("run", episodes=5)
+    assert all(played[-5:])
 
 
 def test_ogbench_is_the_same_in_a_helper_process(monkeypatch):

@@ -38,7 +38,6 @@ class PPOSettings(kinds.Settings):
     batch_size: kinds.BatchSize = 256
     first_deviation: kinds.Positive = 0.6  # of continuous actions, in half-ranges
     scale_inputs: bool = True
-    early_scaling: bool = False  # update it before a rollout is encoded, as runs of format 1 did
     scale_rewards: bool = True  # by the deviation of the discounted return
     greedy: bool = True  # tests take the likeliest action, rather than sampling
 
@@ -149,15 +148,12 @@ class PPO:
         """One batch from all the worlds' rollouts, as `_learn` takes it."""
         settings, rows = self.settings, self.rollouts.rows()
         self.rollouts.clear()
-        if settings.early_scaling:
-            self.normaliser.observe(rows["state"])
         if settings.scale_rewards:
             self.return_scale.observe(rows["return"][:, None])
         inputs, sound = self._inputs(rows["state"]), ~rows["diverged"]
         values = self._critic(inputs)[:, 0]
         next_values = self._critic(self._inputs(rows["next_state"]))[:, 0]
-        if not settings.early_scaling:  # only now, or the first ratio to the old policy is not 1
-            self.normaliser.observe(rows["state"])
+        self.normaliser.observe(rows["state"])  # only now, or the first ratio would not be 1
         # A step that diverged is given no error, so that nothing of it reaches the steps before.
         rewards = np.where(sound, rows["reward"] * self.return_scale.scale, values)
         steps = rewards, values, next_values, rows["terminated"] | ~sound, rows["ended"]

@@ -38,9 +38,9 @@ class Configured(Command):
 class Launching(Command):
     retrain: bool = False  # start afresh, and move the old folder aside
     slurm: bool = False  # send the work to a Slurm cluster as a job array, and wait for it
-    slurm_partition: Annotated[str | None, tyro.conf.arg(aliases=["--partition"])] = None
-    slurm_time: Annotated[int | None, tyro.conf.arg(aliases=["--time"])] = None  # minutes (60)
-    slurm_cores: Annotated[int | None, tyro.conf.arg(aliases=["--cores"])] = None  # each job's (1)
+    slurm_partition: str | None = None
+    slurm_time: int | None = None  # minutes (60)
+    slurm_cores: int | None = None  # each job's (1)
 
     def cluster(self) -> "hac.Slurm | None":
         asked: Any = {"partition": self.slurm_partition, "minutes": self.slurm_time}
@@ -184,11 +184,13 @@ class Plot(Command):
     runs: Positional[list[Path]]  # run folders, or folders of them
     out: Path = Path("curves.png")  # .png, .svg or .pdf; or .csv for the table behind them
     x: str = "steps"  # steps or seconds
+    y: list[str] = field(default_factory=list)  # metrics, such as layers/0/mean_q; a panel for each
+    seeds: bool = False  # draw each seed too
 
     def run(self) -> Outcome:
         from hac.display.plots import plot
 
-        return summaries.of_file(plot(self.runs, self.out, self.x))
+        return summaries.of_file(plot(self.runs, self.out, self.x, self.y, self.seeds))
 
 
 @dataclass(kw_only=True)

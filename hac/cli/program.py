@@ -12,7 +12,7 @@ import tyro
 
 import hac
 from hac.cli.commands import COMMANDS
-from hac.cli.messages import Messages
+from hac.cli.messages import Messages, say
 from hac.errors import InputError, RunError, allocating, suggest
 from hac.launch.imports import import_for_good
 
@@ -24,10 +24,10 @@ WITH_BARS = ("train", "sweep")  # these show their own progress
 def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     if not words or words[0] in ("-h", "--help"):
-        print(_usage(), file=sys.stdout if words else sys.stderr)
+        say(_usage(), sys.stdout if words else sys.stderr)
         return DONE if words else BAD_INPUT
     if words[0] == "--version":
-        print(f"hac {hac.__version__}")
+        say(f"hac {hac.__version__}", sys.stdout)
         return DONE
     try:
         if words[0] not in COMMANDS:
@@ -52,19 +52,16 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         again = "without --retrain " * ("--retrain" in words)
         saved = f" The same command {again}carries on." if words[0] in ("train", "sweep") else ""
-        print(f"Interrupted.{saved}", file=sys.stderr)
+        say(f"Interrupted.{saved}", sys.stderr)
         return INTERRUPTED
-    text = json.dumps(outcome.fields) if command.json else outcome.text
-    # A path need not be valid text, and a Windows pipe has few characters.
-    encoding = sys.stdout.encoding or "utf-8"
-    print(text.encode(encoding, "backslashreplace").decode(encoding))
+    say(json.dumps(outcome.fields) if command.json else outcome.text, sys.stdout)
     for problem in outcome.problems:
-        print(f"error: {problem}", file=sys.stderr)
+        say(f"error: {problem}", sys.stderr)
     return outcome.status if outcome.problems else DONE
 
 
 def _fail(error: object, status: int) -> int:
-    print(f"error: {error}", file=sys.stderr)
+    say(f"error: {error}", sys.stderr)
     return status
 
 

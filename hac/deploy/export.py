@@ -16,6 +16,7 @@ from hac.runtime.navigator import AHEAD, Map
 from hac.runtime.stack import Absent, Stack
 from hac.settings import Values, plain
 from hac.store.checkpoints import Checkpoint
+from hac.store.outputs import writable
 
 log = logging.getLogger("hac")
 
@@ -42,7 +43,7 @@ def export(found: Checkpoint, out: str | Path, task: TaskSource | None, **parts:
     description["outside_the_graph"] = ["the state", "the step from actions to controls"]
     description["outside_the_graph"] += ["the planner"] * isinstance(top, Map)
     storage.write_atomically(
-        storage.writable(path), graph.pack(stack, spec, json.dumps(description))
+        writable(path, "graph"), graph.pack(stack, spec, json.dumps(description))
     )
     return path
 

@@ -20,6 +20,7 @@ from hac.learn.networks import ThroughTorch
 from hac.runtime.control import Actor, Control
 from hac.runtime.layer import Greedy
 from hac.runtime.stack import Stack
+from hac.store.outputs import mark
 from hac.task.spec import Spec
 
 IR_VERSION = 8  # the one that came with OPSET, so that older runtimes can read the file
@@ -42,6 +43,7 @@ def pack(stack: Stack, spec: Spec, description: str) -> bytes:
     graph = helper.make_graph(recording.nodes, "hac", vectors[0], vectors[1], recording.constants)
     opsets = [helper.make_opsetid("", OPSET)]
     model = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
+    model.doc_string = mark("graph")
     model.metadata_props.add(key="description", value=description)
     return bytes(model.SerializeToString())
 

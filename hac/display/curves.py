@@ -15,6 +15,7 @@ from hac.settings import Values, check
 from hac.store import config
 from hac.store.fingerprint import Fingerprint, difference
 from hac.store.folder import Row, RunFolder
+from hac.store.trackers import numbers
 
 RESAMPLES = 2000
 FEWEST_SEEDS = 5  # for a bootstrap interval. With fewer it is far too narrow
@@ -39,16 +40,26 @@ class Curves:
     def is_finished(self, rows: list[Row]) -> bool:
         return is_final(rows[-1], check(only(self.settings, RunSettings), RunSettings))
 
-    def pooled(self, x: str, read: Callable[[Row], float | None]) -> tuple[Array, Array]:
+    @property
+    def metrics(self) -> set[str]:
+        """The names of its numbers, such as `layers/0/mean_q`."""
+        names = {name for rows in self.seeds.values() for row in rows for name in numbers(row)}
+        return names - {"format"}
+
+    def series(self, x: str, metric: str) -> list[tuple[Array, bool]]:
+        """The points (2, T) of each seed that has any, and whether it is finished."""
+        return [
+            (np.array(points, float).T, self.is_finished(rows))
+            for rows in self.seeds.values()
+            if (points := [(row[x], row[metric]) for row in map(numbers, rows) if metric in row])
+        ]
+
+    def pooled(self, x: str, metric: str) -> tuple[Array, Array]:
         """A common axis (T,), and each seed's values on it (seeds, T).
 
         A finished seed keeps its last value. One that is not has NaN beyond where it has got to.
         """
-        series = [
-            (np.array(points, float).T, None if self.is_finished(rows) else np.nan)
-            for rows in self.seeds.values()
-            if (points := [(row[x], read(row)) for row in rows if read(row) is not None])
-        ]
+        series = [(points, None if done else np.nan) for points, done in self.series(x, metric)]
         if not series:
             return np.zeros(0), np.zeros((1, 0))
         axis = np.unique(np.concatenate([points[0] for points, _ in series]))

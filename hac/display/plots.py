@@ -3,8 +3,7 @@
 import csv
 import io
 import warnings
-from collections.abc import Callable, Sequence
-from operator import itemgetter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,23 +14,33 @@ from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from hac import storage
 from hac.display.curves import Curves, read_runs, spread
-from hac.errors import InputError
-from hac.store.folder import Row
+from hac.errors import InputError, suggest
+from hac.store.outputs import mark, writable
 from hac.store.trackers import numbers
 
 AXES = {"steps": ("steps", "steps"), "seconds": ("train_seconds", "seconds of training")}
 STYLES = ("-", "--", ":", "-.")
+SHARES = ("success_rate", "reached_rate", "goals_reached", "tested_subgoals_missed")
 
 
-def plot(runs: Sequence[str | Path], out: str | Path, x: str = "steps") -> Path:
+def plot(
+    runs: Sequence[str | Path],
+    out: str | Path,
+    x: str = "steps",
+    y: Sequence[str] = (),
+    seeds: bool = False,
+) -> Path:
+    """`y` names metrics as the table's columns do. With `seeds`, each has a line of its own."""
     kind = Path(out).suffix.lower().lstrip(".")
     if x not in AXES:
         raise InputError(f"--x must be steps or seconds, not {x!r}.")
     if kind not in ("png", "svg", "pdf", "csv"):
         raise InputError(f"{out}: a plot's name must end in .png, .svg, .pdf or .csv.")
-    experiments, path = read_runs(runs), storage.writable(out)
-    content = table(experiments) if kind == "csv" else render(learning_curves(experiments, x), kind)
-    storage.write_atomically(path, content)
+    experiments, path = read_runs(runs), writable(out, "table" if kind == "csv" else "plot")
+    if kind == "csv":
+        storage.write_atomically(path, table(experiments))
+    else:
+        storage.write_atomically(path, render(learning_curves(experiments, x, y, seeds), kind))
     return path
 
 
@@ -60,51 +69,61 @@ def render(figure: Figure, kind: str = "png") -> bytes:
     content = io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # a run may be named in any script
-        figure.savefig(content, format=kind, dpi=110)
+        figure.savefig(content, format=kind, dpi=110, metadata={"Creator": mark("plot")})
     return content.getvalue()
 
 
-def learning_curves(experiments: list[Curves], x: str) -> Figure:
-    """One line for each experiment. Success and return have a panel each, if both occur."""
-    scores = sorted({curves.score for curves in experiments}, reverse=True)
-    height = 3.6 * len(scores) + 0.22 * len(experiments)
-    figure, lines, names = Figure((7.5, height), layout="constrained"), [], []
-    for axes, score in zip(figure.subplots(len(scores), squeeze=False)[:, 0], scores, strict=True):
+def learning_curves(
+    experiments: list[Curves], x: str, y: Sequence[str] = (), seeds: bool = False
+) -> Figure:
+    """A line for each experiment, and a panel for each of `y`: by default, success or return."""
+    metrics = list(y) or sorted({curves.score for curves in experiments}, reverse=True)
+    known = [curves.metrics for curves in experiments]
+    for metric in set(metrics).difference(*known):
+        names = sorted(set().union(*known))
+        raise InputError(
+            f"--y: no run has a `{metric}`.{suggest(metric, names)} They have {', '.join(names)}."
+        )
+    height = 3.6 * len(metrics) + 0.22 * len(experiments)
+    figure, lines = Figure((7.5, height), layout="constrained"), {}
+    panels = figure.subplots(len(metrics), squeeze=False)[:, 0]
+    for axes, metric in zip(panels, metrics, strict=True):
         for index, curves in enumerate(experiments):
-            if curves.score == score:
+            if metric in (known[index] if y else [curves.score]):
                 look = {"color": f"C{index % 10}", "linestyle": STYLES[index // 10 % 4]}
-                lines.append(draw_pooled(axes, curves, x, itemgetter(score), **look))
                 count = len(curves.seeds)
-                names.append(f"{curves.name} ({count} seed{'s' * (count > 1)})")
-        finish(axes, x, score.replace("_", " "), share=score == "success_rate")
-    legend = figure.legend(
-        lines, [" " + n for n in names], loc="outside lower center", frameon=False
-    )
+                name = f" {curves.name} ({count} seed{'s' * (count > 1)})"
+                lines[index, name] = draw_pooled(axes, curves, x, metric, seeds, **look)
+        finish(axes, x, metric)
+    names = [name for _, name in lines]
+    legend = figure.legend(lines.values(), names, loc="outside lower center", frameon=False)
     for text in legend.get_texts():
         text.set_parse_math(False)  # a name with dollar signs stays as it was typed
     return figure
 
 
 def draw_pooled(
-    axes: Axes, curves: Curves, x: str, read: Callable[[Row], float | None], **look: Any
+    axes: Axes, curves: Curves, x: str, metric: str, seeds: bool = False, **look: Any
 ) -> Any:
-    """The mean over seeds, in the band of their `spread`."""
-    axis, values = curves.pooled(AXES[x][0], read)
-    (line,) = axes.plot(
-        axis, np.nanmean(values, axis=0), marker="." if len(axis) < 30 else "", **look
-    )
-    if len(values) > 1:
-        low, high = spread(values)
-        axes.fill_between(axis, low, high, color=line.get_color(), alpha=0.18, linewidth=0)
+    """The mean over seeds, among their own faint lines or in the band of their `spread`."""
+    axis, values = curves.pooled(AXES[x][0], metric)
+    look["marker"] = "." if len(axis) < 30 else ""
+    (line,) = axes.plot(axis, np.nanmean(values, axis=0), **look)
+    if seeds:
+        for points, _ in curves.series(AXES[x][0], metric):
+            axes.plot(*points, color=line.get_color(), alpha=0.35, linewidth=0.8)
+    elif len(values) > 1:
+        axes.fill_between(axis, *spread(values), color=line.get_color(), alpha=0.18, linewidth=0)
     return line
 
 
-def finish(axes: Axes, x: str, label: str, share: bool = False) -> None:
-    axes.set(xlabel=AXES[x][1], ylabel=label)
+def finish(axes: Axes, x: str, metric: str) -> None:
+    axes.set_xlabel(AXES[x][1])
+    axes.set_ylabel(metric.replace("_", " "), parse_math=False)
     axes.set_xlim(left=0)
     axes.xaxis.set_major_formatter(EngFormatter(sep="") if x == "steps" else "{x:g}")
     axes.spines[["top", "right"]].set_visible(False)
     axes.grid(alpha=0.25)
-    if share:
+    if metric.endswith(SHARES):
         axes.set_ylim(-0.02, 1.02)
         axes.yaxis.set_major_formatter(PercentFormatter(1))

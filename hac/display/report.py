@@ -4,7 +4,6 @@ import base64
 import json
 import logging
 from collections.abc import Iterable, Sequence
-from functools import partial
 from html import escape
 from pathlib import Path
 
@@ -17,11 +16,13 @@ from hac.display.curves import FEWEST_SEEDS, Curves, bootstrap, interquartile_me
 from hac.display.paths import paths_from_above
 from hac.display.plots import draw_pooled, finish, learning_curves, render
 from hac.errors import InputError
+from hac.gym.guessing import Facts
 from hac.hierarchy.settings import PER_LAYER
 from hac.runs.played_task import task_for
 from hac.settings import Values
 from hac.store.checkpoints import find_checkpoint
-from hac.store.folder import Row
+from hac.store.outputs import writable
+from hac.task.stage import points_of
 
 log = logging.getLogger("hac")
 
@@ -38,7 +39,7 @@ DIAGNOSTICS = ("goals_reached", "tested_subgoals_missed", "critic_loss", "mean_q
 
 
 def report(runs: Sequence[str | Path], out: str | Path) -> Path:
-    experiments, path = read_runs(runs), storage.writable(out)
+    experiments, path = read_runs(runs), writable(out, "report")
     heads = ["run", "seeds", "last evaluation (IQM)", "95% interval", "steps to 90%", "each seed"]
     body = [
         "<h1>hac report</h1><h2>Results</h2>",
@@ -122,24 +123,15 @@ def _setting(settings: Values, name: str) -> str:
 
 def _layers(curves: Curves) -> str:
     """A panel for each figure that any layer gave. A lone layer, for one, tests no subgoals."""
-    rows = [row for rows in curves.seeds.values() for row in rows]
-    layers = range(len(rows[0].get("layers", [])))
-
-    def read(layer: int, name: str, row: Row) -> float | None:
-        value: float | None = row["layers"][layer].get(name)
-        return value
-
-    shown = [
-        name
-        for name in DIAGNOSTICS
-        if any(read(layer, name, row) is not None for layer in layers for row in rows)
-    ]
+    layers = range(len(next(iter(curves.seeds.values()))[0].get("layers", [])))
+    known = {metric.rpartition("/")[2] for metric in curves.metrics if metric.startswith("layers/")}
+    shown = [name for name in DIAGNOSTICS if name in known]
     if not shown:
         return ""
     figure = Figure((2.25 * max(len(shown), 2), 2.8), layout="constrained")
     for axes, name in zip(figure.subplots(1, len(shown), squeeze=False)[0], shown, strict=True):
-        lines = [draw_pooled(axes, curves, "steps", partial(read, n, name)) for n in layers]
-        finish(axes, "steps", name.replace("_", " "), share=name in DIAGNOSTICS[:2])
+        lines = [draw_pooled(axes, curves, "steps", f"layers/{n}/{name}") for n in layers]
+        finish(axes, "steps", name)
         axes.locator_params(axis="x", nbins=3)
     names = [f"layer {layer}" for layer in layers]
     figure.legend(lines, names, loc="outside lower center", ncols=len(layers), frameon=False)
@@ -152,7 +144,7 @@ def _paths(curves: Curves) -> str:
     try:
         checkpoint = find_checkpoint(curves.folder.path, curves.folder.processes()[0])
         task = task_for(checkpoint, None)
-        if not (task.navigation and task.points):
+        if not (task.spec.goal and points_of(task) and (task.navigation or Facts(task).travels)):
             return ""
         return _image(paths_from_above(task, checkpoint.acting()), "Paths from above")
     except InputError as error:

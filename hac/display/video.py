@@ -12,6 +12,7 @@ from hac import storage
 from hac.display.chart import chart_of
 from hac.display.markers import aims
 from hac.errors import InputError, import_extra
+from hac.store.outputs import mark
 from hac.task.stage import Aim, Camera
 from hac.task.task import Task
 from hac.task.worlds import Step, Worlds
@@ -48,7 +49,8 @@ class Video:
 
     def __enter__(self) -> Self:
         if self.suffix == ".mp4":
-            self.writer = imageio.get_writer(self.partial, fps=FRAMES_PER_SECOND)
+            tag = ["-metadata", f"comment={mark('video')}"]
+            self.writer = imageio.get_writer(self.partial, fps=FRAMES_PER_SECOND, output_params=tag)
         return self
 
     def might_be_too_long(self, episodes: int) -> bool:
@@ -119,8 +121,8 @@ class Video:
             self.writer.close()
         if error is None and self.frames:
             first, *rest = self.frames
-            timing = {"duration": 1000 // FRAMES_PER_SECOND, "loop": 0}
-            first.save(self.partial, "GIF", save_all=True, append_images=rest, **timing)
+            options = {"duration": 1000 // FRAMES_PER_SECOND, "loop": 0, "comment": mark("video")}
+            first.save(self.partial, "GIF", save_all=True, append_images=rest, **options)
         if error is None:
             storage.replace(self.partial, self.path)
         self.partial.unlink(missing_ok=True)

@@ -2,11 +2,11 @@
 
 from typing import Any
 
-import gymnasium
 import numpy as np
 from msgspec.structs import replace
 
 from hac.arrays import Array
+from hac.gym.suite import Suite
 from hac.runtime.observations import GoalSource
 from hac.runtime.roles.grasp import Gripper
 from hac.runtime.things import Object
@@ -35,33 +35,26 @@ def are_cubes(environment: Any) -> bool:
     return core._ob_type == "states" and core._mode == "task" and plain
 
 
-class Cubes(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """A test plays the evaluation task that its seed picks. Training plays none of them.
-
-    Attributes:
-        cases: how many evaluation tasks there are.
-    """
+class Cubes(Suite):
+    """A fresh task has one random arrangement as its start, and another as its goal."""
 
     def __init__(self, environment: Any, test: bool) -> None:
-        super().__init__(environment)
-        core = environment.unwrapped
-        self.test, self.cases, self.count = test, core.num_tasks, core._num_cubes
+        super().__init__(environment, test)
+        self.count = environment.unwrapped._num_cubes
+
+    def draw(self, random: np.random.Generator) -> dict[str, Any]:
+        starts = self._arrangement(random, np.zeros((0, 2)), tallest=2)
+        bases = starts[starts[:, 2] < SIDE, :2]
+        goals = self._arrangement(random, bases[random.random(len(bases)) < ON_A_START], 4)
+        return {"init_xyzs": starts, "goal_xyzs": goals}
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
-        if options is None and seed is not None and self.test:
-            options = {"task_id": seed % self.cases + 1}
-        elif options is None and not self.test:
-            random = np.random.default_rng(seed)
-            starts = self._arrangement(random, np.zeros((0, 2)), tallest=2)
-            bases = starts[starts[:, 2] < SIDE, :2]
-            goals = self._arrangement(random, bases[random.random(len(bases)) < ON_A_START], 4)
-            options = {"task_info": {"init_xyzs": starts, "goal_xyzs": goals}}
         # OGBench settles its goal with random actions that no seed reaches, so those are replaced.
         core: Any = self.env.unwrapped
         step, shaking = core.step, np.random.default_rng(seed)
         core.step = lambda action: step(shaking.uniform(-1, 1, len(action)))
         try:
-            return self.env.reset(seed=seed, options=options)
+            return super().reset(seed=seed, options=options)
         finally:
             del core.step
 

@@ -46,10 +46,11 @@ def screen(recipe: Recipe, spec: Spec) -> Findings:
         problems.append("its function gives the same environment each time. Make a new one in it.")
     elif repeats and not _same(disturbed, alone[0]):
         problems.append(SHARED)
-    if find_wrapper(first.environment, gymnasium.wrappers.NormalizeObservation):
-        warnings.append(
+    scaling = find_wrapper(first.environment, gymnasium.wrappers.NormalizeObservation)
+    if scaling and scaling.update_running_mean:
+        problems.append(
             "NormalizeObservation scales each instance in its own way, which no checkpoint keeps, "
-            "so a test will not see what training saw. Remove it: the agents scale their inputs."
+            "so a test would not see what training saw. Remove it: the agents scale their inputs."
         )
     elif not repeats:
         warnings.append(
@@ -147,9 +148,8 @@ def _differing(spec: Spec, step: Step, rough: bool) -> int:
         return 0
     # A fixed offset only comes near to the point that is judged, so its edge is let be.
     slack = 1.25 if spec.goal_source and any(spec.goal_source.offset) else 1.0
-    way = space.difference(space.project(step.next_state), step.goal)
-    lax = space.reached(0 * way, way * slack) & ~step.success
-    strict = ~space.reached(0 * way, way / slack) & step.success
+    distance = space.distances(space.project(step.next_state), step.goal).max(axis=1)
+    lax, strict = (distance * slack <= 1) & ~step.success, (distance > slack) & step.success
     return int(((lax if rough else lax | strict) & ~step.diverged).sum())
 
 

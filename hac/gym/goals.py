@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from hac.arrays import Array
 from hac.errors import InputError, suggest
 from hac.gym import cubes, ogbench, probes
 from hac.gym.audit import NAME_THE_RULE, Rule, disagreement
-from hac.gym.goal_inference import Judge, find_judge, find_rule, lax_share
+from hac.gym.goal_rule import find_rule, lax_share
 from hac.gym.instance import Instance, Seen
+from hac.gym.judge import Judge, find_judge
 from hac.gym.recipe import is_maze
 from hac.runtime.observations import GoalSource
 from hac.task.goals import GoalSpace
@@ -20,6 +22,10 @@ from hac.task.spec import Spec
 from hac.task.task import TaskOptions
 
 LOCATING = ("goal_entries", "goal_target", "goal_info", "desired_entries", "goal_offset")
+EITHER = (
+    "its rule for reaching a goal is no ball or box: any one part of `desired_goal` will do, and "
+    "hac aims for all of a goal. Wrap it so that its goals are one part, such as the nearest."
+)
 
 
 def with_goals(instance: Instance, spec: Spec, options: TaskOptions) -> tuple[Spec, Rule | None]:
@@ -39,7 +45,7 @@ def with_goals(instance: Instance, spec: Spec, options: TaskOptions) -> tuple[Sp
     rule, ever = Rule(ending_given=options.ends_at_goal is not None), options.moving_goal
     if spec.observations == "goal":
         if located:
-            rule.findings.warnings.append(f"it has a desired_goal, so `{located[0]}` is not used.")
+            rule.findings.problems.append(f"it has a desired_goal, so leave `{located[0]}` out.")
         spec = _of_goal_environment(instance, spec, options, rule)
         ever |= is_maze(environment) and not spec.ends_at_goal
     elif options.goal_info or options.desired_entries:
@@ -69,34 +75,38 @@ def _of_goal_environment(instance: Instance, spec: Spec, options: TaskOptions, r
     name, environment = instance.name, instance.environment
     zeros = np.zeros(environment.observation_space["desired_goal"].shape).ravel().tolist()
     spec = replace(spec, goal=GoalSpace(low=zeros, high=zeros, radius=1))
-    sample, fields = probes.take_sample(instance, spec), _given_rule(options)
-    judge: Judge | None = None
+    sample, given = probes.take_sample(instance, spec), _given_rule(options)
     try:
         judge = find_judge(name, environment, sample)
         rule.rewards = judge.rewards
     except InputError:
-        if not fields:
+        if not given:
             raise
-    if judge and not fields:
-        fields, rule.rough = find_rule(judge.verdict, sample)
-    space = GoalSpace(**sample.bounds, **fields)
+        judge = None
+    if judge and not given:
+        found, rule.rough = find_rule(judge.verdict, sample)
+        if not found:
+            raise InputError(f"{name}: {EITHER}")
+        space = found
+    else:
+        space = GoalSpace(**sample.bounds, **given)
     spec = replace(spec, goal=space)
 
     problems, warnings = rule.findings
-    if not _given_rule(options) and (doubt := _doubt(space, sample, rule.paid, rule.rough)):
+    if judge and not given and (doubt := _doubt(space, sample, judge.verdict, rule.paid)):
         problems.append(
             "its compute_reward does not agree with its step, as when a wrapper rescales the "
             f"goals. So {doubt} Have the wrapper undo that in compute_reward, or give the rule in "
             "the new units, with --set goal_radius=DISTANCE or --set goal_threshold=PER_ENTRY."
         )
-    elif doubt := _doubt(space, sample, rule.verdict, rule.rough):
+    elif doubt := _doubt(space, sample, space.reached, rule.verdict, rule.rough):
         warnings.append(f"{doubt} {NAME_THE_RULE}")
     elif rule.rough:
         warnings.append(
-            "its goals are not reached within a ball or a box, so hac learns with a rough rule. "
-            "Success is still the environment's own."
+            "its rule for reaching a goal is no ball, box or angle, so hac learns with a rough "
+            "one. Success is still the environment's own."
         )
-    elif judge and _given_rule(options):
+    elif judge and given:
         _hold_against(judge, space, sample, rule)
     if options.ends_at_goal is not None and not is_maze(environment):
         return spec
@@ -117,13 +127,18 @@ def _hold_against(judge: Judge, space: GoalSpace, sample: probes.Sample, rule: R
 
 
 def _doubt(
-    space: GoalSpace, sample: probes.Sample, verdict: Callable[[Seen], bool | None], rough: bool
+    space: GoalSpace,
+    sample: probes.Sample,
+    check: Callable[[Array, Array], Any],
+    verdict: Callable[[Seen], bool | None],
+    rough: bool = False,
 ) -> str | None:
+    """How a check of achieved and desired goals differs from a verdict on the sample's steps."""
     outcomes: Counter[tuple[bool, bool]] = Counter()
     for steps in sample.episodes:
         verdicts = list(map(verdict, steps))
         if steps and None not in verdicts:
-            reached = any(space.reached(space.project(seen.state), seen.goal) for seen in steps)
+            reached = any(check(space.project(seen.state), seen.goal) for seen in steps)
             outcomes[reached, any(verdicts)] += 1
     return disagreement(outcomes, rough)
 
@@ -173,7 +188,7 @@ def _from_source(instance: Instance, spec: Spec, options: TaskOptions, rule: Rul
         return replace(spec, goal=replace(space, low=low, high=high))
     sample = probes.take_sample(instance, spec)
     spec = replace(spec, goal=replace(space, **sample.bounds))
-    if doubt := _doubt(space, sample, rule.verdict, rough=False):
+    if doubt := _doubt(space, sample, space.reached, rule.verdict):
         rule.findings.warnings.append(f"{doubt} {NAME_THE_RULE}")
     if options.ends_at_goal is not None:
         return spec

@@ -31,6 +31,7 @@ SIGNATURES = {
 OLD_API = re.compile(
     r"reset\(\) got an unexpected keyword argument '(seed|options)'|values to unpack|cannot unpack"
 )
+SEEDS = {"training": 0, "test": 1, "evaluation": 2**31}
 # Where an environment that resets itself leaves the last observation of an episode.
 FINAL_KEYS = ("final_obs", "final_observation", "terminal_observation")
 
@@ -69,7 +70,8 @@ class Instance:
         self.data: mujoco.MjData | None = None
         self.way_to_data: list[str] | None = None
         with self.chance:
-            self.chance.seed(2 * world + recipe.test)
+            # Some draw their goals as they are made, so each purpose has seeds of its own.
+            self.chance.seed(2 * world + SEEDS[recipe.purpose])
             self.environment = recipe.make()
         self.unwrapped = self.environment.unwrapped
 

@@ -4,8 +4,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import gymnasium
 import numpy as np
+
+from hac.gym.suite import Suite
 
 
 def is_maze(environment: Any) -> bool:
@@ -16,19 +17,19 @@ def is_maze(environment: Any) -> bool:
     return core._ob_type == "states" and core._reward_task_id is None
 
 
-class Maze(gymnasium.Wrapper[Any, Any, Any, Any]):
-    """A test plays the evaluation task that its seed picks. Training joins any two free cells.
+class Maze(Suite):
+    """A fresh task joins any two free cells that no evaluation task joins.
 
     Attributes:
-        cases: how many evaluation tasks there are.
         settings: those of TaskOptions that say what its goals are.
         bounds: the least and the greatest x and y (2, 2) of a goal.
     """
 
     def __init__(self, environment: Any, test: bool) -> None:
-        super().__init__(environment)
+        super().__init__(environment, test)
         core = environment.unwrapped
-        self.test, self.cases, self.cells = test, core.num_tasks, np.argwhere(core.maze_map == 0)
+        self.cells = np.argwhere(core.maze_map == 0)
+        self.held_out = [{task["init_ij"], task["goal_ij"]} for task in core.task_infos]
         self.settings = {
             "goal_info": "goal",
             "goal_entries": [0, 1],
@@ -41,10 +42,8 @@ class Maze(gymnasium.Wrapper[Any, Any, Any, Any]):
         with suppress(OSError):  # it leaves its model in the temp folder, and open
             Path(core.fullpath).unlink()
 
-    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
-        if options is None and seed is not None and self.test:
-            options = {"task_id": seed % self.cases + 1}
-        elif options is None and not self.test:
-            start, goal = np.random.default_rng(seed).choice(self.cells, 2, replace=False).tolist()
-            options = {"task_info": {"init_ij": start, "goal_ij": goal}}
-        return self.env.reset(seed=seed, options=options)
+    def draw(self, random: np.random.Generator) -> dict[str, Any]:
+        while True:
+            start, goal = map(tuple, random.choice(self.cells, 2, replace=False).tolist())
+            if {start, goal} not in self.held_out:
+                return {"init_ij": start, "goal_ij": goal}

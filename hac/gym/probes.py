@@ -117,8 +117,7 @@ def _ends_when_steered(instance: Instance, spec: Spec) -> bool:
     assert space
 
     def distance(seen: Seen) -> float:
-        difference = space.difference(space.project(seen.state), seen.goal)
-        return float(np.linalg.norm(difference / space.tolerance))
+        return float(np.linalg.norm(space.distances(space.project(seen.state), seen.goal)))
 
     distances = [distance(instance.reset(spec, seed)) for seed in range(SEARCHED_STARTS)]
     seeds = np.argsort(distances, kind="stable")[:3].tolist()

@@ -23,7 +23,7 @@ class Recipe:
     environment: str | Callable[..., Any]
     arguments: Mapping[str, Any]
     options: TaskOptions
-    test: bool = False
+    purpose: str = "training"  # or "evaluation", during a run; or "test"
 
     def make(self) -> Any:
         """A new environment with Gymnasium's interface."""
@@ -47,9 +47,9 @@ class Recipe:
         if is_maze(environment):  # it leaves its model in the temp folder
             Path(environment.get_wrapper_attr("tmp_xml_file_path")).unlink(missing_ok=True)
         if ogbench.is_maze(environment):
-            return ogbench.Maze(environment, self.test)
+            return ogbench.Maze(environment, self.purpose == "test")
         if cubes.are_cubes(environment):
-            return cubes.Cubes(environment, self.test)
+            return cubes.Cubes(environment, self.purpose == "test")
         return environment
 
     def is_from(self, environment: Any, modules: tuple[str, ...]) -> bool:

@@ -79,9 +79,15 @@ class GymnasiumTask(Task):
     def worlds(
         self, count: int, seed: int, test: bool = False, threads: int = 1
     ) -> GymnasiumWorlds:
-        spec, rule, _ = self._understood
+        return self._worlds("test" if test else "training", count, seed, threads)
+
+    def worlds_to_evaluate(self, count: int, threads: int) -> GymnasiumWorlds:
+        return self._worlds("evaluation", count, 0, threads)
+
+    def _worlds(self, purpose: str, count: int, seed: int, threads: int) -> GymnasiumWorlds:
+        (spec, rule, _), recipe = self._understood, replace(self.recipe, purpose=purpose)
         audit = Audit(self.name, spec, rule, count) if rule else None
-        return GymnasiumWorlds(replace(self.recipe, test=test), spec, audit, count, seed, threads)
+        return GymnasiumWorlds(recipe, spec, audit, count, seed, threads)
 
     def screen(self) -> Findings:
         problems, warnings = self._screened()

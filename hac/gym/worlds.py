@@ -10,10 +10,10 @@ import numpy as np
 from hac.arrays import Array
 from hac.children import Helper
 from hac.errors import InputError
-from hac.gym import cubes, ogbench
 from hac.gym.audit import Audit
 from hac.gym.instance import Instance, Seen
 from hac.gym.recipe import Recipe
+from hac.gym.suite import Suite
 from hac.task.physics import WORTHWHILE_SECONDS
 from hac.task.spec import Spec
 from hac.task.worlds import Step
@@ -74,7 +74,7 @@ class GymnasiumWorlds:
         self.cases = 1  # how many set tasks a test takes in turn. The seed's remainder chooses
         try:
             first = self.local.made[0] = Instance(recipe, 0)
-            if recipe.test and isinstance(first.environment, ogbench.Maze | cubes.Cubes):
+            if isinstance(first.environment, Suite):
                 self.cases = first.environment.cases
             self.reset(np.ones(count, bool))
         except BaseException:

@@ -13,6 +13,7 @@ from hac.errors import InputError
 from hac.learn.reactive import Reactive
 from hac.runs.cores import steady_libraries
 from hac.runs.evaluate import Score, play
+from hac.runs.requirements import require_size
 from hac.runs.settings import RECOMMENDABLE, only, require_known
 from hac.settings import Values, check
 from hac.task.survey import random_actions, survey
@@ -25,12 +26,17 @@ STARTS = 30  # that are compared, and whose goals are looked at
 
 
 def check_task(source: TaskSource, /, **settings: Any) -> Values:
-    """`problems` would spoil training; `warnings` may be meant; `facts` describe the task."""
+    """`problems` would spoil training; `warnings` may be meant; `facts` describe the task.
+
+    `hac_refuses` is why HAC cannot learn it, if it is only for other agents.
+    """
     agent = find_agent(DEFAULT)
     require_known(settings, agent)
     task = load_task(source, check(only(settings, TaskOptions), TaskOptions))
     check_recommendations(task, agent, RECOMMENDABLE)
     spec = task.spec
+    require_size(task)
+    refusal = agent.refuse(spec, settings)
     fitting = [name for name in AGENTS if not find_agent(name).refuse(spec, {})]
     facts = {
         "state": " × ".join(map(str, spec.state_shape)),
@@ -62,11 +68,11 @@ def check_task(source: TaskSource, /, **settings: Any) -> Values:
                     f"{score['episodes']} episodes, so success will say little."
                 )
             goals = np.vstack([goals, _starts(task, test=True)[1]])
-            if DEFAULT in fitting and not problems:
+            if not (refusal or problems):
                 log.debug("working out the settings")
                 warnings += _advice(agent, task, goals, settings)
     found = {"task": task.name, "problems": problems, "warnings": warnings, "facts": facts}
-    return found | {"steps_per_second": speed}
+    return found | {"steps_per_second": speed, "hac_refuses": refusal}
 
 
 def screen_task(task: Task) -> None:

@@ -40,7 +40,7 @@ class Judge:
     def open(self) -> None:
         task = self.job.task
         count = min(self.job.config.run.evaluation_episodes, task.evaluation_worlds)
-        self.worlds = task.worlds(count, 0, True, self.threads)
+        self.worlds = task.worlds_to_evaluate(count, self.threads)
 
     def agent_with(self, weights: Snapshot) -> Any:
         if not self.job.parts and (stack := stack_in(weights, "The weights")):

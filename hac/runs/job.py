@@ -10,18 +10,22 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from hac import agents
 from hac.catalog import (
     NAMELESS,
     OBJECT_PREFIX,
     TaskSource,
     builtin_tasks,
+    is_file,
     load_task,
     reference,
     short_name,
     with_options,
 )
 from hac.errors import InputError, allocating
+from hac.gym.task import GymnasiumTask
 from hac.learn.demonstrations import Demonstrations
 from hac.runs.check import screen_task
 from hac.runs.demos import load_demonstrations
@@ -38,7 +42,7 @@ from hac.runs.target import met_target
 from hac.settings import Values, check, merge, plain
 from hac.store import config as config_file
 from hac.store.checkpoints import Checkpoint, find_checkpoint
-from hac.store.fingerprint import Fingerprint, difference, fingerprint, text_fingerprint
+from hac.store.fingerprint import Fingerprint, edit_of, fingerprint, text_fingerprint
 from hac.store.folder import RunFolder
 from hac.task.spec import Spec
 from hac.task.task import Task, TaskOptions
@@ -139,12 +143,12 @@ def prepare(
                 f"{folder.path}: holds a run, and this task has no name by which to tell if it is "
                 "the same. Pass that folder as `out=` to carry on, or another for a new run."
             )
-    init = None
     if stored:
-        task, config = _continued(folder, task, agent, stored, given)
+        init, (task, config, spec) = None, _continued(folder, task, agent, stored, given)
     else:
         task, config, init = _begun(task, agent, given, where)
-    job = Job(folder, config, source, task.spec, agent, parts or {}, fingerprint(task))
+        spec = task.spec
+    job = Job(folder, config, source, spec, agent, parts or {}, fingerprint(task))
     job.task = task
     request = Request(job, retrain, init)
     require_sense(config, task)
@@ -157,6 +161,10 @@ def prepare(
     if demos is not None and not stored:
         require_pupil(agent)
         request.demonstrations = load_demonstrations(demos, task)
+    copies = (folder.init, init), (folder.demonstrations, request.demonstrations)
+    for path in (path for path, made in copies if made and not folder.config.exists()):
+        if path.exists() and path not in (init and init.path, Path(str(demos)).resolve()):
+            raise InputError(f"{path}: the run would replace it. Choose another --out.")
     return request
 
 
@@ -199,12 +207,13 @@ def _stored_settings(folder: RunFolder | None, retrain: bool) -> Values:
 
 def _continued(
     folder: RunFolder, task: Task, agent: Any, stored: Values, given: Values
-) -> tuple[Task, Config]:
+) -> tuple[Task, Config, Spec]:
     """The stored settings hold as they are. Of those given, only the CHANGEABLE may differ."""
 
     def require_same(values: Values, names: Iterable[str]) -> None:
         for name in names:
-            if name in values and name in stored and values[name] != stored[name]:
+            both = name in values and name in stored
+            if both and values[name] not in (stored[name], str(stored[name])):
                 raise InputError(
                     f"{folder.path} was trained with `{name}` = {stored[name]}, not {values[name]}."
                     " To change it, choose another --out, or start afresh with --retrain."
@@ -226,12 +235,22 @@ def _continued(
         # It may be a short form of what is stored, as `width = 64` is of one width for each layer.
         require_same(Config.resolve(agent, task, merge(stored, given)).values(), changed)
     values = stored | {name: given[name] for name in CHANGEABLE & set(given)}
-    if given.get("steps", 0) > before.run.steps and "until_success" not in given:
-        rows = folder.read_metrics(0)
-        if rows and met_target(rows[-1], before.run.until_success):
-            log.info("This run stopped at its success target. Going on to the new --steps.")
-            values["until_success"] = None
-    return task, Config.from_values(values, agent)
+    if "until_success" not in given and _goes_past_its_target(folder, before.run, given, task):
+        log.info("This run stopped at its success target. Going on to the new --steps.")
+        values["until_success"] = None
+    # An environment's goal rule was worked out, and its layers have learned by the one of that day.
+    goal = (trained if isinstance(task, GymnasiumTask) else task).spec.goal
+    return task, Config.from_values(values, agent), replace(task.spec, goal=goal)
+
+
+def _goes_past_its_target(folder: RunFolder, run: RunSettings, given: Values, task: Task) -> bool:
+    """Whether it is asked for more steps than a process had taken when it met `until_success`."""
+    if not (run.until_success and (steps := given.get("steps"))):
+        return False
+    if steps == run.steps and any("until_success" in each for each in task.settings.values()):
+        return False  # the target is the task's own, so this is the same command again
+    lasts = (row for num in folder.processes() for row in folder.read_metrics(num)[-1:])
+    return any(met_target(row, run.until_success) and row["steps"] < int(steps) for row in lasts)
 
 
 def _require_unedited(folder: RunFolder, trained: config_file.Trained, task: Task) -> None:
@@ -240,7 +259,7 @@ def _require_unedited(folder: RunFolder, trained: config_file.Trained, task: Tas
             f"{folder.path}: no longer fits {task.name}: {reason}. "
             "Undo the edit to the task, or start afresh with --retrain."
         )
-    if edit := trained.fingerprint and difference(trained.fingerprint, fingerprint(task)):
+    if edit := edit_of(task, trained.fingerprint):
         raise InputError(
             f"{task.name} has been edited since {folder.path} was trained on it: {edit} changed. "
             "Start afresh with --retrain, or from the run's weights with --init and another --out. "
@@ -250,7 +269,7 @@ def _require_unedited(folder: RunFolder, trained: config_file.Trained, task: Tas
 
 def _same_text(task: Task, stored: Fingerprint) -> bool:
     """Whether this is the run's task file, wherever it now lies and whatever it is called."""
-    text = text_fingerprint(task.name) if task.name.lower().endswith((".py", ".toml")) else {}
+    text = text_fingerprint(task.name) if is_file(task.name) else {}
     return bool(text) and text.items() <= stored.items()
 
 

@@ -10,11 +10,13 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import replace
 
 from hac.catalog import (
     OBJECT_PREFIX,
     TaskSource,
     builtin_tasks,
+    is_file,
     load_task,
     reference,
     runs_code,
@@ -22,8 +24,10 @@ from hac.catalog import (
     with_options,
 )
 from hac.errors import InputError
+from hac.store import config
 from hac.store.checkpoints import Checkpoint, Facts
-from hac.store.fingerprint import difference, fingerprint, text_fingerprint
+from hac.store.fingerprint import edit_of, text_fingerprint
+from hac.store.folder import RunFolder
 from hac.task.spec import Spec
 from hac.task.task import Task, TaskOptions
 
@@ -41,7 +45,7 @@ RULES: dict[str, Callable[[Spec], Any]] = {
 
 def task_for(checkpoint: Checkpoint, source: TaskSource | None, command: str = "test") -> Task:
     """The task to play: `source`, or else the checkpoint's own unless that would run code."""
-    facts = checkpoint.facts
+    facts = replace(checkpoint.facts, task=_own_task(checkpoint))
     if source is None and facts.task.startswith(OBJECT_PREFIX):
         raise InputError(
             f"{checkpoint.path}: its task was a Python object. "
@@ -50,7 +54,7 @@ def task_for(checkpoint: Checkpoint, source: TaskSource | None, command: str = "
     if source is None and runs_code(facts.task):
         raise InputError(
             "This run's task is Python code, which opening a run never imports. "
-            f"If you trust it, run: {_with_task(command, checkpoint)}"
+            f"If you trust it, run: {_with_task(command, checkpoint.path, facts.task)}"
         )
     if source is None and facts.task.lower().endswith(".toml") and not Path(facts.task).exists():
         raise InputError(f"{facts.task}: this run's task has gone. Say where it is with --task.")
@@ -62,18 +66,34 @@ def task_for(checkpoint: Checkpoint, source: TaskSource | None, command: str = "
         task = with_options(task, facts.options)
     else:
         task = _as_in_the_run(task, facts)
-    played = task.observing(facts.spec)
-    if reason := facts.spec.mismatch(played.spec):
+    # A bundle reads its objects by name, and a policy by their places in the state.
+    spec = facts.spec.named_as(task.spec) if chosen and command != "export" else facts.spec
+    if reason := spec.mismatch((played := task.observing(spec)).spec):
         raise InputError(f"{checkpoint.path}: does not fit {task.name}: {reason}.")
-    if same and facts.fingerprint and (edit := difference(facts.fingerprint, fingerprint(task))):
+    if same and (edit := edit_of(played, facts.fingerprint)):
         problem = f"{task.name} has been edited since this policy was trained: {edit} changed."
         if not chosen:
             raise InputError(
                 f"{problem} Undo the edit, or to play the task as it is now, run: "
-                + _with_task(command, checkpoint)
+                + _with_task(command, checkpoint.path, facts.task)
             )
         log.warning("%s It is played as it is now.", problem)
     return played
+
+
+def _own_task(checkpoint: Checkpoint) -> str:
+    """A checkpoint names its task file, and its run says where that is. Else it is looked for."""
+    facts, folder = checkpoint.facts, RunFolder(checkpoint.path.parent)
+    if not is_file(facts.task):
+        return facts.task
+    named = Path(facts.task)
+    places = [named] * named.is_absolute()  # as older releases stored it
+    with suppress(InputError):
+        stored = Path(str(config.read(folder.config).get("task")))
+        alike = facts.fingerprint == config.read_task(folder.config).fingerprint != {}
+        places[:0] = [stored] if stored.name == named.name or alike else []
+    near = (parent / named.name for parent in (*checkpoint.path.parents, Path.cwd()))
+    return str(next(filter(Path.is_file, [*places, *near]), (*places, named)[0]))
 
 
 def _as_in_the_run(task: Task, facts: Facts) -> Task:
@@ -87,7 +107,7 @@ def _as_in_the_run(task: Task, facts: Facts) -> Task:
         own = task.spec
     except InputError:  # as when its goals can be read only with the run's settings
         return with_options(task, options)
-    if facts.spec.mismatch(task.observing(facts.spec).spec):
+    if (spec := facts.spec.named_as(own)).mismatch(task.observing(spec).spec):
         with suppress(InputError):
             if not facts.spec.mismatch((fitted := with_options(task, options)).spec):
                 return fitted
@@ -121,6 +141,6 @@ def _spell(options: TaskOptions, names: list[str]) -> str:
     )
 
 
-def _with_task(command: str, checkpoint: Checkpoint) -> str:
-    words = ["hac", command, str(checkpoint.path), "--task", checkpoint.facts.task]
+def _with_task(command: str, checkpoint: Path, task: str) -> str:
+    words = ["hac", command, str(checkpoint), "--task", task]
     return subprocess.list2cmdline(words) if os.name == "nt" else shlex.join(words)

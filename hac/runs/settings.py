@@ -8,6 +8,7 @@ import numpy as np
 from msgspec import Meta
 
 from hac import agents
+from hac.catalog import is_file
 from hac.errors import InputError, suggest
 from hac.settings import Count, Positive, Settings, Values, Whole, check, plain, read_file
 from hac.store import config as config_file
@@ -110,7 +111,7 @@ def relative_to(table: Values, folder: Path) -> Values:
         value = table.get(name)
         if isinstance(value, str):
             path = folder / value.replace("\\", "/")
-            if value.lower().endswith((".py", ".toml")) or (name != "task" and path.exists()):
+            if is_file(value) or (name != "task" and path.exists()):
                 table[name] = str(path)
     return table
 

@@ -25,7 +25,7 @@ from hac.runs.target import due_from, is_final, next_evaluation
 from hac.runs.troubles import Troubles
 from hac.settings import plain
 from hac.store.checkpoints import Checkpoint, Facts, merit, weights_of
-from hac.store.folder import Row
+from hac.store.folder import CHECKPOINT_NAME, Row
 from hac.store.resume import ResumeFile
 from hac.store.trackers import Board, Wandb
 from hac.task.worlds import Step, Worlds
@@ -81,7 +81,9 @@ class Trainer:
         folder = self.job.folder
         if self.resume.path.exists():
             self.resume.load(self)
-            log.info("Process %d carries on from step %s.", self.num, f"{self.steps:,}")
+            done = self.last_row and is_final(self.last_row, self.settings)
+            state = "has already finished, at" if done else "carries on from"
+            log.info("Process %d %s step %s.", self.num, state, f"{self.steps:,}")
             if self.worlds.restarted.any():
                 log.warning(
                     "%s did not repeat its open episodes from their seeds, so they start afresh "
@@ -237,7 +239,10 @@ class Trainer:
 
     def _record(self, row: Row, figures: Row, weights: snapshot.Snapshot) -> None:
         folder = self.job.folder
-        path = folder.checkpoint(self.job.agent.name, self.num, row["episodes"])
+        # No episode need have ended since the last, which must not be written over.
+        last = CHECKPOINT_NAME.fullmatch(self.rows[-1]["checkpoint"]) if self.rows else None
+        number = max(row["episodes"], int(last[2]) + 1 if last else 0)
+        path = folder.checkpoint(self.job.agent.name, self.num, number)
         self._write_checkpoint(path, row, weights)
         self.rows.append(plain(row | {"checkpoint": path.name} | figures))
         folder.write_metrics(self.num, self.rows)
@@ -253,7 +258,7 @@ class Trainer:
             agent=job.agent.name,
             task=reference(job.source),
             options=job.config.options,
-            spec=self.task.spec,
+            spec=job.spec,
             fingerprint=job.fingerprint,
             settings=plain(job.config.agent),
             parts=sorted(job.parts),
@@ -265,7 +270,6 @@ class Trainer:
 
     def _prune(self) -> None:
         if keep := self.settings.keep_checkpoints:
-            # Two evaluations with no episode between them share a name, and the later has it.
             rows = {row["checkpoint"]: row for row in self.rows}
             best = max(rows.values(), key=merit)["checkpoint"]
             for path in self.job.folder.checkpoints(self.num).values():

@@ -1,6 +1,6 @@
 """The goal check: project a state into a space of goals, and compare against thresholds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +11,11 @@ NEAR = 4.0  # thresholds: within this, one input tells exactly how far off the g
 
 
 class GoalCheck:
-    """What can be asked of a space of goals. `hac.GoalSpace` explains the attributes."""
+    """What can be asked of a space of goals. `hac.GoalSpace` explains the attributes.
+
+    A goal is K terms, each a run of entries with its own distance: a number, an angle, a position
+    or a rotation. It is reached when every term is within its threshold.
+    """
 
     __slots__ = ()
     low: list[float]
@@ -22,6 +26,9 @@ class GoalCheck:
     clipped: list[int]
     angles: list[int]
     groups: list[int]
+    rotations: list[int]
+    signed: bool
+    symmetries: list[int]
 
     @property
     def size(self) -> int:
@@ -35,7 +42,20 @@ class GoalCheck:
     @cached_property
     def tolerance(self) -> Array:
         """(G,) how far each entry alone may be off."""
-        return np.full(self.size, self.radius or self.threshold, float)
+        tolerance = np.full(self.size, self.radius or self.threshold, float)
+        for turn in self._quaternions:  # the chord between two that are this angle apart
+            tolerance[turn] = 2 * np.sin(np.minimum(tolerance[turn], 2 * np.pi) / 4)
+        return tolerance
+
+    @cached_property
+    def _quaternions(self) -> list[slice]:
+        return [slice(first, first + 4) for first in self.rotations]
+
+    @cached_property
+    def _weights(self) -> Array:
+        """(G, K) what the square of each entry adds to the square of each term's distance."""
+        lengths = self.groups or ([self.size] if self.radius else [1] * self.size)
+        return np.eye(len(lengths)).repeat(lengths, axis=0) / self.tolerance[:, None] ** 2
 
     @cached_property
     def _indices(self) -> Array:
@@ -48,44 +68,57 @@ class GoalCheck:
             achieved[..., entry] = achieved[..., entry].clip(self.low[entry], self.high[entry])
         return achieved
 
+    @cached_property
+    def _periods(self) -> dict[int, float]:
+        """For each angle's entry, the turn that brings it back to what it was."""
+        folds = self.symmetries or [1] * len(self.angles)
+        return {entry: 2 * np.pi / fold for entry, fold in zip(self.angles, folds, strict=True)}
+
     def wrap(self, values: Array) -> Array:
-        """Bring the angles among `values` (..., G) into [−π, π], in place."""
-        for entry in self.angles:
-            values[..., entry] -= 2 * np.pi * np.rint(values[..., entry] / (2 * np.pi))
+        """Bring the angles among `values` (..., G) within half a period of 0, in place."""
+        for entry, period in self._periods.items():
+            values[..., entry] -= period * np.rint(values[..., entry] / period)
         return values
 
     def confine(self, goals: Array) -> Array:
         """The nearest goals (..., G) within the bounds."""
         low, high = self.bounds
         goals = goals.copy()
-        for entry in self.angles:  # to the turn that the bounds are in, which may be 0 to 2π
-            turns = (goals[..., entry] - (self.low[entry] + self.high[entry]) / 2) / (2 * np.pi)
-            goals[..., entry] -= 2 * np.pi * np.rint(turns)
-        return np.minimum(np.maximum(goals, low), high)
+        for entry, period in self._periods.items():  # the bounds may be 0 to 2π, say
+            turns = (goals[..., entry] - (self.low[entry] + self.high[entry]) / 2) / period
+            goals[..., entry] -= period * np.rint(turns)
+        return self.normalise(np.minimum(np.maximum(goals, low), high))
+
+    def normalise(self, goals: Array) -> Array:
+        """Give the rotations among `goals` (..., G) a length of 1, in place."""
+        for turn in self._quaternions:
+            length = np.linalg.norm(goals[..., turn], axis=-1, keepdims=True)
+            goals[..., turn] = goals[..., turn] / np.maximum(length, 1e-9)
+        return goals
 
     def difference(self, achieved: Array, goal: Array) -> Array:
         """The shortest way (..., G) from what is achieved to the goal."""
-        return self.wrap(goal - achieved)
+        way = self.wrap(goal - achieved)
+        for turn in () if self.signed else self._quaternions:  # q and −q are the same rotation
+            opposed = (goal[..., turn] * achieved[..., turn]).sum(axis=-1, keepdims=True) < 0
+            way[..., turn] = way[..., turn] - 2 * goal[..., turn] * opposed
+        return way
 
     def distance(self, achieved: Array, goal: Array) -> Array:
         """The length (...,) of that way."""
         return np.linalg.norm(self.difference(achieved, goal), axis=-1)
 
-    def reached(self, achieved: Array, goal: Array) -> Array:
-        """Whether each goal is reached (...,). The arguments (..., G) broadcast."""
-        difference = self.difference(achieved, goal)
-        if self.groups:
-            return np.logical_and.reduce(self.each_reached(achieved, goal), axis=-1)
-        if self.radius is not None:
-            return np.linalg.norm(difference, axis=-1) <= self.radius
-        return np.logical_and.reduce(np.abs(difference) <= self.tolerance, axis=-1)
+    def distances(self, achieved: Array, goal: Array) -> Array:
+        """How far off each term is (..., K), in thresholds. The arguments (..., G) broadcast."""
+        return np.sqrt(np.square(self.difference(achieved, goal)) @ self._weights)
 
     def each_reached(self, achieved: Array, goal: Array) -> Array:
-        """Whether each of the K `groups` is within the radius (..., K)."""
-        squares = np.square(self.difference(achieved, goal))
-        members = np.eye(len(self.groups), dtype=squares.dtype).repeat(self.groups, axis=0)
-        within: Array = np.sqrt(squares @ members) <= self.radius
-        return within
+        """Whether each term is reached (..., K). One that is just on its threshold is."""
+        return np.square(self.difference(achieved, goal)) @ self._weights <= 1 + 1e-12
+
+    def reached(self, achieved: Array, goal: Array) -> Array:
+        """Whether each goal is reached (...,)."""
+        return np.logical_and.reduce(self.each_reached(achieved, goal), axis=-1)
 
     @cached_property
     def near(self) -> Array:
@@ -111,3 +144,6 @@ class Space(GoalCheck):
     clipped: list[int]
     angles: list[int]
     groups: list[int]
+    rotations: list[int] = field(default_factory=list)
+    signed: bool = False
+    symmetries: list[int] = field(default_factory=list)

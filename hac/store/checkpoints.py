@@ -10,7 +10,7 @@ import msgspec
 
 from hac import storage
 from hac.agents import AGENTS, find_agent
-from hac.catalog import ROOT, builtin_tasks
+from hac.catalog import ROOT, builtin_tasks, is_file
 from hac.errors import InputError, suggest
 from hac.learn import snapshot
 from hac.learn.snapshot import WEIGHTS, Snapshot
@@ -92,7 +92,10 @@ class Checkpoint:
 
     def write(self) -> None:
         self.facts.values = self.weights.values
-        storage.save(self.path, "checkpoint", self.weights.arrays, plain(self.facts))
+        facts = plain(self.facts)
+        if is_file(facts["task"]):  # a checkpoint travels, so only its run says where that is
+            facts["task"] = Path(facts["task"]).name
+        storage.save(self.path, "checkpoint", self.weights.arrays, facts)
 
     def acting(self, top: Any = None, **parts: Any) -> Any:
         """What gives its policies: the stack that it holds, or else its agent.

@@ -2,16 +2,18 @@
 
 import importlib.metadata
 import json
+import os
 import platform
 from contextlib import suppress
 from pathlib import Path
 
 from hac import storage
+from hac.catalog import is_file
 from hac.errors import InputError
 from hac.settings import Settings, Values, check, plain, read_file
 from hac.store.fingerprint import Fingerprint
 from hac.task.spec import Spec
-from hac.upgrades import upgrade
+from hac.upgrades import places, upgrade
 
 LIBRARIES = ("hac-robotics", "mujoco", "gymnasium", "gymnasium-robotics", "torch", "numpy")
 
@@ -26,6 +28,10 @@ def write(path: Path, values: Values, spec: Spec, fingerprint: Fingerprint) -> N
     head = f'"format": {storage.format_of("config")},\n  "versions": {json.dumps(versions)}'
     if fingerprint:  # on a line of its own, which a user may delete
         head += f',\n  "fingerprint": {json.dumps(fingerprint)}'
+    if is_file(values["task"]):
+        with suppress(ValueError):  # on Windows, it may be on another drive
+            way = Path(os.path.relpath(values["task"], path.parent)).as_posix()
+            head += f',\n  "task_from_here": {json.dumps(way)}'
     head += f',\n  "spec": {json.dumps(plain(spec))}'
     text = f'{{\n  {head},\n  "settings": {{\n{settings}\n  }}\n}}\n'
     storage.write_atomically(path, text.encode())
@@ -39,8 +45,15 @@ class Trained(Settings):
 
 
 def read(path: Path) -> Values:
-    """Its settings, as this release means them."""
-    return dict(_table(path)["settings"])
+    """Its settings. A run that has been copied or moved with its task file has that one."""
+    table = _table(path)
+    settings, folder = dict(table["settings"]), path.resolve().parent
+    if isinstance(task := settings.get("task"), str) and is_file(task):
+        way = table.get("task_from_here")
+        beside = folder / way if isinstance(way, str) else places.task_beside(folder, Path(task))
+        if beside.is_file() and is_file(beside.name):
+            settings["task"] = str(beside.resolve())
+    return settings
 
 
 def read_task(path: Path) -> Trained:

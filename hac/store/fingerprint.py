@@ -7,8 +7,10 @@ has none (a built-in, or one from a run that stored none) is never held to one.
 import ast
 import hashlib
 import json
+import re
 import sys
-from contextlib import closing
+from collections.abc import Iterable
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +18,14 @@ import gymnasium
 import mujoco
 import numpy as np
 
+from hac.arrays import Array
 from hac.catalog import builtin_tasks
+from hac.gym.instance import Instance
 from hac.gym.task import GymnasiumTask
 from hac.robots.task import MujocoTask
 from hac.settings import flattened, read_file
 from hac.task.task import Task
+from hac.upgrades import fingerprints
 
 Fingerprint = dict[str, str]
 
@@ -30,25 +35,30 @@ STATED = """opt.timestep opt.gravity body_parentid body_pos body_quat body_gravc
     geom_type geom_bodyid geom_contype geom_conaffinity geom_friction site_pos qpos0 qpos_spring
     key_qpos key_ctrl actuator_trntype actuator_trnid actuator_gear actuator_ctrlrange
     actuator_forcerange"""
-# What it works out from meshes and densities, or fills with defaults. These may differ by release.
-DERIVED = """opt.integrator opt.solver opt.cone opt.iterations opt.impratio opt.density
-    opt.viscosity opt.wind opt.disableflags opt.enableflags body_mass body_ipos body_inertia
-    jnt_limited jnt_actfrcrange jnt_solref jnt_solimp geom_pos geom_size geom_condim geom_margin
-    geom_solref geom_solimp site_quat actuator_dyntype actuator_dynprm actuator_gainprm
-    actuator_biasprm tendon_range tendon_stiffness tendon_damping wrap_prm eq_data eq_active0
-    pair_friction exclude_signature sensor_type sensor_objid hfield_size hfield_data"""
+# The rest is found by looking through the model, so that whatever a release adds is covered. These
+# arrays are left out: they are only drawn, or hold names, or are worked out from the others.
+NOT_PHYSICS = re.compile(
+    r"(cam|light|mat|tex|text|skin|name|names|bvh|oct)?_.*|mesh_(?!scale|vert$|face$).*|body_iquat"
+    r"|.*_(rgba|matid|group|castshadow|width|flatskin|aabb|sameframe|simple|simplenum|pathadr)"
+    r"|.*(bvh|texcoord|weight0|acc0|M0).*"
+)
 
 
-def fingerprint(task: Task) -> Fingerprint:
+def fingerprint(task: Task, like: Iterable[str] = ()) -> Fingerprint:
+    """It also has any part that older releases stored, if `like` names it."""
     if task.name in builtin_tasks():
         return {}
     parts = text_fingerprint(task.name)
-    if (model := _model(task, users_own=bool(parts))) is not None:
-        # A mesh's frame is an eigenvector's, whose sign may differ between machines.
-        plain = model.geom_type != mujoco.mjtGeom.mjGEOM_MESH
-        shapes = [getattr(model, f"geom_{name}")[plain] for name in ("size", "pos", "quat")]
+    if (model := _model(task, users_own=bool(parts))) is None:
+        return parts
+    # A mesh's frame is an eigenvector's, whose sign may differ between machines.
+    plain = model.geom_type != mujoco.mjtGeom.mjGEOM_MESH
+    shapes = [getattr(model, f"geom_{name}")[plain] for name in ("size", "pos", "quat")]
+    with suppress(AttributeError):  # a later MuJoCo may have renamed one
         parts["model"] = _digest_numbers([*_fields(model, STATED), *shapes])
-        parts[f"model in MuJoCo {mujoco.__version__}"] = _digest_numbers(_fields(model, DERIVED))
+    parts[f"model as compiled by MuJoCo {mujoco.__version__}"] = _digest_physics(model)
+    if (older := fingerprints.PART.format(version=mujoco.__version__)) in like:
+        parts[older] = _digest_numbers(_fields(model, fingerprints.FIELDS))
     return parts
 
 
@@ -68,16 +78,46 @@ def difference(stored: Fingerprint, present: Fingerprint) -> str | None:
     return f"its {' and its '.join(sorted(parts))}" if parts else None
 
 
+def edit_of(task: Task, stored: Fingerprint) -> str | None:
+    """What has been edited since this fingerprint was taken, in words, if anything has."""
+    return difference(stored, fingerprint(task, like=stored)) if stored else None
+
+
 def _model(task: Task, users_own: bool) -> mujoco.MjModel | None:
     if isinstance(task, MujocoTask):
         return task.compiled
     if not isinstance(task, GymnasiumTask):
         return None
-    if not (users_own or any(str(value).endswith(".xml") for value in task.options.env.values())):
+    keywords = {**task.arguments, **task.options.env}.values()
+    named = any(str(value).lower().endswith((".xml", ".urdf", ".mjb")) for value in keywords)
+    if not (users_own or named or callable(task.environment)):
         return None
-    with closing(task.make()) as environment:
-        model = getattr(environment.unwrapped, "model", None)
-    return model if isinstance(model, mujoco.MjModel) else None
+    with closing(Instance(task.recipe)) as instance:
+        model = getattr(instance.unwrapped, "model", None)
+        if not isinstance(model, mujoco.MjModel):
+            instance.start(0)
+            model = instance.data.model if instance.data else None
+    return model
+
+
+def _digest_physics(model: mujoco.MjModel) -> str:
+    """Of every option, and every array that bears on the simulation."""
+    options = (name for name in dir(model.opt) if not name.startswith("_"))
+    arrays = {name: getattr(model.opt, name) for name in options}
+    for name in dir(model):
+        if not NOT_PHYSICS.fullmatch(name) and isinstance(getattr(model, name), np.ndarray):
+            arrays[name] = getattr(model, name)
+    # The signs of principal axes may differ between machines, so they are taken out.
+    axes = np.zeros((model.nbody, 3, 3))
+    for matrix, quaternion in zip(axes, model.body_iquat, strict=True):
+        mujoco.mju_quat2Mat(matrix.ravel(), quaternion)
+    arrays["body_inertia"] = axes * model.body_inertia[:, None] @ axes.swapaxes(1, 2)
+    arrays["mesh_vert"], arrays["geom_quat"] = np.abs(model.mesh_vert), model.geom_quat.copy()
+    for geom in np.flatnonzero(model.geom_type == mujoco.mjtGeom.mjGEOM_MESH):
+        own = model.mesh_quat[model.geom_dataid[geom]] * [1, -1, -1, -1]
+        mujoco.mju_mulQuat(arrays["geom_quat"][geom], model.geom_quat[geom], own)
+    content = (name.encode() + _single(values).tobytes() for name, values in arrays.items())
+    return hashlib.sha256(b"".join(content)).hexdigest()[:16]
 
 
 def _fields(model: mujoco.MjModel, names: str) -> list[Any]:
@@ -85,10 +125,14 @@ def _fields(model: mujoco.MjModel, names: str) -> list[Any]:
     return [getattr(model.opt if within else model, name) for within, _, name in paths]
 
 
-def _digest_numbers(arrays: list[Any]) -> str:
+def _single(values: Any) -> Array:
     """In single precision, so that rounding in the compiler does not count."""
-    wide = (np.asarray(array, float).ravel() for array in arrays)
-    return _digest([np.where(abs(each) < 1e-12, 0, each).astype("f4").tolist() for each in wide])
+    wide = np.asarray(values, float).ravel()
+    return np.where(abs(wide) < 1e-12, 0, wide).astype("f4")
+
+
+def _digest_numbers(arrays: list[Any]) -> str:
+    return _digest([_single(each).tolist() for each in arrays])
 
 
 def _digest(value: Any) -> str:

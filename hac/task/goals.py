@@ -1,5 +1,7 @@
 """A space of goals, as users give it and files store it."""
 
+from itertools import accumulate
+
 import msgspec
 import numpy as np
 
@@ -17,7 +19,11 @@ class GoalSpace(msgspec.Struct, GoalCheck, kw_only=True, forbid_unknown_fields=T
         entries: (G,) indices into the state. By default its last G, the achieved goal.
         clipped: which of the G entries are clipped to the bounds when projected.
         angles: which of the G entries wrap around, so that π and −π are the same.
-        groups: with a `radius`, the lengths of runs of entries that each have a ball of their own.
+        symmetries: for each of `angles`, how many times in a turn it is the same. By default, once.
+        groups: the lengths of runs of entries that each have a ball of their own.
+        rotations: the first entry of each group that is a unit quaternion. Its threshold is the
+            angle between two rotations, in radians.
+        signed: q and −q are a whole turn apart, as in the Shadow hand's environments.
     """
 
     low: list[float]
@@ -28,6 +34,9 @@ class GoalSpace(msgspec.Struct, GoalCheck, kw_only=True, forbid_unknown_fields=T
     clipped: list[int] = []
     angles: list[int] = []
     groups: list[int] = []
+    rotations: list[int] = []
+    signed: bool = False
+    symmetries: list[int] = []
 
     def __post_init__(self) -> None:
         self.low = np.asarray(self.low, float).ravel().tolist()
@@ -46,7 +55,13 @@ class GoalSpace(msgspec.Struct, GoalCheck, kw_only=True, forbid_unknown_fields=T
             raise InputError(f"`threshold` must be one positive number, or {size} of them.")
         if self.threshold is not None:
             self.threshold = given.tolist()
-        if self.groups and (sum(self.groups) != size or min(self.groups) < 1 or not self.radius):
-            raise InputError(f"`groups` needs a `radius`, and lengths that add up to {size}.")
+        if self.groups and (sum(self.groups) != size or min(self.groups) < 1):
+            raise InputError(f"`groups` needs lengths that add up to {size}.")
+        lengths = dict(zip(accumulate(self.groups, initial=0), self.groups, strict=False))
+        if any(lengths.get(first) != 4 for first in self.rotations):
+            raise InputError("Each of `rotations` must be the first entry of a group of four.")
         if not all(0 <= position < size for position in self.clipped + self.angles):
             raise InputError(f"`clipped` and `angles` count the entries, from 0 to {size - 1}.")
+        folds = self.symmetries
+        if folds and (len(folds) != len(self.angles) or min(folds) < 1):
+            raise InputError("`symmetries` needs a count of 1 or more for each of `angles`.")

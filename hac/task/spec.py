@@ -1,5 +1,6 @@
 """What an agent knows of a task. It is data, so it travels in checkpoints."""
 
+import re
 from functools import cached_property
 from typing import Any, Literal
 
@@ -13,6 +14,9 @@ from hac.runtime.roles.grasp import Grasp, Gripper
 from hac.runtime.roles.walker import Walker
 from hac.runtime.things import Box, Object
 from hac.task.goals import GoalSpace
+
+# What an entry's name is about: `joint.cube` in `joint.cube.pos.3`.
+OWNER = re.compile(r"^\w+\..+?(?=\.(?:[xyz]|yaw|pos|vel|quat)(?:\.\w+)?$)")
 
 
 class Player(msgspec.Struct, forbid_unknown_fields=True):
@@ -106,14 +110,38 @@ class Spec(msgspec.Struct, Interface, kw_only=True, forbid_unknown_fields=True, 
         assert self.goal
         goal = self.goal
         within = f"a radius of {goal.radius}" if goal.radius else goal.tolerance.round(6).tolist()
-        if len(goal.groups) > 1:
+        if goal.radius and len(goal.groups) > 1:
             within = f"{within} for each of {len(goal.groups)} objects"
+        elif goal.groups and not goal.radius:
+            limits, firsts = np.full(goal.size, goal.threshold), np.cumsum([0, *goal.groups[:-1]])
+            terms = (f"{limits[n]:g}{' rad' * (n in goal.rotations)}" for n in firsts)
+            within = f"{', '.join(terms)}, in groups of {goal.groups}"
         when = "on the last step" if self.success == "last" else "on any step"
         if self.ends_at_goal and self.success == "last":
             when = "which ends the episode"
         if self.steers:
             when = "on average after the first second"
         return f"{goal.size} entries within {within}, {when}"
+
+    def named_as(self, other: "Spec") -> "Spec":
+        """This spec, with the things that it moves called what `other` calls them, in order."""
+        mine, theirs = self._things(), other._things()
+        pairs = zip(mine, theirs, strict=True) if len(mine) == len(theirs) else ()
+        new = {old: name for old, name in pairs if old not in theirs and name not in mine}
+
+        def renamed(names: list[str]) -> list[str]:
+            return [OWNER.sub(lambda old: new.get(old[0], old[0]), name) for name in names]
+
+        state, goal = renamed(self.state_names), renamed(self.goal_names)
+        return msgspec.structs.replace(self, state_names=state, goal_names=goal)
+
+    def _things(self) -> list[str]:
+        """The free joints, and the bodies, handles and joints that the goal is about."""
+        names = [name for name in self.state_names if name.endswith(".pos.6")]
+        names += [name for name in self.goal_names if name.startswith("body.")]
+        for each in self.roles.objects if self.roles and self.state_names else ():
+            names += [self.state_names[each.place], self.goal_names[each.goal]]
+        return list(dict.fromkeys(owner for name in names for owner in OWNER.findall(name)))
 
     def mismatch(self, other: "Spec") -> str | None:
         """Why a policy for this spec cannot act on `other`, if it cannot."""

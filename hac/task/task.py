@@ -133,6 +133,10 @@ class Task(ABC):
     def evaluation_worlds(self) -> int:
         """How many worlds it is worth making for an evaluation."""
 
+    def worlds_to_evaluate(self, count: int, threads: int) -> Worlds:
+        """Those by which a run stops and chooses a checkpoint. They play no suite's fixed tasks."""
+        return self.worlds(count, 0, True, threads)
+
     def observing(self, spec: Spec) -> Self:
         """The task with the state that a policy for `spec` was trained on, if it can give that."""
         return self
@@ -147,7 +151,8 @@ class Task(ABC):
 
     def meter(self, worlds: Worlds) -> Meter | None:
         """What measures a test in these worlds, if anything more than the score does."""
-        return ObjectsPlaced(goal) if (goal := self.spec.goal) and goal.groups else None
+        goal, roles = self.spec.goal, self.spec.roles
+        return ObjectsPlaced(goal) if goal and roles and roles.objects else None
 
     def recommended(self, *sections: str) -> Values:
         """The named sections of `settings`, merged in order."""
