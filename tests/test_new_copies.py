@@ -170,11 +170,19 @@ def test_a_scene_keeps_assets_of_one_name_apart():
     np.testing.assert_allclose(copy.body_mass, original.body_mass, rtol=1e-5)
 
 
-def test_an_included_files_mesh_is_found_by_a_relative_path():
-    arm(file="scene/robot/arm.xml", top='<asset><mesh file="claw.obj"/></asset>')
-    Path("scene/robot/claw.obj").write_text(tetrahedron(0.1))
-    Path("scene/all.xml").write_text('<mujoco><include file="robot/arm.xml"/></mujoco>')
-    assert load("scene/all.xml", "").compile().nmesh == 1
+@pytest.mark.parametrize("key", ["", "meshdir", "assetdir"])
+def test_an_included_files_mesh_is_found_in_its_own_folder(key):
+    for name, size in (("left", 0.1), ("right", 0.2)):
+        Path(f"scene/{name}/{name * bool(key)}/tips").mkdir(parents=True)
+        Path(f"scene/{name}/{name * bool(key)}/tips/claw.obj").write_text(tetrahedron(size))
+        compiler = f'<compiler {key}="{name}"/>' * bool(key)
+        mesh = f'<asset><mesh name="{name}" file="tips/claw.obj"/></asset>'
+        Path(f"scene/{name}/part.xml").write_text(f"<mujoco>{compiler}{mesh}</mujoco>")
+    includes = '<include file="left/part.xml"/><include file="right/part.xml"/>'
+    Path("scene/all.xml").write_text(f"<mujoco>{includes}</mujoco>")
+    write_scene(load("scene/all.xml", ""), Path("copy"))
+    left, right = np.split(mujoco.MjModel.from_xml_path("copy/scene.xml").mesh_vert, 2)
+    assert np.linalg.norm(right) == pytest.approx(2 * np.linalg.norm(left))
 
 
 def test_control_characters_in_names_survive(cli):

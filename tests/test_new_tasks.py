@@ -5,12 +5,14 @@ import shutil
 import tomllib
 from pathlib import Path
 
+import machines
 import mujoco
 import numpy as np
 import pytest
 from toys import ROOT
 
 from hac.catalog import load_task
+from hac.mjcf.model import speed_limits
 from hac.registration import make_env
 
 EXAMPLES = ROOT / "docs" / "examples"
@@ -60,6 +62,44 @@ def urdf_walker(first="thigh", second="shin"):
     text = f'<robot name="dog"><link name="trunk">{box}</link>{"".join(legs)}</robot>'
     Path("dog.urdf").write_text(text)
     return "dog.urdf"
+
+
+def urdf_gripper():
+    """Its light fingers are tied by a mimic, and its controllers leave them to their own driver."""
+    finger = (0, 0.025), 0.05, 0.01, "prismatic"
+    links = [
+        link("turret", "base", "0 0 0.05", "0 0 1", (-3, 3), 0.15),
+        link("upper", "turret", "0 0 0.15", "0 1 0", (-1.8, 1.8), 0.3),
+        link("lower", "upper", "0 0 0.3", "0 1 0", (0.2, 2.7), 0.3),
+        link("wrist", "lower", "0 0 0.3", "0 1 0", (-2, 2), 0.06, 0.3),
+        link("roll", "wrist", "0 0 0.06", "0 0 1", (-3, 3), 0.02, 0.1),
+        link("a", "roll", "0 0.005 0.02", "0 1 0", *finger),
+        link("b", "roll", "0 -0.005 0.02", "0 -1 0", *finger, '<mimic joint="a"/>'),
+    ]
+    for index in (-2, -1):
+        flat = links[index].replace(
+            'cylinder radius="0.015" length="0.05"', 'box size=".02 .01 .05"'
+        )
+        links[index] = flat.replace('velocity="1"', 'velocity="0.1"')
+    names = ("turret", "upper", "lower", "wrist", "roll")
+    links += [f'<transmission><joint name="{name}"/></transmission>' for name in names]
+    return machines.save(f'<robot name="arm"><link name="base"/>{"".join(links)}</robot>', "g.urdf")
+
+
+def disc(name, parent, origin, axis, radius):
+    """A link that spins without end."""
+    turn = "1.5708 0 0" if axis == "0 1 0" else "0 0 0"
+    return f"""<link name="{name}"><inertial><mass value="0.1"/><inertia ixx="1e-4" iyy="1e-4"
+    izz="1e-4" ixy="0" ixz="0" iyz="0"/></inertial><collision><origin rpy="{turn}"/><geometry>
+    <cylinder radius="{radius}" length="0.01"/></geometry></collision></link>
+    <joint name="{name}" type="continuous"><parent link="{parent}"/><child link="{name}"/>
+    <origin xyz="{origin}"/><axis xyz="{axis}"/></joint>"""
+
+
+def hull(parts):
+    box = '<collision><geometry><box size="0.25 0.18 0.03"/></geometry></collision>'
+    text = f'<robot name="hull"><link name="hull">{box}</link>{"".join(parts)}</robot>'
+    return machines.save(text, "hull.urdf")
 
 
 def bare_arm():
@@ -149,6 +189,60 @@ def test_a_walker_stands_and_fails_on_its_back(new, make):
     assert data.qpos[2] == pytest.approx(height, rel=0.15) and height > 0.2
     data.qpos[3:7] = 0, 1, 0, 0
     assert environment.step(idle)[4]["failed"]
+
+
+@pytest.mark.parametrize(("make", "kind"), [(urdf_walker, "walk"), (urdf_gripper, "pick")])
+def test_no_actions_take_a_urdfs_joints_past_their_speed_limits(new, make, kind):
+    path = Path(make())
+    path.write_text(path.read_text().replace('velocity="1"', 'velocity="2"'))
+    task = new(path, "--kind", kind)[2]
+    worlds, random = task.worlds(4, 0), np.random.default_rng(0)
+    limits, peaks = speed_limits(task.compiled), []
+    worlds.batch.qpos[:, 2] += 10 * (kind == "walk")  # a landing is not the servos' doing
+    for step in range(24):
+        if step % 3 == 0:
+            actions = random.choice([-1.0, 1.0], (4, task.spec.action_size))
+        worlds.step(actions)
+        peaks.append(np.abs(worlds.batch.qvel[:, task.compiled.jnt_dofadr]) / limits)
+    assert 0.5 < np.max(peaks) <= 1 and np.isfinite(limits).sum() == 8 - (kind == "pick")
+
+
+@pytest.mark.parametrize(
+    ("controllers", "driven"),
+    [
+        ("", ["left", "right", "mast"]),
+        ('<transmission><joint name="{}"/></transmission>', ["left", "right"]),
+        (
+            '<ros2_control><joint name="{}"><command_interface/></joint></ros2_control>',
+            ["left", "right"],
+        ),
+    ],
+)
+def test_only_commanded_joints_get_motors_and_never_a_caster(new, controllers, driven):
+    parts = [
+        disc("left", "hull", "0.06 0.12 -0.02", "0 1 0", 0.05),
+        disc("right", "hull", "0.06 -0.12 -0.02", "0 1 0", 0.05),
+        disc("fork", "hull", "-0.1 0 -0.02", "0 0 1", 0.005),
+        disc("third", "fork", "-0.015 0 -0.03", "0 1 0", 0.02),
+        link("mast", "hull", "0 0 0.02", "0 0 1", (-1, 1), 0.1, 0.1),
+        *map(controllers.format, ("left", "right", "third")),
+    ]
+    result, _, task = new(hull(parts))
+    assert (result["kind"], task.spec.action_names) == ("drive", driven)
+
+
+def test_a_drone_is_given_no_goal_that_it_cannot_make(cli, refused):
+    spots = ("0.2 0 0.03", "-0.1 0.17 0.03", "-0.1 -0.17 0.03")
+    message = refused(
+        "new", hull([disc(f"p{n}", "hull", at, "0 0 1", 0.08) for n, at in enumerate(spots)])
+    )
+    assert "p0, p1, p2 only spin" in message and "<motor site=" in message
+    in_a_line = machines.drone().replace(' 0.1 0"', ' 0 0"').replace(' -0.1 0"', ' 0 0"')
+    assert "along y" in (message := refused("new", machines.save(in_a_line))) and "m3" in message
+    one_way = machines.drone().replace('0 0 0.02"', '0 0 0"').replace('0 0 -0.02"', '0 0 0"')
+    assert cli("new", machines.save(one_way), "--kind", "steer")[0] == 0
+    assert load_task("task.toml").spec.goal_names == ["body.hull.forward", "body.hull.sideways"]
+    assert "(m0, m1, m2, m3) cannot turn it" in Path("task.toml").read_text()
 
 
 def test_one_joint_gets_goals_for_the_joint(new):

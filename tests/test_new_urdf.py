@@ -99,6 +99,14 @@ def test_what_only_python_refuses_is_read():
         read_urdf(urdf(more="<xacro:wheel/>"))
 
 
+def test_a_link_with_no_inertial_has_no_mass_unless_no_link_has_one():
+    path = urdf(more=frame("guard", "0 0 0.2", ROD))
+    assert read_urdf(path).model.body_mass.tolist() == [0, 0, 3, 0]
+    path.write_text(path.read_text().replace(INERTIAL.format(3, 0.01), ""))
+    draft = read_urdf(path)
+    assert draft.model.body_mass[2:] == pytest.approx([0.08] * 2) and "water" in draft.changes[1]
+
+
 def test_only_the_inertias_that_mujoco_refuses_are_changed():
     draft = read_urdf(urdf(more=frame("tool0", "0 0 0.2")))
     assert draft.model.body_mass.tolist() == [0, 0, 3, 0] and len(draft.changes) == 1

@@ -7,6 +7,7 @@ import numpy as np
 
 from hac.arrays import Array
 from hac.errors import InputError
+from hac.mjcf.activations import Activations
 from hac.mjcf.actuators import Controls, driven_joint
 from hac.mjcf.anatomy import joints_above, posed, subtree
 from hac.mjcf.shapes import body_points
@@ -24,6 +25,7 @@ class Fingers:
         approach, closing: (3,) the directions in which the fingers point, and close.
         poses: (SAMPLES, nq) of the model.
         tip_bodies: one that `closing` points to, and one that faces it.
+        depth: from the fingertips' ends to the palm.
         span: the widest gap at which the tips still face each other.
     """
 
@@ -50,6 +52,7 @@ class Fingers:
                 f"{where}: the actuator {name} moves no finger that has a collision shape and "
                 "something to close on. Give each finger one in the MJCF."
             )
+        palm_points = clouds[0][-1]
         sides = moving if len(moving) > 1 else [*moving, -1]  # one jaw closes on the palm
         clouds = [[each[side] for side in sides] for each in clouds]
         if _spread(clouds[-1]) < _spread(clouds[0]):
@@ -57,6 +60,9 @@ class Fingers:
             clouds, poses = clouds[::-1], poses[::-1]
         self.poses = np.array(poses)
         self._measure(clouds)
+        ends = self.middles[0] @ self.approach
+        behind = ends - (palm_points @ self.approach).max(initial=-np.inf)
+        self.depth = float(min(self.length, behind) if len(moving) > 1 else self.length)
         tips = [self._outermost(self.roots[side]) if side >= 0 else palm for side in sides]
         self.tip_bodies = tips[0], tips[self.sides.index(False)]
 
@@ -84,10 +90,13 @@ class Fingers:
             [driven_joint(model, each) for each in known.actuator], joints_above(model, self.palm)
         )
         data.ctrl = np.where(arm, known.holding(data.actuator_length), known.start)
+        Activations(model).begin(data)
         low, high = ends or (known.low[control], known.high[control])
         controls = np.linspace(low, high, SAMPLES)
         for index, data.ctrl[control] in enumerate(controls):
             mujoco.mj_step(model, data, round((0.4 if index else 1.5) / model.opt.timestep))
+            while np.abs(data.act_dot).max(initial=0) > 1e-3 and data.time < 60:  # a slow servo
+                mujoco.mj_step(model, data, round(0.4 / model.opt.timestep))
             lengths.append(data.actuator_length[known.output[control]])
             poses.append(data.qpos.copy())
         return controls, np.array(lengths), poses

@@ -1,19 +1,26 @@
 """Loads a model from wherever it is."""
 
+import itertools
 import tarfile
 import zipfile
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeAlias
+from xml.etree.ElementTree import Element
 
 import mujoco
 import numpy as np
 
+from hac.arrays import Array
 from hac.errors import InputError, import_extra
+from hac.mjcf.anatomy import names
+from hac.mjcf.markup import read_xml
 from hac.task.physics import GYMNASIUM_MODELS, quiet_mujoco
 
 ModelSource: TypeAlias = str | Path | mujoco.MjModel | mujoco.MjSpec
 
 LIBRARIES = ("gymnasium:", "menagerie:")
+SPEED = "speed."  # begins the name of the custom number that is a joint's speed limit
 MESH_ADVICE = (
     ". MuJoCo reads meshes as OBJ or binary STL. Convert any other, as with MeshLab, or with "
     "trimesh.load_mesh(OLD).export('NEW.stl')."
@@ -72,7 +79,7 @@ def _read(path: Path) -> mujoco.MjSpec | mujoco.MjModel:
     if path.suffix.lower() == ".mjb":
         return mujoco.MjModel.from_binary_path(str(path))
     try:
-        return mujoco.MjSpec.from_file(str(path))
+        return _with_included_assets(mujoco.MjSpec.from_file(str(path)), path)
     except ValueError:
         if path.suffix in (".xml", ".urdf") or zipfile.is_zipfile(path):
             raise
@@ -83,6 +90,31 @@ def _read(path: Path) -> mujoco.MjSpec | mujoco.MjModel:
         return mujoco.MjModel.from_xml_path(str(path))
     spec.modelfiledir = str(path.parent)
     return spec
+
+
+def _with_included_assets(spec: mujoco.MjSpec, path: Path) -> mujoco.MjSpec:
+    """MuJoCo looks for an included file's assets beside it, and not in its own `meshdir`."""
+    assets = [(each, "meshdir") for each in (*spec.meshes, *spec.hfields, *spec.skins)]
+    assets += [(each, "texturedir") for each in spec.textures]
+    lost = [
+        (a, key) for a, key in assets if Path(a.file).is_absolute() and not Path(a.file).exists()
+    ]
+    files = list(_included(path, path.parent)) if lost and not zipfile.is_zipfile(path) else []
+    compilers = [(folder, each) for folder, root in files for each in root.findall("compiler")]
+    for (asset, key), (home, compiler), (folder, _) in itertools.product(lost, compilers, files):
+        within = compiler.get(key, compiler.get("assetdir", ""))
+        file = Path(asset.file).resolve()
+        if file.is_relative_to(folder) and folder.is_relative_to(home) and not file.exists():
+            found = home / within / file.relative_to(folder)
+            asset.file = str(found.resolve()) if found.is_file() else asset.file
+    return spec
+
+
+def _included(path: Path, main: Path) -> Iterator[tuple[Path, Element]]:
+    """The folder and the root of a file, and of all that it includes."""
+    yield path.parent.resolve(), (root := read_xml(path.read_bytes()))
+    for name in (each.attrib["file"] for each in root.iter("include")):
+        yield from _included(main / name if (main / name).is_file() else path.parent / name, main)
 
 
 def compile_spec(spec: mujoco.MjSpec, where: str) -> mujoco.MjModel:
@@ -104,6 +136,12 @@ def text_of(model: mujoco.MjModel, name: str) -> str | None:
     if index < 0:
         return None
     return str(model.text_data[model.text_adr[index] :][: model.text_size[index] - 1].decode())
+
+
+def speed_limits(model: mujoco.MjModel) -> Array:
+    """(njnt,) in rad/s or m/s, as from a URDF. They are infinite where the model states none."""
+    stated = dict(zip(names(model, "numeric"), model.numeric_data[model.numeric_adr], strict=True))
+    return np.array([stated.get(SPEED + name, np.inf) for name in names(model, "joint")])
 
 
 def solid(model: mujoco.MjModel) -> dict[str, Any]:

@@ -66,6 +66,7 @@ class Draft(Page):
     changes: how the model now differs from the user's, in words.
     original: the user's model, compiled.
     period: the seconds that an action takes, once `write_pace` has settled them.
+    commanded: the joints that a URDF's controllers move, if it says.
     hand: the site at the end of an arm on a fixed base.
     """
 
@@ -75,7 +76,7 @@ class Draft(Page):
         self.spec: Any = loaded if isinstance(loaded, mujoco.MjSpec) else None
         self.model = compile_spec(loaded, name) if self.spec else loaded
         self.original, self.original_parts = self.model, self._parts()
-        self.speed_limits: dict[str, float] = {}  # by joint, where a URDF states them
+        self.commanded: set[str] = set()
         self.summary, self.period, self.hand = "", 0.0, ""
 
     @contextmanager
@@ -122,6 +123,10 @@ class Draft(Page):
         """The free bodies that are not the robot."""
         others = np.flatnonzero(~self.robot).tolist()
         return [body for body in others if free_joint(self.model, body) is not None]
+
+    def may_drive(self, joint: int) -> bool:
+        """Whether a joint of a model that came with no actuators has a motor on the real robot."""
+        return not self.commanded or self.model.joint(joint).name in self.commanded
 
     def unused(self, kinds: str, name: str) -> str:
         """`name`, with a number after it if the model has one already."""

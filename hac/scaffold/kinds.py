@@ -15,9 +15,9 @@ from hac.scaffold.arms.objects import draft_objects
 from hac.scaffold.arms.push import draft_push
 from hac.scaffold.arms.reach import draft_reach
 from hac.scaffold.bases.legs import ready_legs
-from hac.scaffold.bases.rotors import ready_rotors
+from hac.scaffold.bases.rotors import ready_rotors, require_thrust
 from hac.scaffold.bases.travel import VERBS, write_travel
-from hac.scaffold.bases.wheels import ready_wheels
+from hac.scaffold.bases.wheels import powered, ready_wheels
 from hac.scaffold.draft import Draft
 from hac.scaffold.importing import limbs
 
@@ -42,6 +42,8 @@ def draft_task(draft: Draft, request: Request) -> str:
     if request.joint is not None and kind != "open":
         raise InputError("--joint names a drawer or a door, and is for --kind open.")
     draft.write("version", 2)
+    if kind in (None, *TRAVELLING) and not site:
+        require_thrust(draft, kind == "fly")
     trunks = find_trunks(draft.model, draft.robot)
     if kind in TRAVELLING or (kind is None and (trunks or _would_travel(draft, site))):
         if site is not None:
@@ -63,7 +65,7 @@ def draft_task(draft: Draft, request: Request) -> str:
 
 
 def _draft_travel(draft: Draft, trunk: int, asked: str | None) -> str:
-    chassis = Chassis(draft.model, trunk)
+    chassis = powered(draft, trunk)
     kind = VERBS[chassis.kind]
     if asked not in (None, "steer", kind):
         raise InputError(
@@ -129,6 +131,10 @@ def _trunk(draft: Draft) -> int:
             f"{draft.name} is fixed to the world and has no legs or wheels, so it cannot travel. "
             "Use --kind reach or --kind push, or give its trunk a <freejoint/>."
         )
+    if model.body_mass[own := subtree(model, root) & (model.body_weldid == 0)].sum() == 0:
+        with draft.editing("a mass for the trunk from its shapes, since it states none") as spec:
+            for geom in (each for each in spec.geoms if own[model.geom_bodyid[each.id]]):
+                geom.density = 1000
     with draft.editing("a free joint for the trunk, which was fixed to the world") as spec:
         # Its own first body may be only a frame, with the trunk fixed to it.
         spec.bodies[root].add_freejoint(name=draft.unused("joint", "root"))

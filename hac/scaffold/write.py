@@ -16,6 +16,7 @@ from hac.mjcf.model import LIBRARIES, load, locate
 from hac.mjcf.units import oversized_meshes
 from hac.robots.scenes.assembly import build
 from hac.robots.toml_task import read_toml_task
+from hac.scaffold.bases.rotors import THRUST
 from hac.scaffold.draft import Draft, Page
 from hac.scaffold.importing import mending
 from hac.scaffold.importing.comparison import copy_errors
@@ -71,7 +72,9 @@ def _read(path: Path, name: str) -> Draft:
     draft = read_urdf(path) if is_urdf(path) else Draft(load(path, "MODEL"), name)
     mending.drop_disabled(draft)
     if not draft.robot.any():
-        raise InputError(f"{name} has no joints that could be driven, so it is not a robot.")
+        raise InputError(
+            f"{name} has no joints that could be driven. A drone needs thrust. {THRUST}"
+        )
     for _, problem in oversized_meshes(draft.model, draft.robot):
         raise InputError(f"{name}: {problem}")
     mending.steady_servos(draft)

@@ -11,14 +11,16 @@ from hac.arrays import Array
 from hac.errors import InputError
 from hac.mjcf.actuators import Controls, actuators_of
 from hac.mjcf.anatomy import HINGE, SLIDE, joints_above, label, subtree
+from hac.mjcf.model import speed_limits
 from hac.robots.checks.limits import spell
 from hac.robots.worlds.contacts import describe_geom
-from hac.scaffold.draft import Draft
+from hac.scaffold.draft import Draft, rounded
 from hac.scaffold.importing import limbs, mending
 
 RESPONSE = 25  # radians a second: the natural frequency of the servos that an arm is given
 SAG = 0.03  # radians, or tenths of a metre: the most that they give way to gravity
 AIM = 0.3  # reaches by which a hand might as well miss its place, as its direction by a radian
+SCALE_REASON = "metres that an action moves the hand's target along each axis"
 
 
 def ready_arm(draft: Draft, hand: str, steered: bool) -> "Kinematics":
@@ -34,7 +36,7 @@ def ready_arm(draft: Draft, hand: str, steered: bool) -> "Kinematics":
         stiffness = np.maximum(stiffness, 10 * model.jnt_stiffness[joints])  # to overcome a spring
         # A wrist carries little, but should not fold when the hand meets something.
         stiffness = np.maximum(stiffness, 0.1 * (stiffness * unit**2).max() / unit**2)
-        mending.fit_servos(draft, joints, stiffness, inertia, lag=2 / RESPONSE)
+        mending.fit_servos(draft, joints, stiffness, inertia, lag=2 / RESPONSE, slewed=steered)
     mending.free_jammed_links(draft)
     if steered and not all(mending.has_servo(draft.model, joint) for joint in chain):
         raise InputError(
@@ -51,6 +53,7 @@ class Kinematics:
         plain: whether each of those joints has its own actuator, so that any pose can be held.
         reach: how far the hand can get from the first joint, in metres.
         units: (J,) what counts for each joint as a radian does.
+        top_speed: rad/s to ask of any hinge, so that the slowest keeps up. It may be infinite.
     """
 
     def __init__(self, draft: Draft) -> None:
@@ -64,6 +67,8 @@ class Kinematics:
         self.low, self.high = limbs.sweep(model, self.joints)
         self.hard = limbs.limits(model, self.joints)
         self._keep_within_travel()
+        hinges = [joint for joint in self.joints if model.jnt_type[joint] == HINGE]
+        self.top_speed = rounded(0.6 * speed_limits(model)[hinges].min(initial=np.inf))
         self.units = np.where(model.jnt_type[self.joints] == HINGE, 1, self.high - self.low)
         self.efforts = np.array([mending.effort(model, joint) for joint in self.joints])
         self.base = limbs.within_limits(model, model.qpos0)

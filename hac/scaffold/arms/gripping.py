@@ -10,9 +10,10 @@ from hac.arrays import Array
 from hac.errors import InputError
 from hac.mjcf.actuators import actuator_name, driven_joint, servo_gains
 from hac.mjcf.anatomy import label, posed, solid_geoms, subtree
+from hac.mjcf.chassis import forces
 from hac.mjcf.fingers import Fingers
 from hac.robots.task import MujocoTask
-from hac.scaffold.arms.arm import Kinematics, ready_arm
+from hac.scaffold.arms.arm import SCALE_REASON, Kinematics, ready_arm
 from hac.scaffold.arms.hands import find_palm, finger_actuators
 from hac.scaffold.arms.script import Script
 from hac.scaffold.draft import Draft, rounded
@@ -35,6 +36,9 @@ class Gripping:
     def __init__(self, draft: Draft, asked: str | None) -> None:
         self.draft, self.palm = draft, find_palm(draft, asked)
         self.site = draft.add_site("pinch", self.palm, limbs.own_end(draft.model, self.palm), PINCH)
+        own = limbs.simple_joints(draft.model, limbs.beyond(draft.model, self.palm))
+        if not any(map(draft.may_drive, own)):  # a gripper often has a driver of its own
+            draft.commanded |= {draft.model.joint(joint).name for joint in own}
         self.arm = ready_arm(draft, self.site, steered=True)
         actuator = self._one_actuator()
         self.actuator = draft.named("actuator", actuator)
@@ -49,6 +53,14 @@ class Gripping:
         joints = [driven_joint(model, each) for each in found]
         pair = len(found) == 2 and min(joints) >= 0 and model.jnt_limited[joints].all()
         if not (len(found) == 1 or (pair and len(limbs.branches(model, self.palm)) == 2)):
+            for cup in np.flatnonzero(
+                model.actuator_trntype == int(mujoco.mjtTrn.mjTRN_BODY)
+            ).tolist():
+                raise InputError(
+                    f"{draft.name}: {actuator_name(model, cup)} holds things by adhesion, as a "
+                    "suction cup or a magnet does, and hac grips only with two fingers. Give the "
+                    "arm such a gripper, or use --kind push."
+                )
             names = ", ".join(actuator_name(model, each) for each in found)
             raise InputError(
                 f"{draft.name}: a gripper needs one actuator that opens and shuts it, and below "
@@ -85,7 +97,7 @@ class Gripping:
         with self.draft.editing(f"the site {self.site}, {PINCH}") as spec:
             spec.site(self.site).pos = pinch
         self.tips = float(((fingers.middles - pinch) @ fingers.approach).max())  # beyond the pinch
-        self.opened = fingers.gaps[-1]
+        self.opened, self.widest = fingers.gaps[-1], max(widths)
         if fingers.gaps[-1] > 1.25 * gap:
             self.opened = gap
             self.opening = sorted(
@@ -122,7 +134,8 @@ class Gripping:
         table: dict[str, Any] = {"mode": "hand", "site": self.site, "gripper": self.actuator}
         table |= {"opening": self.opening} if self.opening else {}
         table |= {"scale": rounded(STRIDE * self.width)} | ({"turn": TURN} if turns else {})
-        return table | {"joint_speed": JOINT_SPEED, "workspace": workspace.T.round(3).tolist()}
+        table["joint_speed"] = min(JOINT_SPEED, self.arm.top_speed)
+        return table | {"workspace": workspace.T.round(3).tolist()}
 
     def write_action(self, pose: Array, why: str, seconds: float, action: dict[str, Any]) -> None:
         """With the pose in which an episode starts, and how long it lasts."""
@@ -131,10 +144,10 @@ class Gripping:
         reasons = {
             "mode": "actions move the hand",
             "opening": "the part of the gripper's range that is of use",
-            "scale": f"metres, so {action['scale'] / PERIOD:.2g} m/s at most",
-            "turn": "radians about the vertical",
-            "joint_speed": "rad/s: the most that is asked of a joint",
-            "workspace": "x, y and z: where the hand gets to, clear of all that is fixed",
+            "scale": SCALE_REASON,
+            "turn": "and radians about the vertical",
+            "joint_speed": "rad/s: the arm slows where a joint would have to average more",
+            "workspace": "x, y and z: where its target is kept",
         }
         draft.section("action")
         for key, value in action.items():
@@ -151,31 +164,63 @@ class Gripping:
     def fixes(self) -> Iterator[None]:
         """Each turn of it makes one more change that helps a gripper to hold on."""
         draft, model = self.draft, self.draft.model
+        firm = [max(0.005, 2.5 * model.opt.timestep), 1]
         yield
         change = "elliptic friction cones with impratio 10, so that a grip does not creep"
         with draft.editing(change) as spec:
             spec.option.cone = mujoco.mjtCone.mjCONE_ELLIPTIC
             spec.option.impratio = max(spec.option.impratio, 10)
         yield
-        with draft.editing(
-            "firmer contacts at its fingers, which sank into what they held"
-        ) as spec:
+        with draft.editing("firmer contacts at its fingers, so that they sink in less") as spec:
             ours = solid_geoms(model, subtree(model, self.palm))
             for geom in (each for each in spec.geoms if each.id in ours):
-                geom.solref = [max(0.005, 2.5 * model.opt.timestep), 1]
+                geom.solref = firm
                 geom.solimp[:3], geom.priority = [0.98, 0.999, 0.001], geom.priority + 1
                 geom.friction[0], geom.condim = max(geom.friction[0], 1), max(geom.condim, 3)
         yield
+        yield from self._stiffen("ten", damping=10)
+        yield from self._stiffen_ties(firm)
+        with draft.editing("friction against twisting at its fingers, as soft pads have") as spec:
+            for geom in (each for each in spec.geoms if each.id in ours):
+                geom.friction[1], geom.condim = max(geom.friction[1], 0.02), max(geom.condim, 4)
+        yield
+        if mujoco.mjtGeom.mjGEOM_MESH in map(mujoco.mjtGeom, model.geom_type[ours]):
+            with draft.editing(
+                "flat pads on its fingertips, since a mesh collides as its hull"
+            ) as spec:
+                self._add_pads(spec)
+            yield
+        if model.actuator(self.actuator).forcelimited:  # at which more damping would chatter
+            yield from self._stiffen("another ten", damping=1)
+
+    def _stiffen_ties(self, solref: list[float]) -> Iterator[None]:
+        """MuJoCo's default tie gives way to a grip, and the more so the lighter the fingers."""
+        model, actuator = self.draft.model, self.draft.model.actuator(self.actuator).id
+        joints = limbs.simple_joints(model, limbs.beyond(model, self.palm))
+        ties = [tie for joint, tie in limbs.followers(model).items() if joint in joints]
+        if (model.eq_solimp[ties, 0] >= 0.95).all() and (model.eq_solref[ties, 0] <= 0.01).all():
+            return
+        gear = np.abs(forces(model, posed(model))[:, model.actuator_outadr[actuator]]).max()
+        kp = -model.actuator_biasprm[actuator, 1] * gear**2
+        with self.draft.editing("a stiffer tie between its fingers, so that both press") as spec:
+            for tie in (spec.equalities[index] for index in ties):
+                tie.solref, tie.solimp[:3] = solref, [0.999, 0.9999, 0.001]
+            for joint in joints:
+                spec.joints[joint].armature += mending.rotor(
+                    model, joint, kp / 4, model.opt.timestep
+                )
+        yield
+
+    def _stiffen(self, times: str, damping: float) -> Iterator[None]:
+        model = self.draft.model
         if servo_gains(model, (own := model.actuator(self.actuator)).id):
-            change = f"ten times the gain for {self.actuator}, within its force limit"
-            with draft.editing(change) as spec:
+            change = f"{times} times the gain for {self.actuator}, within its force limit"
+            with self.draft.editing(change) as spec:
                 spec.option.integrator = mujoco.mjtIntegrator.mjINT_IMPLICITFAST
                 servo = spec.actuator(self.actuator)
-                servo.gainprm[0], servo.biasprm[:3] = 10 * own.gainprm[0], 10 * own.biasprm[:3]
+                servo.gainprm[0] = 10 * own.gainprm[0]
+                servo.biasprm[:3] = own.biasprm[:3] * [10, 10, damping]
             yield
-        with draft.editing("flat pads on its fingertips, which collided as convex hulls") as spec:
-            self._add_pads(spec)
-        yield
 
     def _add_pads(self, spec: mujoco.MjSpec) -> None:
         """A mesh collides as its hull, whose sloping sides squeeze an object out."""
@@ -186,8 +231,13 @@ class Gripping:
         )
         axes = np.column_stack([fingers.closing, across, fingers.approach])
         palm, half = data.xmat[self.palm].reshape(3, 3), np.array([0.05, 0.25, 0.3]) * width
+        proud = np.clip((0.92 * fingers.span - self.widest) / 3, 0, 1.5 * half[0])  # of each face
         for side, body in zip((1, -1), fingers.tip_bodies, strict=True):
-            centre = fingers.at_gap(width)[1] + axes @ [side * (width - half[0]) / 2, 0, -half[2]]
+            centre = fingers.at_gap(width)[1] + axes @ [
+                side * (width / 2 + half[0] - proud),
+                0,
+                -half[2],
+            ]
             frame, like = (
                 data.xmat[body].reshape(3, 3),
                 solid_geoms(model, model.body_weldid == body)[0],

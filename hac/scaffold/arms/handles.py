@@ -4,12 +4,13 @@ import itertools
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import mujoco
 import numpy as np
 
 from hac.arrays import Array
 from hac.errors import InputError
-from hac.mjcf.anatomy import HINGE, find, label, names, posed, solid_geoms, subtree
-from hac.mjcf.shapes import points
+from hac.mjcf.anatomy import HINGE, corners, find, label, names, posed, solid_geoms, subtree
+from hac.robots.worlds.contacts import describe_geom
 from hac.scaffold.arms.gripping import PERIOD, Gripping
 from hac.scaffold.draft import Draft, rounded
 from hac.scaffold.importing import limbs
@@ -39,16 +40,18 @@ def draft_open(draft: Draft, asked_site: str | None, asked_joint: str | None) ->
     shut = limbs.within_limits(model, posed(model, draft.key).qpos)[model.jnt_qposadr[joint]]
     travel = 0.85 * max(model.jnt_range[joint] - shut, key=abs)
     travel = float(np.clip(travel, -MOST_SWING, MOST_SWING) if hinged else travel)
-    handle, seeds = _find_handle(draft, joint, travel), hand.seeds()
+    handle, seeds = _find_handle(hand, joint, travel), hand.seeds()
     ways = [shut + share * travel * np.linspace(0, 1, 9) for share in (1, 0.75, 0.5)]
     found = (pull for values in ways for pull in _pulls(hand, seeds, joint, handle, values))
     if not (pulls := list(itertools.islice(found, 6))):
+        require_unblocked(draft, joint, ways[0])
         raise InputError(
             f"{draft.name}: the open gripper cannot get around {handle} and follow it, from the "
             "front or from above, without touching something. Move it nearer, or let it stand out."
         )
     working = (pull for _ in hand.fixes() for pull in pulls if _opens(hand, name, handle, pull))
     if (pull := next(working, None)) is None:
+        require_unblocked(draft, joint, ways[0])
         raise InputError(
             f"{draft.name}: a scripted pull on {handle} does not open {name}. Check the joint's "
             f"friction and damping, the force limit of {hand.actuator}, and the handle's width."
@@ -81,26 +84,54 @@ def _find_joint(draft: Draft, asked: str | None) -> int:
     return found[0]
 
 
-def _find_handle(draft: Draft, joint: int, travel: float) -> str:
-    """A site that the joint moves, or a new one on the geom that stands out the most."""
-    model, data = draft.model, posed(draft.model)
-    moved = subtree(model, model.jnt_bodyid[joint])
-    sites = [
-        name for n, name in enumerate(names(model, "site")) if name and moved[model.site_bodyid[n]]
-    ]
-    named = [name for name in sites if any(word in name.lower() for word in HANDLE_WORDS)]
-    if named or len(sites) == 1:
-        return (named or sites)[0]
-    geoms = solid_geoms(model, moved)
-    if not len(geoms):
+def _find_handle(hand: Gripping, joint: int, travel: float) -> str:
+    """A site that is named as a handle or lies on one, or else a new one on the foremost."""
+    draft, model, data = hand.draft, hand.draft.model, posed(hand.draft.model)
+    moved, known = subtree(model, model.jnt_bodyid[joint]), names(model, "site")
+    sites = [n for n, name in enumerate(known) if name and moved[model.site_bodyid[n]]]
+    for site in (n for word in HANDLE_WORDS for n in sites if word in known[n].lower()):
+        return known[site]
+    if not len(geoms := solid_geoms(model, moved)):
         raise InputError(f"{draft.name}: no part of {label(model, 'joint', joint)} collides.")
-    way = data.xaxis[joint]
+    way = np.sign(travel) * data.xaxis[joint]
     if model.jnt_type[joint] == HINGE:
         way = np.cross(way, data.subtree_com[model.jnt_bodyid[joint]] - data.xanchor[joint])
-    middles = np.array([points(model, data, geoms[[n]]).mean(axis=0) for n in range(len(geoms))])
-    geom = geoms[np.argmax(np.sign(travel) * middles @ way)]
+    # A knob or a bar fits between the fingers in two directions, and a panel in one.
+    if len(slim := geoms[2 * np.sort(model.geom_aabb[geoms, 3:])[:, 1] < hand.fingers.span]):
+        geoms, boxes = slim, corners(model, data, slim)
+        gaps = [
+            data.site_xpos[n].clip(boxes.min(1), boxes.max(1)) - data.site_xpos[n] for n in sites
+        ]
+        sites = [
+            n
+            for n, gap in zip(sites, gaps, strict=True)
+            if np.abs(gap).max(1).min() < hand.width / 4
+        ]
+    if sites:
+        return known[max(sites, key=lambda site: data.site_xpos[site] @ way)]
+    geom = geoms[np.argmax(corners(model, data, geoms).mean(axis=1) @ way)]
     where = f"where {label(model, 'joint', joint)} stands out"
     return draft.add_site("handle", model.geom_bodyid[geom], model.geom_pos[geom], where)
+
+
+def require_unblocked(draft: Draft, joint: int, values: Array) -> None:
+    """Name what stops a joint in the first half of its way (n,), as a latch or a wall would."""
+    model, data = draft.model, posed(draft.model, draft.key)
+    ours = subtree(model, model.jnt_bodyid[joint])[model.geom_bodyid]
+    scenery = ~(draft.robot | np.isin(model.body_rootid, draft.loose))[model.geom_bodyid]
+    for value in np.linspace(values[0], values.mean(), 100):
+        data.qpos[model.jnt_qposadr[joint]] = value
+        mujoco.mj_fwdPosition(model, data)
+        for pair in data.contact.geom[data.contact.dist < -2e-3]:
+            if ours[pair].sum() == 1 and scenery[pair].all():
+                first, second = (
+                    describe_geom(model, g) for g in sorted(pair, key=lambda g: not ours[g])
+                )
+                raise InputError(
+                    f"{draft.name}: {label(model, 'joint', joint)} cannot open: at {value:.2g}, "
+                    f"{first} meets {second}. hac only pulls a handle, and turns no lever. Take "
+                    "the latch out, or add a keyframe in which it is undone and stays so."
+                )
 
 
 def _pulls(hand: Gripping, seeds: Array, joint: int, handle: str, values: Array) -> Iterator[Pull]:

@@ -159,20 +159,21 @@ def _blocks(hand: Gripping, area: Area, count: int) -> list[dict[str, Any]]:
 
 def _prove(hand: Gripping, area: Area, names: list[str], **tables: Any) -> None:
     """Fix the model until a script can lift each object."""
-    for _ in hand.fixes():
-        held = np.array([_lifts(hand, area, name, tables) for name in names])
+    # With twice its mass, for a margin. An object that is near the gripper's limit has none.
+    for load in itertools.chain((2 for _ in hand.fixes()), [1]):
+        held = np.array([_lifts(hand, area, name, load, tables) for name in names])
         if held.all(axis=0).sum() >= 3:
             return
     name = names[held.sum(axis=1).argmin()]
     raise InputError(
-        f"{hand.draft.name}: the gripper cannot hold {name}: with stiffer friction, a higher gain "
-        f"and flat pads, {held.sum(axis=1).min()} of {len(OFFSETS)} scripted grasps lifted it. "
+        f"{hand.draft.name}: the gripper cannot hold {name}: with stiffer friction and a higher "
+        f"gain, {held.sum(axis=1).min()} of {len(OFFSETS)} scripted grasps lifted it. "
         f"Check the force limit of {hand.actuator}, its friction, and the object's mass."
     )
 
 
-def _lifts(hand: Gripping, area: Area, name: str, tables: dict[str, Any]) -> Array:
-    """Which of the grasps at `OFFSETS` keep hold of twice the object's mass, when shaken."""
+def _lifts(hand: Gripping, area: Area, name: str, load: float, tables: dict[str, Any]) -> Array:
+    """Which of the grasps at `OFFSETS` keep hold of `load` times its mass, when shaken."""
     goal = {f"body.{name}.{axis}": area.ends[:, n] for n, axis in enumerate("xy")}
     script, unit = hand.script(len(OFFSETS), area.pose, goal, **tables), hand.width
     model, batch, above = script.task.compiled, script.batch, script.place.copy()
@@ -186,11 +187,13 @@ def _lifts(hand: Gripping, area: Area, name: str, tables: dict[str, Any]) -> Arr
     mujoco.mju_mulQuat(turn, np.array([np.cos(half), 0, 0, np.sin(half)]), data.xquat[body])
     at = model.jnt_qposadr[free_joint(model, body)]
     batch.qpos[:, at : at + 7] = [*above[0, :2], area.table + solid.below, *turn]
-    batch.expand("body_mass")[:, body] *= 2
+    batch.expand("body_mass")[:, body] *= load
     batch.settle(script.worlds.everyone)
     centres = batch.xipos[:, body]
     script.go(above, 1, shut=False)
-    grasp = centres + OFFSETS[:, None] * unit * closing
+    grasp = centres + OFFSETS[:, None] * min(unit, hand.opened - solid.width) * closing
+    highest = area.table + solid.below + solid.above + hand.tips - 0.8 * hand.fingers.depth
+    grasp[:, 2] = np.maximum(grasp[:, 2], highest)  # or the palm would land on a tall one
     script.go(np.column_stack([grasp[:, :2], above[:, 2]]), 2, shut=False)
     script.go(grasp, 12, shut=False, speed=0.7)
     script.go(grasp, 5, shut=True)
@@ -202,4 +205,4 @@ def _lifts(hand: Gripping, area: Area, name: str, tables: dict[str, Any]) -> Arr
     firm = np.interp(openings, np.linspace(0, 1, SAMPLES), gaps) > 0.75 * solid.width
     slipped = np.linalg.norm(centres - script.place - before, axis=1)
     lifted = centres[:, 2] > area.table + solid.below + unit / 2
-    return np.asarray(firm & (slipped < 0.25 * unit) & lifted)
+    return np.asarray(firm & (slipped < 0.5 * unit / load) & lifted)

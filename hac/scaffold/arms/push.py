@@ -12,7 +12,7 @@ from hac.errors import InputError
 from hac.mjcf.anatomy import corners, posed, solid_geoms, subtree
 from hac.mjcf.fingers import Fingers
 from hac.mjcf.model import solid
-from hac.scaffold.arms.arm import Kinematics, ready_arm
+from hac.scaffold.arms.arm import SCALE_REASON, Kinematics, ready_arm
 from hac.scaffold.arms.hands import find_hand, finger_actuators
 from hac.scaffold.arms.reach import write_start
 from hac.scaffold.arms.table import DOWN, Table, add_table, block, write_boxes
@@ -62,8 +62,9 @@ def draft_push(draft: Draft, asked_site: str | None) -> None:
     draft.section("action")
     draft.write("mode", "hand", "actions move the hand, which keeps its orientation")
     draft.write("site", hand)
-    stride = rounded(STRIDE * unit)
-    draft.write("scale", stride, f"metres, so {stride / draft.period:.2g} m/s at most")
+    draft.write("scale", rounded(STRIDE * unit), SCALE_REASON)
+    if np.isfinite(arm.top_speed):
+        draft.write("joint_speed", arm.top_speed, "rad/s: within its joints' speed limits")
     heights = (middle[2] + np.array([0, area.height / 2])).round(3)
     reason = "x, y and z: low and near the block, or exploring would seldom touch it"
     draft.write("workspace", [*around(WORKSPACE).T, heights], reason)

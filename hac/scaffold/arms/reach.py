@@ -9,6 +9,7 @@ from hac.arrays import Array
 from hac.errors import InputError
 from hac.mjcf.actuators import Controls, Gain, disabled_actuators, driven_joint, is_motor
 from hac.mjcf.anatomy import HINGE, label, posed
+from hac.mjcf.model import speed_limits
 from hac.mjcf.quantities import AXES
 from hac.scaffold.arms.arm import SAG, Kinematics, ready_arm
 from hac.scaffold.arms.hands import find_hand
@@ -44,7 +45,9 @@ def draft_reach(draft: Draft, asked_site: str | None) -> None:
             draft.remark("The middle of where the hand went under random controls.")
         else:
             axes = arm.axes
-            draft.remark("The largest box found in which the hand gets everywhere without a touch.")
+            draft.remark(
+                "The largest box found whose corners and sides the hand reaches untouched."
+            )
         for axis in axes:
             draft.write(f"site.{hand}.{AXES[axis]}", box[:, axis].round(3))
         width = np.ptp(box, axis=0)[axes].mean()
@@ -129,7 +132,7 @@ def _speed(draft: Draft, joint: int) -> float:
     model = draft.model
     (low,), (high,) = limbs.sweep(model, [joint])
     gentle = SPEED if model.jnt_type[joint] == HINGE else (high - low) / 2
-    return float(min(gentle, 0.7 * draft.speed_limits.get(model.joint(joint).name, np.inf)))
+    return float(min(gentle, 0.7 * speed_limits(model)[joint]))
 
 
 def _write_action(draft: Draft, arm: Kinematics, controls: Controls) -> Array:
@@ -156,7 +159,7 @@ def _write_action(draft: Draft, arm: Kinematics, controls: Controls) -> Array:
     draft.section("action")
     if controls.servo[np.flatnonzero(scales)].any():
         draft.write("mode", "delta", "an action moves the servos' targets a little")
-        reason = f"so no target moves faster than {SPEED:g} rad/s"
+        reason = "the most that a target moves in an action"
     else:
         draft.write("mode", "offset", "from the starting controls: it has no position servos")
         reason = "in the controls' own units"

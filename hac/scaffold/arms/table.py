@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from hac.arrays import Array
-from hac.mjcf.anatomy import PLANE, outline, posed, solid_geoms
+from hac.mjcf.anatomy import HEIGHTS, PLANE, corners, free_joint, outline, posed, solid_geoms
 from hac.mjcf.shapes import Surfaces, body_points
 from hac.scaffold.arms.arm import Kinematics
 from hac.scaffold.draft import Draft, rounded
@@ -41,12 +41,19 @@ class Table:
 
     Attributes:
         sides: (4, 2) the directions in which to look: first where the bodies or the hand are.
+        boxes: (n, 8, 3) the corners of a box around each geom of the furniture.
         height: of what the bodies lie on, or None.
     """
 
     def __init__(self, arm: Kinematics, pose: Array, bodies: list[int]) -> None:
         model, data = arm.model, posed(arm.model, qpos=pose)
         self.arm, self.surfaces = arm, Surfaces(model)
+        fittings = [
+            b != model.body_rootid[arm.body] and free_joint(model, b) is None
+            for b in model.body_rootid
+        ]
+        geoms = solid_geoms(model, np.array(fittings) & ~arm.robot)
+        self.boxes = corners(model, data, geoms[~np.isin(model.geom_type[geoms], (PLANE, HEIGHTS))])
         clouds = [body_points(model, data, model.body_rootid == body) for body in bodies]
         tops = [
             np.append(data.xipos[b, :2], c[:, 2].max()) for b, c in zip(bodies, clouds, strict=True)
@@ -64,8 +71,21 @@ class Table:
         for middle in self.own * (side == 0) + [shoulder + far * outward for far in DISTANCES]:
             places = middle.round(2) + half * SQUARE
             heights = [self.surfaces.under(np.append(place, self.sky)) for place in places]
-            if np.ptp(heights if self.height is None else [*heights, self.height]) < 1e-3:
+            level = np.ptp(heights if self.height is None else [*heights, self.height]) < 1e-3
+            if level and not any(
+                _stands_on(box, places, heights[0], self.sky) for box in self.boxes
+            ):
                 yield places, heights[0]
+
+
+def _stands_on(box: Array, places: Array, table: float, sky: float) -> bool:
+    """Whether a box, by its corners (8, 3), is in the air over a rectangle of places (n, 2)."""
+    if box[:, 2].max() < table + 1e-3 or box[:, 2].min() > sky:
+        return False
+    edges = (box[[1, 2, 4]] - box[0])[:, :2]
+    across = np.vstack([np.eye(2), edges[:, ::-1] * [1, -1]]).T  # one of these would part them
+    ours, theirs = places @ across, box[:, :2] @ across
+    return not ((ours.min(0) > theirs.max(0)) | (ours.max(0) < theirs.min(0))).any()
 
 
 def block(draft: Draft, name: str, half: Array, place: Array, table: float) -> dict[str, Any]:

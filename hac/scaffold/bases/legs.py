@@ -12,11 +12,10 @@ from hac.mjcf import anatomy
 from hac.mjcf.activations import Activations
 from hac.mjcf.actuators import Controls
 from hac.mjcf.anatomy import HINGE, posed
-from hac.mjcf.chassis import Chassis
 from hac.mjcf.quantities import tilt_of
 from hac.scaffold.bases.stance import Legs, add_floor, ground, on_the_ground
 from hac.scaffold.bases.travel import LEAN, Vehicle
-from hac.scaffold.bases.wheels import give_speed_servos
+from hac.scaffold.bases.wheels import give_speed_servos, powered
 from hac.scaffold.draft import Draft, rounded
 from hac.scaffold.importing import limbs, mending
 
@@ -118,13 +117,16 @@ def _fit_servos(draft: Draft, legs: Legs, joints: list[int]) -> None:
 
 
 def _give_servos(draft: Draft, legs: Legs) -> None:
-    chassis = Chassis(draft.model, legs.trunk)
+    chassis = powered(draft, legs.trunk)
     if not legs.joints:
         raise InputError(
             f"{draft.name} has no legs, wheels or rotors to move by. Write its task by hand: see "
             "docs/robots.md."
         )
-    joints = sorted(set(mending.needing_servos(draft, [])) & set(legs.joints) - set(chassis.wheels))
+    joints = [
+        j for j in mending.needing_servos(draft, []) if j in legs.joints and chassis.driven[j]
+    ]
+    joints = [joint for joint in joints if joint not in chassis.wheels]
     give_speed_servos(draft, chassis, list(chassis.wheels))
     if joints:
         _fit_servos(draft, legs, joints)

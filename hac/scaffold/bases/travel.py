@@ -8,7 +8,9 @@ from mujoco.batch import Batch
 from hac.arrays import Array
 from hac.errors import InputError
 from hac.mjcf.actuators import Controls
+from hac.mjcf.anatomy import HINGE
 from hac.mjcf.chassis import Chassis
+from hac.mjcf.model import speed_limits
 from hac.robots.worlds.variation import SCALABLE
 from hac.runtime.roles.base import VELOCITIES
 from hac.runtime.sensing import AXES, MOTIONS, tilt_of, velocities
@@ -30,14 +32,19 @@ class Vehicle(NamedTuple):
     reason: str  # of those
     far: float  # how far off its goals lie, in metres
     lowest: float | None = None  # the height below which it has fallen
+    no_turning: str = ""  # why it cannot turn, if it cannot
 
 
 def write_travel(draft: Draft, vehicle: Vehicle, steers: bool) -> None:
     name, model = draft.named("body", vehicle.trunk), draft.model
     chassis, key = Chassis(model, vehicle.trunk, vehicle.key), vehicle.key
     tops = _top_speeds(draft, chassis, key, vehicle.scales) if chassis.kind == "wheels" else None
-    pace = chassis.pace if tops is None else min(chassis.pace, np.hypot(*tops[:2]))
-    seconds = STEERED_SECONDS if steers else round(3 * vehicle.far / pace + HELD_SECONDS)
+    pace = chassis.pace
+    if chassis.kind == "legs":  # a foot goes back no faster than its hip swings
+        swings = [j for j in chassis.joints if model.jnt_type[j] == HINGE]
+        pace = min(pace, 0.5 * chassis.stature * speed_limits(model)[swings].max(initial=0) or pace)
+    speed = pace if tops is None else min(pace, np.hypot(*tops[:2]))
+    seconds = STEERED_SECONDS if steers else round(3 * vehicle.far / speed + HELD_SECONDS)
     doing = "follows a commanded velocity" if steers else "goes to a point, and stays there"
     draft.summary = f"A robot that can {VERBS[chassis.kind]}, {name}, {doing}."
     draft.write_pace(key, vehicle.why, vehicle.period, seconds)
@@ -52,7 +59,7 @@ def write_travel(draft: Draft, vehicle: Vehicle, steers: bool) -> None:
         draft.write(f"body.{name}.yaw", [-3.14, 3.14], "facing any way")
     draft.section("goal")
     if steers:
-        _write_velocities(draft, chassis, name, tops)
+        _write_velocities(draft, chassis, name, pace, tops, vehicle.no_turning)
     else:
         _write_places(draft, chassis, name, vehicle.far)
     tilt = float(tilt_of(chassis.data.xquat[vehicle.trunk]))
@@ -84,8 +91,10 @@ def _write_places(draft: Draft, chassis: Chassis, name: str, far: float) -> None
     draft.write_hold(HELD_SECONDS)
 
 
-def _write_velocities(draft: Draft, chassis: Chassis, name: str, tops: Array | None) -> None:
-    pace, crabwise = chassis.pace, chassis.front == [0, 1]
+def _write_velocities(
+    draft: Draft, chassis: Chassis, name: str, pace: float, tops: Array | None, no_turning: str
+) -> None:
+    crabwise = chassis.front == [0, 1]
     ranges = {"forward": [-0.7, 1.2], "sideways": [-0.5, 0.5]}
     if chassis.kind == "rotors":
         ranges = {"forward": [-1, 1], "sideways": [-1, 1]}
@@ -95,10 +104,14 @@ def _write_velocities(draft: Draft, chassis: Chassis, name: str, tops: Array | N
     if tops is not None:  # each may take half of what the wheels can give
         shares = 0.5 * np.minimum(tops, [2 * pace, 2 * pace, 3])
         ends = [np.array([-most, most]) for most in shares]
-    can = [axis in _axes(chassis) for axis in (0, 1)] + [chassis.free is not None]
+    can = [axis in _axes(chassis) for axis in (0, 1)] + [
+        chassis.free is not None and not no_turning
+    ]
     if tops is not None:
         can = [*(tops[:2] > 0.3 * tops[:2].max()), tops[2] > 0.2]
     draft.remark("In the frame of its heading: m/s, and rad/s for turning.")
+    if no_turning:
+        draft.remark(f"It has no `turning`, since {no_turning}.")
     for part, able, (low, high) in zip(MOTIONS, can, ends, strict=True):
         if able:
             threshold = rounded(

@@ -5,6 +5,7 @@ import numpy as np
 from hac.mjcf.actuators import Controls, actuators_of, driven_joint, is_motor, servo_gains
 from hac.mjcf.anatomy import HINGE, joints_above, posed, subtree
 from hac.mjcf.chassis import Chassis
+from hac.mjcf.model import speed_limits
 from hac.mjcf.shapes import body_points
 from hac.scaffold.bases.stance import add_floor, on_the_ground
 from hac.scaffold.bases.travel import Vehicle
@@ -15,11 +16,37 @@ PERIOD = 0.05  # seconds for each action
 RESPONSE = 0.05  # seconds in which a speed servo closes most of a small gap
 
 
+def powered(draft: Draft, trunk: int) -> Chassis:
+    """Its chassis. Without actuators, what a URDF does not command is passive, as are casters."""
+    model, chassis = draft.model, Chassis(draft.model, trunk)
+    if not model.nu:
+        chassis.driven &= [draft.may_drive(joint) for joint in range(model.njnt)]
+        for wheel in chassis.wheels:
+            chassis.driven[_caster(chassis, wheel)] = False
+        chassis.wheels = {j: radius for j, radius in chassis.wheels.items() if chassis.driven[j]}
+    return chassis
+
+
+def _caster(chassis: Chassis, wheel: int) -> list[int]:
+    """Its joints, if the wheel is named as one or trails behind a swivel that has no stops."""
+    model, data = chassis.model, chassis.data
+    swivels = [
+        joint
+        for joint in set(joints_above(model, model.jnt_bodyid[wheel])) & set(chassis.joints)
+        if abs(data.xaxis[joint, 2]) > 0.9 and not model.jnt_limited[joint]
+    ]
+    trails = np.cross(data.xanchor[swivels] - data.xanchor[wheel], data.xaxis[wheel])[:, 2]
+    name = f"{model.joint(wheel).name} {model.body(model.jnt_bodyid[wheel]).name}".lower()
+    trailing = (np.abs(trails) > 0.05 * chassis.wheels[wheel]).any()
+    return [wheel, *swivels] if trailing or "caster" in name or "castor" in name else []
+
+
 def ready_wheels(draft: Draft, trunk: int) -> Vehicle:
-    chassis = Chassis(draft.model, trunk)
+    chassis = powered(draft, trunk)
     rolling = [*chassis.wheels, *(joint for joint in chassis.carriage if chassis.driven[joint])]
     others = [joint for joint in mending.needing_servos(draft, []) if joint not in rolling]
-    if not draft.model.nu:  # the swivel of a caster is left to swing
+    others = [joint for joint in others if chassis.driven[joint]]
+    if not (draft.model.nu or draft.commanded):  # what turns without end is left to swing
         others = [joint for joint in others if draft.model.jnt_limited[joint]]
     speeds = give_speed_servos(draft, chassis, rolling)
     if others:
@@ -42,7 +69,7 @@ def ready_wheels(draft: Draft, trunk: int) -> Vehicle:
 def give_speed_servos(draft: Draft, chassis: Chassis, joints: list[int]) -> dict[int, float]:
     """In place of motors and position servos. Returns each joint's top speed, in its own units."""
     model, speeds, replaced = draft.model, {}, []
-    stated = {joint: draft.speed_limits.get(model.joint(joint).name, np.inf) for joint in joints}
+    stated = speed_limits(model)
     for joint in joints:
         lever = chassis.wheels.get(joint, chassis.size if model.jnt_type[joint] == HINGE else 1)
         speeds[joint] = rounded(min(stated[joint], 1.25 * chassis.pace / lever))

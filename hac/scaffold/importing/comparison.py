@@ -71,12 +71,12 @@ def differences(before: mujoco.MjModel, after: mujoco.MjModel, pairs: Pairs) -> 
     properties = _properties(after)
     for (kind, name), first in _properties(before).items():
         second = properties[kind, name]
-        changed = [
-            f"{label(after, kind, new)} ({_spell(first[old])} to {_spell(second[new])})"
-            for old, new in pairs[kind]
-            if _differ(first[old], second[new], name == "centre of mass")
-        ]
-        if changed:
+        alike: dict[str, list[str]] = {}
+        for old, new in pairs[kind]:
+            if _differ(first[old], second[new], name == "centre of mass"):
+                figures = f"{_spell(first[old])} to {_spell(second[new])}"
+                alike.setdefault(figures, []).append(label(after, kind, new))
+        if changed := [f"{', '.join(parts)} ({figures})" for figures, parts in alike.items()]:
             yield f"a change of {name} in {kind} {listed(changed, 30)}"
 
 

@@ -13,11 +13,14 @@ from hac.errors import InputError
 from hac.mjcf import actuators
 from hac.mjcf.actuators import Controls, actuator_name, actuators_of, is_motor, servo_gains
 from hac.mjcf.anatomy import HINGE, PLANE, listed, posed
+from hac.mjcf.model import speed_limits
 from hac.scaffold.draft import Draft, rounded
 from hac.scaffold.importing import limbs
 from hac.scaffold.importing.comparison import gearing
 
 LONGEST_TIMESTEP = 0.01  # seconds: beyond this, stiff servos and contacts go wrong
+SLEW = 0.8  # of a joint's speed limit: the fastest that its servo's target moves
+POSITION = int(mujoco.mjtCtrlInput.mjINPUT_POS)
 TRUE, FALSE = mujoco.mjtLimited.mjLIMITED_TRUE, mujoco.mjtLimited.mjLIMITED_FALSE
 
 
@@ -174,7 +177,7 @@ def needing_servos(draft: Draft, also: list[int]) -> list[int]:
     """The joints with only motors, those of `also` with no servo, or all if nothing is driven."""
     model, joints = draft.model, limbs.simple_joints(draft.model, draft.robot)
     if not model.nu:
-        return [joint for joint in joints if joint not in limbs.followers(model)]
+        return [j for j in joints if j not in limbs.followers(model) and draft.may_drive(j)]
     return [
         joint
         for joint in joints
@@ -222,24 +225,33 @@ def limit_force(servo: mujoco.MjsActuator, ends: Array) -> None:
     servo.forcelimited, servo.forcerange = (TRUE, ends) if limited else (FALSE, [0, 0])
 
 
+def rotor(model: mujoco.MjModel, joint: int, kp: float, timestep: float) -> float:
+    """The armature to add, without which a light link on a stiff servo would chatter."""
+    return rounded(max(0.0, 25 * kp * timestep**2 - model.dof_M0[model.jnt_dofadr[joint]]), 3)
+
+
 def fit_servos(
-    draft: Draft, joints: list[int], stiffness: Array, inertia: Array, lag: float = 0
+    draft: Draft,
+    joints: list[int],
+    stiffness: Array,
+    inertia: Array,
+    lag: float,
+    slewed: bool = True,
 ) -> None:
     """Drive each joint by one critically damped position servo, as strong as what it replaces.
 
     None follows its target in less than `lag` seconds, so a step of the target is not a jolt.
+    Where a joint has a speed limit, its target is `slewed` to keep it, unless actions do that.
     """
     model = draft.model
-    what = "in place of its motors" if model.nu else "from its joints' limits and efforts"
+    what = "in place of its motors" if draft.original.nu else "from its joints' limits and efforts"
     with one_actuator_each(draft, joints, f"position servos {what}") as servos:
         draft.spec.option.timestep = timestep = min(model.opt.timestep, LONGEST_TIMESTEP)
         for joint, servo, kp, mass in zip(joints, servos, stiffness, inertia, strict=True):
             driving, dof = actuators_of(model, joint), model.jnt_dofadr[joint]
             armature, *damping = gearing(model, driving)
-            # A light link on a stiff servo would chatter without a rotor's inertia.
-            rotor = rounded(max(0.0, 25 * kp * timestep**2 - model.dof_M0[dof]), 3)
-            draft.spec.joints[joint].armature += rotor
-            kv = max(2 * np.sqrt(kp * (mass + rotor)), kp * lag) - model.dof_damping[dof]
+            draft.spec.joints[joint].armature += (added := rotor(model, joint, kp, timestep))
+            kv = max(2 * np.sqrt(kp * (mass + added)), kp * lag) - model.dof_damping[dof]
             kp, kv = rounded(kp, 3), rounded(max(kv - damping[0], 0), 3)
             endless = 2 * np.ravel(limbs.sweep(model, [joint]))
             travel = model.jnt_range[joint] if model.jnt_limited[joint] else endless
@@ -247,11 +259,13 @@ def fit_servos(
                 gear, volts = _gear(model, driving[0]), _supply(model, driving[0])
                 entries = [actuators.DC_KP, actuators.DC_KV, actuators.DC_VOLTS]
                 servo.gainprm[entries] = kp / gear**2, kv / gear**2, volts
-                servo.ctrlspec = int(mujoco.mjtCtrlInput.mjINPUT_POS)
+                servo.ctrlspec = POSITION
                 servo.ctrlrange = np.sort(travel * gear)
                 continue
             servo.gear, servo.armature, servo.damping = [1, 0, 0, 0, 0, 0], armature, damping
             servo.set_to_position(kp=kp, kv=kv)
+            if np.isfinite(limit := speed_limits(model)[joint]) and slewed:
+                servo.set_to_pid(kp=kp, kv=kv, slewmax=rounded(SLEW * limit, 3), ctrlspec=POSITION)
             servo.ctrlrange, servo.actrange, servo.actlimited = travel, [0, 0], FALSE
             limit_force(servo, force_range(model, joint))
 

@@ -1,5 +1,6 @@
 """Reads a URDF as robots' makers publish them, with what MuJoCo's own reader leaves out."""
 
+import math
 import zipfile
 from pathlib import Path
 from xml.etree import ElementTree
@@ -9,7 +10,7 @@ import mujoco
 from hac.errors import InputError
 from hac.mjcf.anatomy import listed
 from hac.mjcf.markup import read_xml, root_tag, write_xml
-from hac.mjcf.model import compile_spec
+from hac.mjcf.model import SPEED, compile_spec
 from hac.scaffold.draft import Draft
 from hac.scaffold.importing.meshes import Meshes
 from hac.task.physics import quiet_mujoco
@@ -39,15 +40,21 @@ def read_urdf(path: Path) -> Draft:
         compiler.attrib |= {"fusestatic": "false", "discardvisual": "false"}
         with quiet_mujoco():
             spec = mujoco.MjSpec.from_string(write_xml(robot), assets=files)
-        notes += _couple(robot, spec)
-        speeds = {name: float(each.get("velocity", 0)) for name, each in _of_joints(robot, "limit")}
+        notes += _couple(robot, spec) + _drop_unstated_masses(spec)
+        for name, limit in _of_joints(robot, "limit"):
+            if 0 < (speed := float(limit.get("velocity", 0))) < math.inf and spec.joint(name):
+                spec.add_numeric(name=SPEED + name, data=[speed], size=1)
     except InputError:
         raise
     except ValueError as error:
         raise InputError(f"{path} does not load: {' '.join(str(error).split())}") from error
     notes += _fix_inertias(spec, str(path))
     draft = Draft(spec, str(path))
-    draft.speed_limits = {name: speed for name, speed in speeds.items() if speed > 0}
+    commanded = [
+        *robot.findall("ros2_control/joint[command_interface]"),
+        *robot.findall("transmission/joint"),
+    ]
+    draft.commanded = {each.get("name", "") for each in commanded}
     with draft.editing("MJCF in place of URDF"):
         draft.changes += notes
     return draft
@@ -117,6 +124,15 @@ def _complete_limits(robot: ElementTree.Element) -> list[str]:
             unlimited.append(joint.get("name", ""))
     note = f"no limits for {listed(unlimited)}, whose `lower` is not below its `upper`"
     return [note] if unlimited else []
+
+
+def _drop_unstated_masses(spec: mujoco.MjSpec) -> list[str]:
+    """In URDF a link with no `inertial` has no mass. MuJoCo would fill its shapes with water."""
+    if not any(body.explicitinertial and body.mass for body in spec.bodies):
+        return ["masses from its shapes, as of water, since no link states one"]
+    for geom in (each for body in spec.bodies if not body.explicitinertial for each in body.geoms):
+        geom.density = 0
+    return []
 
 
 def _fix_inertias(spec: mujoco.MjSpec, name: str) -> list[str]:
