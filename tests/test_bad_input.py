@@ -61,7 +61,7 @@ from hac.settings import parse_assignments
         ("train pendulum --set updates_per_step=", "NAME=VALUE"),
         ("train pendulum --freeze 0", "--init"),
         ("train pendulum --preset paper --layers 3 --set kept_episodes=20", "`warmup_rows`"),
-        ("train pendulum --layers 1 --init pendulum", "--init-layers"),
+        ("train pendulum --init pendulum --set width=7", "in any layer"),
         ("train hac/Pendulum-v0 --env task=mine.py", "paper's four"),
         ("train CartPole-v1 --agent dqn --set capacity=500", "`warmup_rows`"),
         ("train CartPole-v1 --agent dqn --set optimiser=rmsprop", "`optimiser`"),

@@ -155,6 +155,14 @@ def test_only_a_test_plays_ogbenchs_five_tasks(monkeypatch):
     assert all(played[-5:])
 
 
+def test_ogbenchs_humanoid_is_a_walker_that_must_get_up():
+    pytest.importorskip("ogbench")
+    settings = hac.make_agent("ogbench:humanoidmaze-medium-v0", width=8).settings
+    walker = settings.recipe.walker
+    assert not settings.hand and (walker.orientation, walker.heading) == (36, False)
+    assert walker.rises and walker.upright == [0, 0, 1] and settings.action_scale == 1
+
+
 def test_ogbench_is_the_same_in_a_helper_process(monkeypatch):
     pytest.importorskip("ogbench")
     monkeypatch.setattr(gymnasium_worlds, "PATIENCE_SECONDS", 0)

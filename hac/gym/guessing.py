@@ -10,7 +10,7 @@ from hac.arrays import Array
 from hac.errors import InputError
 from hac.mjcf.chassis import Chassis
 from hac.runtime.roles.role import FALLEN
-from hac.runtime.roles.walker import vertical
+from hac.runtime.roles.walker import up, vertical
 from hac.task.survey import Survey, survey
 from hac.task.task import Task, Walker
 
@@ -52,7 +52,8 @@ class Facts:
         if self.stated:
             return []
         size, moved = self.goal.size, self.moves > 0.02
-        if size not in (2, 3) or self.goal.angles or moved.mean() > 0.5 or self.walker:
+        travels = self.walker or self._carrier is not None  # then the goal is no object's
+        if size not in (2, 3) or self.goal.angles or moved.mean() > 0.5 or travels:
             return []
         after, before = (
             sliding_window_view(self.rollouts.column(name), size, axis=2)  # (T, N, S − G + 1, G)
@@ -79,14 +80,14 @@ class Facts:
         if stated and not found:
             raise InputError(
                 f"{self.task.name}: `walker`: the goal must begin with the x and y of a body on a "
-                "free joint, and the observation must hold that joint's quaternion."
+                "free joint, and the observation must hold its quaternion, or which way is up."
             )
         return found
 
     def _find_walker(self) -> Walker | None:
         """Compares the state of world 0 with its simulator's joints."""
-        rollouts, model = self.rollouts, self.rollouts.model
-        if model is None or self.goal.size < 2:
+        rollouts, model, joint = self.rollouts, self.rollouts.model, self._carrier
+        if joint is None or _flies(model, joint):
             return None
         sound = ~rollouts.column("diverged")[:, 0]
         states = rollouts.column("next_state")[sound, 0]
@@ -102,19 +103,31 @@ class Facts:
             errors = np.abs(windows - values[:, None]).mean(axis=(0, 2))
             return int(errors.argmin()) if errors.min() < 0.02 * np.abs(values).mean() else None
 
-        place = self.goal.project(states)[:, :2]
+        at, speed = model.jnt_qposadr[joint], model.jnt_dofadr[joint]
+        quaternions = positions[:, at + 3 : at + 7]
+        heading = find(quaternions) is not None
+        if (orientation := find(quaternions if heading else vertical(quaternions))) is None:
+            return None
+        # Contact forces are many, mostly zero, and in the world's frame: noise, to a gait.
+        idle = np.flatnonzero((self._states == 0).mean(axis=0) > 0.5).tolist()
+        hidden = sorted({*self.copies(self.goal.entries[:2]), *idle})
+        velocity = find(velocities[:, speed : speed + 2])
+        return Walker(orientation=orientation, velocity=velocity, hidden=hidden, heading=heading)
+
+    @cached_property
+    def _carrier(self) -> int | None:
+        """The free joint of a body with limbs, if the goal begins with its x and y."""
+        rollouts, model = self.rollouts, self.rollouts.model
+        if model is None or self.goal.size < 2:
+            return None
+        sound = ~rollouts.column("diverged")[:, 0]
+        place = self.goal.project(rollouts.column("next_state")[sound, 0])[:, :2]
+        positions = np.array([qpos for qpos, _ in rollouts.joints])[sound]
         for joint in np.flatnonzero(model.jnt_type == int(mujoco.mjtJoint.mjJNT_FREE)):
-            at, speed = model.jnt_qposadr[joint], model.jnt_dofadr[joint]
+            at, body = model.jnt_qposadr[joint], model.jnt_bodyid[joint]
             carried = np.abs(positions[:, at : at + 2] - place).max() < self.goal.tolerance[0]
-            has_legs = (model.body_rootid[model.jnt_bodyid] == model.jnt_bodyid[joint]).sum() > 1
-            orientation = find(positions[:, at + 3 : at + 7])
-            if not (carried and has_legs and orientation is not None) or _flies(model, int(joint)):
-                continue
-            # Contact forces are many, mostly zero, and in the world's frame: noise, to a gait.
-            idle = np.flatnonzero((self._states == 0).mean(axis=0) > 0.5).tolist()
-            hidden = {*self.copies(self.goal.entries[:2]), *idle}
-            velocity = find(velocities[:, speed : speed + 2])
-            return Walker(orientation=orientation, velocity=velocity, hidden=sorted(hidden))
+            if carried and (model.body_rootid[model.jnt_bodyid] == body).sum() > 1:
+                return int(joint)
         return None
 
     @cached_property
@@ -149,9 +162,18 @@ class Facts:
         """Whether its journeys have obstacles in the way."""
         return self.travels and self.obstructed
 
+    def rises(self, walker: Walker) -> bool:
+        """Whether it starts in any posture, and must get up."""
+        starts = up(self.rollouts.steps[0].state, walker.orientation, walker.heading)
+        return bool((starts @ starts.T).min() < FALLEN)
+
     def upright(self, walker: Walker) -> list[float]:
-        mean = vertical(self.rollouts.steps[0].state[:, walker.orientation :]).mean(axis=0)
-        return list((mean / np.linalg.norm(mean)).round(2).tolist())
+        """As it starts, or else as its model stands."""
+        starts = up(self.rollouts.steps[0].state, walker.orientation, walker.heading)
+        if self.rises(walker) and self._carrier is not None:
+            model = self.rollouts.model
+            starts = vertical(model.qpos0[None, model.jnt_qposadr[self._carrier] + 3 :])
+        return list((starts.mean(axis=0) / np.linalg.norm(starts.mean(axis=0))).round(2).tolist())
 
     def gentle_scale(self, walker: Walker) -> float:
         """The share of its action range that a walker should use: all, unless that topples it.
@@ -159,12 +181,14 @@ class Facts:
         Else it is the most at which random actions do not. Of raw controls it is a third of
         that, since a gait pumps far more energy into motors than random actions do.
         """
+        if self.rises(walker):
+            return 1.0
         upright, drive = self.upright(walker), self.task.spec.drive
         raw = not drive or drive.mode == "direct"
         for scale in (1.0, 0.5, 0.25) if raw else (1.0, 0.7, 0.5):
             rollouts = survey(self.task, steps=100, count=6, hold=1, scale=scale)
             states = rollouts.column("next_state").reshape(-1, self.size)
-            down = vertical(states[:, walker.orientation :]) @ np.array(upright) < FALLEN
+            down = up(states, walker.orientation, walker.heading) @ np.array(upright) < FALLEN
             if (down.reshape(100, -1) | rollouts.column("failed")).any(axis=0).mean() <= 0.5:
                 break
         return round(scale / 3, 2) if raw and scale < 1 else scale

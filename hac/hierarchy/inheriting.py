@@ -62,7 +62,7 @@ def start_from(task: Task, given: Values, origin: Values | None) -> Values:
             )
     if not task.spec.base:  # whose layer 0 takes any place as a goal
         taken |= _subgoals(old, new, loaded)
-    return recipes.configure(task, given, plain(taken))
+    return recipes.configure(task, given, plain(taken), report=False)
 
 
 def _subgoals(old: HacSettings, new: HacSettings, loaded: list[int]) -> Values:

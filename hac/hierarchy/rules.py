@@ -71,7 +71,8 @@ def _of_a_moving_robot(facts: Facts, asked: Values, planner: bool) -> Values:
             values["horizon"] = round(min(max(steps / 32, 10), 25))
         foresight = min(max(steps / 10, 5), 50)  # steps
         return values | {"discount": round(1 - 1 / foresight, 3)}
-    frame = {"upright": facts.upright(walker), "body_frame": _aims_at_places(facts, asked)}
+    framed = walker.heading and _aims_at_places(facts, asked)
+    frame = {"upright": facts.upright(walker), "rises": facts.rises(walker), "body_frame": framed}
     values |= {"walker": plain(walker) | frame, "blind": walker.hidden}
     values["horizon"] = round(min(max(2 * gain, 10), 25))  # a slow walker needs longer
     if "action_scale" not in asked and not asked.get("demos"):

@@ -156,8 +156,16 @@ def prepare(
         log.info("Success is %s.", task.spec.describe_goal())
     # Build the agent once, so that whatever is wrong shows before any work.
     built = job.build_agent(config.run.seed, "cpu" if elsewhere else config.run.device)
+    fit = init.layers_that_fit(built) if init and config.run.init_layers is None else None
+    if init and fit is not None:
+        if not fit:
+            reason = init.facts.spec.mismatch(spec) or "their inputs or their networks differ"
+            raise InputError(f"`init`: {init.path} does not fit this task in any layer: {reason}.")
+        log.warning("Only layers %s of %s fit this task. Any others start afresh.", fit, init.path)
+        job.config = _resolved(agent, task, given | {"init_layers": fit}, init, where)
+        built = job.build_agent(config.run.seed, "cpu")
     if init:
-        init.load_into(built, config.run.init_layers)
+        init.load_into(built, job.config.run.init_layers)
     if demos is not None and not stored:
         require_pupil(agent)
         request.demonstrations = load_demonstrations(demos, task)
@@ -185,9 +193,13 @@ def _begun(
     screen_task(task)
     if init:
         require_same_parts(init, task, bottom=0 in (given.get("init_layers") or [0]))
+    return task, _resolved(agent, task, given, init, where), init
+
+
+def _resolved(agent: Any, task: Task, given: Values, init: Checkpoint | None, where: str) -> Config:
     if hasattr(agent, "start_from"):
         given = agent.start_from(task, given, init.facts.settings if init else None)
-    return task, Config.resolve(agent, task, given, where), init
+    return Config.resolve(agent, task, given, where)
 
 
 def _stored_settings(folder: RunFolder | None, retrain: bool) -> Values:

@@ -131,6 +131,20 @@ class Checkpoint:
         self.load_into(built, [*range(settings.layers - 1)] if new_top else None)
         return built
 
+    def layers_that_fit(self, agent: Any) -> list[int] | None:
+        """Those whose weights have the shapes of the agent's. None if all of both do."""
+
+        def shapes(weights: Snapshot, layer: int) -> dict[str, Any]:
+            named = {**weights.arrays, **weights.values}.items()
+            own = ((name, item) for name, item in named if name.startswith(f"layers.{layer}."))
+            return {name: getattr(item, "shape", None) for name, item in own}
+
+        weights = snapshot.capture(agent, WEIGHTS)
+        count = max(self.facts.settings.get("layers", 0), len(getattr(agent, "layers", ())))
+        pairs = [(shapes(self.weights, n), shapes(weights, n)) for n in range(count)]
+        fitting = [n for n, (old, new) in enumerate(pairs) if old and old == new]
+        return None if all(old == new for old, new in pairs) else fitting
+
     def load_into(self, agent: Any, layers: list[int] | None = None) -> None:
         """Copy the weights, or only those of the given layers."""
         weights = self.weights

@@ -72,6 +72,7 @@ class Walker(Settings):
     orientation: int  # the first of four entries: its quaternion, as w, x, y, z
     velocity: int | None = None  # the first of two: its x and y velocity, in the world's frame
     hidden: list[int] = []  # the entries that tell its place or heading, or of things around it
+    heading: bool = True  # if not, `orientation` begins three: the world's z axis in its own frame
 
 
 class Findings(NamedTuple):

@@ -31,4 +31,4 @@ class WalkerLessons(Walker, Lessons):
             goal_seen[:] = state_seen[self.hidden] = state_seen[self.reads()] = False
 
     def reward(self, transitions: Columns, space: GoalCheck) -> Array:
-        return -TILT_COST * (1 - self.uprightness(transitions["next_state"]))
+        return -TILT_COST * (1 - self.cosine_of_tilt(transitions["next_state"]))

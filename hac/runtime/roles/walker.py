@@ -15,6 +15,11 @@ def vertical(quaternions: Array) -> Array:
     return np.stack([2 * (x * z - w * y), 2 * (y * z + w * x), 1 - 2 * (x * x + y * y)], axis=1)
 
 
+def up(state: Array, orientation: int, heading: bool) -> Array:
+    """The world's z axis (n, 3) in a walker's frame. `Walker` explains the arguments."""
+    return vertical(state[:, orientation:]) if heading else state[:, orientation : orientation + 3]
+
+
 @dataclass
 class Walker(Role):
     """Its x and y begin the goal.
@@ -25,6 +30,9 @@ class Walker(Role):
         hidden: the entries that tell its place or heading, or of things around it.
         upright: (3,) the world's z axis in its own frame, as it stands.
         body_frame: whether the layer sees the goal from the walker's heading.
+        heading: whether the state tells that. If not, `orientation` is the first of three
+            entries: the world's z axis in its own frame.
+        rises: it starts in any posture, so being down ends nothing.
     """
 
     orientation: int
@@ -32,6 +40,8 @@ class Walker(Role):
     hidden: list[int]
     upright: list[float]
     body_frame: bool
+    heading: bool = True
+    rises: bool = False
 
     @property
     def frames_goal(self) -> bool:
@@ -42,7 +52,7 @@ class Walker(Role):
         return True
 
     def reads(self) -> list[int]:
-        entries = list(range(self.orientation, self.orientation + 4))
+        entries = list(range(self.orientation, self.orientation + 3 + self.heading))
         sees_speed = self.body_frame and self.velocity is not None
         return entries + [(self.velocity or 0) + axis for axis in range(2 * sees_speed)]
 
@@ -60,5 +70,8 @@ class Walker(Role):
         parts += [ahead / np.maximum(distance, 1 / NEAR), np.minimum(distance, 1)]
         return [*parts, np.tanh(way[:, 2:] / space.near[2:])]
 
-    def uprightness(self, state: Array) -> Array:
-        return vertical(state[:, self.orientation :]) @ np.array(self.upright, state.dtype)
+    def uprightness(self, state: Array) -> Array | float:
+        return 1.0 if self.rises else self.cosine_of_tilt(state)
+
+    def cosine_of_tilt(self, state: Array) -> Array:
+        return up(state, self.orientation, self.heading) @ np.array(self.upright, state.dtype)
