@@ -135,7 +135,7 @@ def plain(value: Any) -> Any:
 
 def check(values: Mapping[str, Any], kind: type[Checked], where: str = "Settings") -> Checked:
     """Build the Struct `kind`, or raise an error that starts with `where` and names the field."""
-    fields = getattr(kind, "__struct_fields__", ())
+    fields = getattr(kind, "__struct_encode_fields__", ())
     for name, value in values.items():
         if name not in fields:
             raise InputError(f"{where}: there is no `{name}`.{suggest(name, fields)}")

@@ -80,7 +80,7 @@ PLACE = '"body.{0}.x" = [-0.1, 0.1]\n"body.{0}.y" = [-0.1, 0.1]\n'
         (2, 'on = { c1 = "c9" }\n' + PLACE.format("c0"), "", "has no place"),
         (0, PLACE.format("slab"), thing("slab", 'type="box" size="0.05 0.05 0.02"'), "too wide"),
         (30, "", "", "do not fit"),
-        (1, PLACE.format("c0") + '"body.c0.yaw" = [0, 1]', "", "Take this out"),
+        (1, PLACE.format("c0") + '"body.c0.tilt" = [0, 1]', "", "Take this out"),
         (0, '"joint.tray.pos" = [0.05, 0.1]', machines.DRAWER, "[handles]"),
     ],
 )

@@ -3,6 +3,7 @@
 import logging
 from pathlib import Path
 
+import machines
 import mujoco
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from toys import ROOT
 
 import hac
 from hac.catalog import load_task
+from hac.task.task import TaskOptions
 
 EXAMPLES = ROOT / "docs" / "examples"
 MODEL = """<mujoco><compiler angle="radian"/><option timestep="0.01" integrator="implicitfast"/>
@@ -120,11 +122,28 @@ def test_the_examples_are_sound(path):
     assert findings(path) == ([], [])
 
 
+def test_a_run_may_cut_its_episodes_short():
+    assert not load_task(EXAMPLES / "walk.toml", TaskOptions(max_steps=1)).diagnose().problems
+
+
 def test_train_refuses_what_check_does(refused, cli):
     assert "degrees" in refused("train", crane("[-1.5, -1]", "[-90, -45]"))
     assert "joint lift is outside" in refused("train", crane('"-2 0.2"', '"-2 -0.5"'))
     status, _, message = cli("check", "crane.toml")
     assert status == 2 and "joint lift is outside" in message
+
+
+def test_a_block_that_is_weighed_in_grams_is_told_of():
+    box = '[[box]]\nname = "a"\nsize = [0.02, 0.02, 0.02]\npos = [1, 0, 0.02]\nmass = {}\n[goal]'
+    assert "grams, write 0.023" in findings(crane("[goal]", box.format(23)))[1][0]
+    assert findings(crane("[goal]", box.format(0.5))) == ([], [])  # steel
+
+
+@pytest.mark.parametrize(("model", "kind"), [("drone", "fly"), ("sledge", "steer")])
+def test_a_sound_drone_and_a_sound_steering_task_draw_no_warning(cli, model, kind):
+    path = machines.save(getattr(machines, model)())
+    assert cli("new", path, "--kind", kind, "--out", "task.toml")[0] == 0
+    assert findings("task.toml") == ([], [])
 
 
 def test_a_hinge_without_limits_is_an_angle():

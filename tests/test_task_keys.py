@@ -4,6 +4,7 @@ import pickle
 import tomllib
 from pathlib import Path
 
+import machines
 import mujoco
 import numpy as np
 import pytest
@@ -201,6 +202,15 @@ def test_each_episode_draws_its_factors_from_the_model_as_written():
     assert len(set(np.round(drawn, 9))) == 9  # inertia goes with mass
 
 
+def test_a_hand_allows_for_the_masses_as_written_and_not_as_drawn():
+    def controls(table):
+        worlds = example("lift", "[start]", f"{table}\n[start]").worlds(1, 0)
+        worlds.step(np.zeros((1, 4)))
+        return worlds.batch.ctrl
+
+    np.testing.assert_allclose(controls("[randomise]\nmass = 3"), controls(""), atol=1e-12)
+
+
 def test_damping_slows_a_servo():
     def turned(table):
         worlds = task_of(f"{ARM}{PAN}{table}").worlds(1, 0)
@@ -358,6 +368,35 @@ def test_what_counts_as_a_contact(text, action, hits):
     for _ in range(10):
         meter.add(worlds.step(np.array([action], float)), np.ones(1, bool))
     assert meter.summary()["contact_rate"] == hits
+
+
+def metered(model, actions, velocity=0.0):
+    """The figures of a crawler that stands, and is slid along x."""
+    goal = {"body.hull.x": [5, 6], "body.hull.y": [0, 1], "radius": 0.1}
+    sizes = {"substeps": 2, "max_steps": actions}
+    task = hac.MujocoTask(model=mujoco.MjSpec.from_string(model), goal=goal, **sizes)
+    meter = task.meter(worlds := task.worlds(1, 0))
+    for _ in range(actions):
+        worlds.batch.qvel[:, 0] = velocity
+        meter.add(worlds.step(np.zeros((1, 8))), np.ones(1, bool))
+    return meter.summary()
+
+
+def test_feet_slip_as_much_on_a_floor_with_a_margin():
+    icy = machines.crawler().replace(
+        "<worldbody>", '<default><geom friction="0.01"/></default><worldbody>'
+    )
+    padded = icy.replace('"plane"', '"plane" margin="0.01"').replace("0 0 0.135", "0 0 0.145")
+    for model in (icy, padded):
+        assert metered(model, 20, 0.5)["foot_slip"] == pytest.approx(0.5, abs=0.05)
+
+
+@pytest.mark.parametrize(("height", "y", "hits"), [(0.03, 0.2, 0), (0.4, 0.21, 1)])
+def test_a_foot_against_a_bump_is_no_contact_but_against_a_wall_it_is(height, y, hits):
+    block = f'<geom type="box" size="0.02 0.02 {height}" pos="0.2 {y} 0"/></worldbody>'
+    assert (
+        metered(machines.crawler().replace("</worldbody>", block), 10, 0.5)["contact_rate"] == hits
+    )
 
 
 @pytest.mark.filterwarnings("ignore:.*(infinity|alternative render modes|unwrapped)")

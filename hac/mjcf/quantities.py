@@ -5,15 +5,17 @@ from typing import Any
 
 import mujoco
 
-from hac.errors import InputError
+from hac.errors import InputError, suggest
 from hac.mjcf.anatomy import BALL, FREE, find, free_joint, label
+from hac.mjcf.model import text_of
 from hac.runtime.sensing import AXES, MOTIONS, Quantity, Reader, tilt_of, yaw_of
 
 FORMS = (
     "joint.NAME.pos|vel, body.NAME.x|y|z|yaw|tilt|forward|sideways|turning, "
-    "site.NAME.x|y|z|yaw|tilt or sensor.NAME.INDEX"
+    "site.NAME.x|y|z|yaw|tilt, sensor.NAME.INDEX or switch.NAME"
 )
-KINDS = ("joint", "body", "site", "sensor")
+KINDS = ("joint", "body", "site", "sensor", "switch")
+SWITCHES = "hac.switches"  # a text in the model, with their names
 PARTS = ("pos", "vel", *AXES, "yaw", "tilt", *MOTIONS)
 __all__ = ["AXES", "Quantity", "Reader", "tilt_of", "yaw_of"]
 
@@ -21,6 +23,12 @@ __all__ = ["AXES", "Quantity", "Reader", "tilt_of", "yaw_of"]
 def parse_quantity(model: mujoco.MjModel, key: str, where: str) -> Quantity:
     kind, _, rest = key.partition(".")
     name, _, part = rest.rpartition(".")
+    if kind == "switch":
+        if rest not in (known := switch_names(model)):
+            hint = suggest(rest, known) or " Add a [[switch]] of that name."
+            raise InputError(f"{where}: there is no switch {rest!r}.{hint}")
+        first = model.nuserdata - 2 * len(known)
+        return Quantity(kind, rest, "", known.index(rest), "userdata", (first + known.index(rest),))
     if kind not in KINDS or not name:
         raise InputError(f"{where}: a quantity is {FORMS}.")
     owner = find(model, kind, name, where)
@@ -52,8 +60,13 @@ def parse_quantity(model: mujoco.MjModel, key: str, where: str) -> Quantity:
     raise InputError(f"{where}: a quantity is {FORMS}.")
 
 
+def switch_names(model: mujoco.MjModel) -> list[str]:
+    """Each has two numbers at the end of `userdata`: see `Switches`."""
+    return (text_of(model, SWITCHES) or "").split()
+
+
 def body_of(model: mujoco.MjModel, quantity: Quantity) -> int:
-    """The body that it is of. A sensor's is the world."""
+    """The body that it is of. A sensor's or a switch's is the world."""
     bodies = {"joint": model.jnt_bodyid, "site": model.site_bodyid, "body": range(model.nbody)}
     return int(bodies[quantity.kind][quantity.owner]) if quantity.kind in bodies else 0
 
@@ -78,6 +91,7 @@ def _flatten(table: Mapping[str, Any], prefix: str = "") -> list[tuple[str, Any]
         name = prefix + str(key)
         last = name.rpartition(".")[2]
         complete = name.count(".") >= 2 and (last in PARTS or last.isdigit())
+        complete |= name.startswith("switch.")
         if isinstance(value, dict) and value and not complete and "range" not in value:
             pairs += _flatten(value, name + ".")
         else:

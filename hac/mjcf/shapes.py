@@ -12,8 +12,8 @@ from hac.mjcf.anatomy import PLANE, posed, solid_geoms
 Geom = mujoco.mjtGeom
 _TURNS = np.linspace(0, 2 * np.pi, 24, endpoint=False)
 _RING = np.column_stack([np.cos(_TURNS), np.sin(_TURNS), 0 * _TURNS])
-_UP = np.array([0, 0, 1.0])
-_BALL = np.vstack([np.cos(rise) * _RING + np.sin(rise) * _UP for rise in _TURNS[:13] - np.pi / 2])
+UP = np.array([0, 0, 1.0])
+_BALL = np.vstack([np.cos(rise) * _RING + np.sin(rise) * UP for rise in _TURNS[:13] - np.pi / 2])
 
 
 def geom_points(model: mujoco.MjModel, geom: int) -> Array:
@@ -26,7 +26,7 @@ def geom_points(model: mujoco.MjModel, geom: int) -> Array:
         return np.asarray(_BALL * (size[0] if kind == Geom.mjGEOM_SPHERE else size))
     if kind in (Geom.mjGEOM_CAPSULE, Geom.mjGEOM_CYLINDER):
         end = size[0] * (_BALL if kind == Geom.mjGEOM_CAPSULE else _RING)
-        return np.vstack([end + size[1] * _UP, end - size[1] * _UP])
+        return np.vstack([end + size[1] * UP, end - size[1] * UP])
     signs = np.array(list(itertools.product((-1, 1), repeat=3)))
     return np.asarray(model.geom_aabb[geom, :3] + signs * model.geom_aabb[geom, 3:])
 
@@ -45,18 +45,46 @@ def body_points(model: mujoco.MjModel, data: mujoco.MjData, bodies: Array) -> Ar
     return points(model, data, solid_geoms(model, bodies))
 
 
-class Surfaces:
-    """What is fixed in a scene, seen from above."""
+def level_ways(bearings: Array) -> Array:
+    """Unit vectors (n, 3) at angles (n,) about the vertical."""
+    return np.column_stack([np.cos(bearings), np.sin(bearings), 0 * bearings])
 
-    def __init__(self, model: mujoco.MjModel) -> None:
+
+def concave_hull(model: mujoco.MjModel, geom: int) -> Array | None:
+    """The planes (n, 4) of a mesh's hull, in its geom's frame, if that is far fuller than it is."""
+    if model.geom_type[geom] != int(Geom.mjGEOM_MESH):
+        return None
+    from scipy.spatial import ConvexHull  # slow to import
+
+    mesh, vertices = model.geom_dataid[geom], geom_points(model, geom).astype(float)
+    faces = model.mesh_face[model.mesh_faceadr[mesh] :][: model.mesh_facenum[mesh]]
+    hull, volume = ConvexHull(vertices), abs(np.linalg.det(vertices[faces]).sum()) / 6
+    return np.asarray(hull.equations) if volume < 0.9 * hull.volume else None
+
+
+class Surfaces:
+    """What rays meet: all that is fixed, or else some `bodies` (nbody,) as `data` poses them."""
+
+    def __init__(
+        self, model: mujoco.MjModel, bodies: Array | None = None, data: mujoco.MjData | None = None
+    ) -> None:
         self.model = model = copy.copy(model)
         model.geom_group[:], model.geom_matid[:], model.geom_rgba[:] = 1, -1, 1
-        model.geom_group[solid_geoms(model, model.body_treeid < 0)] = 0
+        model.geom_group[
+            solid_geoms(model, model.body_treeid < 0 if bodies is None else bodies)
+        ] = 0
         model.geom_size[model.geom_type == PLANE, :2] = 0  # a plane has no edges
-        self.data, self.groups = posed(model), np.array([1, 0, 0, 0, 0, 0], np.uint8)
+        self.data, self.groups = data or posed(model), np.array([1, 0, 0, 0, 0, 0], np.uint8)
+        self.met = np.zeros(1, np.int32)  # the geom that the last ray met
+
+    def distance(self, place: Array, way: Array) -> float:
+        """From a place (3,) to the first along a unit vector (3,), or NaN."""
+        origin = np.asarray(place, float)
+        distance = mujoco.mj_ray(
+            self.model, self.data, origin, way, self.groups, True, -1, self.met
+        )
+        return float(distance) if distance >= 0 else np.nan
 
     def under(self, place: Array) -> float:
         """The height of the first below a place (3,), or NaN."""
-        origin = np.asarray(place, float)
-        distance = mujoco.mj_ray(self.model, self.data, origin, -_UP, self.groups, True, -1, None)
-        return float(origin[2] - distance) if distance >= 0 else np.nan
+        return float(place[2] - self.distance(place, -UP))

@@ -10,10 +10,12 @@ import numpy as np
 from mujoco.batch import Batch
 
 from hac.arrays import Array
+from hac.errors import InputError
 from hac.mjcf.anatomy import find
 from hac.mjcf.model import ModelSource
 from hac.robots.scenes.assembly import assemble
-from hac.robots.schema.parts import Box, Maze, Part, Table, read_part
+from hac.robots.schema.maze import FloorPlan
+from hac.robots.schema.parts import Box, Maze, Part, Switch, Table, read_part
 from hac.robots.worlds.variation import StartHook
 from hac.runtime.sensing import Reader
 from hac.task.spec import Spec
@@ -37,7 +39,7 @@ class Description(Task):
         at `achieved`. By default they are uniform within the bounds of `goal`.
     derived: whether hooks read computed fields (xpos, sensors). False saves a physics pass.
     version, keyframe, hold, min_distance, on, released, action, fail, randomise, senses,
-        handles, boxes, maze: as in a TOML file.
+        handles, boxes, switches, maze: as in a TOML file.
     trained: the spec of a policy. The state then has its entries, by name, and its roles.
     """
 
@@ -57,6 +59,7 @@ class Description(Task):
     fail: Table | None = None
     randomise: Table | None = None
     boxes: Sequence[Table] = ()
+    switches: Sequence[Table] = ()
     maze: Table | None = None
     version: int | None = None
     on: Mapping[str, str] | None = None
@@ -66,11 +69,24 @@ class Description(Task):
     trained: Spec | None = field(default=None, repr=False)
 
     def assemble(self, source: ModelSource) -> tuple[mujoco.MjSpec | None, mujoco.MjModel]:
-        """A model with the task's boxes and walls, and its description if it has one."""
+        """A model with the task's boxes, walls and switches, and its description if it has one."""
         where = f"{self.name}: [[box]]"
         boxes = [read_part(box, Box, f"{where} {n}") for n, box in enumerate(self.boxes, 1)]
         maze = None if self.maze is None else self.part("maze", Maze)
-        return assemble(source, boxes, maze, self.name)
+        return assemble(source, boxes, maze, self.switch_tables, self.name)
+
+    @cached_property
+    def switch_tables(self) -> list[Switch]:
+        """Its own, and its maze's keys. One of its own that is named as a key adds to that."""
+        where, keys = f"{self.name}: [[switch]]", {}
+        if self.maze is not None:
+            keys = FloorPlan(self.part("maze", Maze), f"{self.name}: [maze]").switches()
+        switches = {}
+        for number, table in enumerate(self.switches, 1):
+            if (name := read_part(table, Switch, f"{where} {number}").name) in switches:
+                raise InputError(f"{where}: two are named {name}.")
+            switches[name] = keys.get(name, {}) | dict(table)
+        return [read_part(table, Switch, where) for table in (keys | switches).values()]
 
     @cached_property
     def compiled(self) -> mujoco.MjModel:

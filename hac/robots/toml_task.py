@@ -28,6 +28,7 @@ class TaskFile(Settings):
     fail: Table | None = None
     randomise: Table | None = None
     box: Annotated[list[Table], msgspec.Meta(max_length=1000)] = []
+    switch: Annotated[list[Table], msgspec.Meta(max_length=100)] = []
     maze: Table | None = None
     senses: Table | None = None
     handles: dict[str, str] | None = None
@@ -43,8 +44,6 @@ def read_toml_task(path: Path) -> MujocoTask:
     fail = values.get("fail")  # apart, since its ranges may be endless
     file = check(values | ({"fail": {}} if isinstance(fail, dict) else {}), TaskFile, name)
     tables: Table = msgspec.structs.asdict(file) | {"fail": fail}
-    tables["boxes"], tables["model"] = (
-        tables.pop("box"),
-        locate(file.model, path.parent, f"{name}: `model`"),
-    )
+    tables["boxes"], tables["switches"] = tables.pop("box"), tables.pop("switch")
+    tables["model"] = locate(file.model, path.parent, f"{name}: `model`")
     return MujocoTask(name=name, **tables).laid_out()

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
-from mujoco.batch import Batch
 
 from ..arrays import Array, Columns
 from .hand import Arm
+from .sensing import QuickBatch
 
 MOST_TURN = 1.9  # radians about the vertical, either way from where the hand starts
 
@@ -40,7 +40,7 @@ class Servos:
         """The targets (..., nu) at which servos rest, for actuators' lengths (..., nout)."""
         return np.asarray(self.slope * lengths[..., self.output] + self.intercept)
 
-    def follow_start(self, batch: Batch, worlds: Array) -> None:
+    def follow_start(self, batch: QuickBatch, worlds: Array) -> None:
         """Move each servo's target as far as the start moved its joint, so that nothing jumps."""
         moved = self.holding(batch.actuator_length[worlds]) + self.preload
         untouched = batch.ctrl[worlds] == self.given
@@ -74,10 +74,10 @@ class Direct:
         """Its `target` (N, T) is observed."""
         return {"target": np.zeros((count, len(self.target_names)))}
 
-    def begin(self, batch: Batch, worlds: Array, memory: Columns) -> None:
+    def begin(self, batch: QuickBatch, worlds: Array, memory: Columns) -> None:
         """Called once the worlds are in their first state, and its fields are computed."""
 
-    def apply(self, batch: Batch, actions: Array, memory: Columns) -> None:
+    def apply(self, batch: QuickBatch, actions: Array, memory: Columns) -> None:
         batch.ctrl[:] = actions
 
 
@@ -87,13 +87,13 @@ class Offset(Direct):
 
     scale: Array
 
-    def _write(self, batch: Batch, values: Array) -> None:
+    def _write(self, batch: QuickBatch, values: Array) -> None:
         batch.ctrl[:] = np.minimum(np.maximum(values, self.controls.low), self.controls.high)
 
-    def begin(self, batch: Batch, worlds: Array, memory: Columns) -> None:
+    def begin(self, batch: QuickBatch, worlds: Array, memory: Columns) -> None:
         batch.ctrl[worlds] = self.controls.start
 
-    def apply(self, batch: Batch, actions: Array, memory: Columns) -> None:
+    def apply(self, batch: QuickBatch, actions: Array, memory: Columns) -> None:
         self._write(batch, self.controls.start + self.scale * actions)
 
 
@@ -107,11 +107,11 @@ class Delta(Offset):
     def target_names(self) -> list[str]:
         return [f"target.{name}" for name in np.array(self.names)[self.controls.servo]]
 
-    def begin(self, batch: Batch, worlds: Array, memory: Columns) -> None:
+    def begin(self, batch: QuickBatch, worlds: Array, memory: Columns) -> None:
         self.controls.follow_start(batch, worlds)
         memory["target"][worlds] = batch.ctrl[worlds][:, self.controls.servo]
 
-    def apply(self, batch: Batch, actions: Array, memory: Columns) -> None:
+    def apply(self, batch: QuickBatch, actions: Array, memory: Columns) -> None:
         servo = self.controls.servo
         self._write(batch, np.where(servo, batch.ctrl, self.controls.start) + self.scale * actions)
         memory["target"] = batch.ctrl[:, servo]
@@ -145,14 +145,14 @@ class Hand(Offset):
         home = np.zeros((count, len(self.arm.dofs)))
         return super().memory(count) | {"facing": np.zeros((count, 9)), "home": home}
 
-    def begin(self, batch: Batch, worlds: Array, memory: Columns) -> None:
+    def begin(self, batch: QuickBatch, worlds: Array, memory: Columns) -> None:
         self.controls.follow_start(batch, worlds)
         memory["target"][worlds] = 0
         memory["target"][worlds, :3] = batch.site_xpos[worlds, self.arm.site]
         memory["facing"][worlds] = batch.site_xmat[worlds, self.arm.site]
         memory["home"][worlds] = batch.qpos[worlds][:, self.arm.positions]
 
-    def apply(self, batch: Batch, actions: Array, memory: Columns) -> None:
+    def apply(self, batch: QuickBatch, actions: Array, memory: Columns) -> None:
         here, facing = batch.site_xpos[:, self.arm.site], memory["facing"]
         target = np.clip(memory["target"][:, :3] + self.scale[:3] * actions[:, :3], *self.bounds)
         place = target = np.clip(target, here - self.leash, here + self.leash)
@@ -168,7 +168,7 @@ class Hand(Offset):
             values[:, self.gripper] = self.middle + self.stroke * actions[:, 3]
         self._write(batch, values)
 
-    def _turn(self, batch: Batch, memory: Columns, change: Array) -> Array:
+    def _turn(self, batch: QuickBatch, memory: Columns, change: Array) -> Array:
         """(N, 1) from where the hand now points, so that a wrist at its limit is not wound up."""
         start = memory["facing"].reshape(-1, 3, 3)
         since = batch.site_xmat[:, self.arm.site].reshape(-1, 3, 3) @ start.mT
@@ -202,7 +202,7 @@ class Drivetrain:
 class Driver:
     """Passes the actions of N worlds through their delays, and then through a mode."""
 
-    def __init__(self, drivetrain: Drivetrain, batch: Batch, longest_delay: int = 0) -> None:
+    def __init__(self, drivetrain: Drivetrain, batch: QuickBatch, longest_delay: int = 0) -> None:
         self.drivetrain, self.mode, self.batch = drivetrain, drivetrain.mode, batch
         self.length, count = max(drivetrain.remembered, longest_delay), batch.nsim
         self.memory = self.mode.memory(count)

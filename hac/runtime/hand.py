@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 
 import numpy as np
-from mujoco.batch import Batch
 
 from ..arrays import Array
+from .sensing import QuickBatch
 
 IDENTITY = np.eye(3)
 
@@ -69,12 +69,13 @@ class Arm:
     lead: Array
     most: float = 0.5
 
-    def targets(self, batch: Batch, place: Array, facing: Array, home: Array) -> Array:
+    def targets(self, batch: QuickBatch, place: Array, facing: Array, home: Array) -> Array:
         """Controls (N, J) that take the site to `place` (N, 3) and `facing` (N, 9)."""
         here, angles = batch.site_xpos[:, self.site], batch.qpos[:, self.positions]
         move, turn = (part[..., self.dofs] for part in batch.jac(self.body, here))
         twist = twist_between(batch.site_xmat[:, self.site], facing)
         steps = joint_steps(move, turn, place - here, twist, 0.1 * (home - angles), self.most)
         wanted = np.clip(angles + self.lead * steps, self.low, self.high)
-        weight = (batch.qfrc_bias - batch.qfrc_gravcomp)[:, self.dofs]
+        known = batch.nominal()
+        weight = (known.qfrc_bias - known.qfrc_gravcomp)[:, self.dofs]
         return np.asarray(self.slope * wanted + self.intercept + self.per_torque * weight)

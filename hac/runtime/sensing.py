@@ -21,6 +21,10 @@ class QuickBatch(Batch):
         view = self.__dict__[name] = super().__getattr__(name)
         return view
 
+    def nominal(self) -> Batch:
+        """Its worlds as a controller takes them to be, with velocities' forces computed."""
+        return self
+
 
 def yaw_of(quaternions: Array) -> Array:
     """The heading (...,) of the x axis, for quaternions (..., 4)."""
@@ -34,6 +38,15 @@ def tilt_of(quaternions: Array) -> Array:
     return np.asarray(2 * np.arctan2(np.hypot(x, y), np.hypot(w, z)).T)
 
 
+def turned(quaternions: Array, vector: Array) -> Array:
+    """A vector (3,) of a body's own frame, in the world's (..., 3)."""
+    w, axis = quaternions[..., :1], quaternions[..., 1:]
+    x, y, z = vector
+    across = axis @ np.array([[0, -z, y], [z, 0, -x], [-y, x, 0]])
+    along = (axis @ vector)[..., None] * axis
+    return np.asarray((2 * w * w - 1) * vector + 2 * (along + w * across))
+
+
 class Quantity(NamedTuple):
     """One number of each world: `batch.<field>[world][address]`, or an angle of that quaternion."""
 
@@ -43,19 +56,24 @@ class Quantity(NamedTuple):
     owner: int  # the index of its joint, body, site or sensor
     field: str
     address: tuple[int, ...]
+    centre: tuple[float, ...] = ()  # the point of a free body that is meant, if not its origin
 
     def __str__(self) -> str:
-        return f"{self.kind}.{self.name}.{self.part}"
+        return f"{self.kind}.{self.name}.{self.part}".removesuffix(".")  # a switch has no parts
 
     @property
     def derived(self) -> bool:
-        return self.field not in ("qpos", "qvel")
+        return self.field not in ("qpos", "qvel", "userdata")
 
     def read(self, batch: Batch) -> Array:
         """(N,)"""
         if self.part in MOTIONS:
             return velocities(batch, *self.address)[:, VELOCITIES.index(self.part)]
         values = getattr(batch, self.field)
+        if self.centre:
+            axis = AXES.index(self.part)
+            pose = values[:, self.address[0] - axis :][:, :7]
+            return np.asarray(pose[:, axis] + turned(pose[:, 3:], np.array(self.centre))[:, axis])
         if self.part not in ("yaw", "tilt"):
             return np.asarray(values[(slice(None), *self.address)])
         (first,) = self.address

@@ -1,5 +1,6 @@
 """Figures about a test that any kind of task may have."""
 
+from collections.abc import Callable
 from typing import Any
 
 from hac.arrays import Array
@@ -8,14 +9,18 @@ from hac.task.worlds import Step
 
 
 class ObjectsPlaced:
-    """The mean share of objects that are at their goals as an episode ends."""
+    """The mean share of objects that are at their goals as an episode ends.
 
-    def __init__(self, space: GoalSpace) -> None:
-        self.space, self.total, self.episodes = space, 0.0, 0
+    `verdicts` gives that for each (N, K), where nearness alone does not decide it.
+    """
+
+    def __init__(self, space: GoalSpace, verdicts: Callable[[], Array] | None = None) -> None:
+        self.space, self.verdicts, self.total, self.episodes = space, verdicts, 0.0, 0
 
     def add(self, step: Step, active: Array) -> None:
         if (ended := step.ended & active).any():
             placed = self.space.each_reached(self.space.project(step.next_state), step.goal)
+            placed = self.verdicts() if self.verdicts else placed
             # An environment's own verdict stands, where its goal is not quite what it shows.
             self.total += float((placed | step.success[:, None]).mean(axis=1)[ended].sum())
             self.episodes += int(ended.sum())

@@ -8,10 +8,22 @@ import numpy as np
 
 from hac.arrays import Array
 from hac.mjcf.actuators import actuator_name, disabled_actuators, driven_joint
-from hac.mjcf.anatomy import FREE, HINGE, SLIDE, label, listed, names, posed, robot_bodies, span
-from hac.mjcf.units import oversized_meshes, oversized_servos
+from hac.mjcf.anatomy import (
+    FREE,
+    HINGE,
+    SLIDE,
+    label,
+    listed,
+    names,
+    posed,
+    robot_bodies,
+    span,
+    subtree,
+)
+from hac.mjcf.shapes import body_points
+from hac.mjcf.units import OTHER_UNITS, oversized_meshes, oversized_servos
 from hac.robots.checks.limits import spell, unmet_goals, unmet_ranges
-from hac.robots.checks.reachability import unreachable_goals
+from hac.robots.checks.reachability import goals_in_a_hull, unreachable_goals
 from hac.robots.checks.walls import leaky_walls
 from hac.robots.worlds.batch import MujocoWorlds
 from hac.robots.worlds.contacts import describe_geom
@@ -21,11 +33,15 @@ from hac.task.physics import OVERFLOW, OVERFLOW_ADVICE, quiet_mujoco
 from hac.task.task import Findings
 
 STARTS = 64
+DENSEST = 23_000  # kg/m³, about that of osmium
 Constraint = mujoco.mjtConstraint
 
 
 def diagnose(rules: Rules) -> Findings:
-    problems, warnings = list(unmet_ranges(rules)), [*rules.warnings, *_unused(rules)]
+    problems, warnings = (
+        list(unmet_ranges(rules)),
+        [*rules.warnings, *_unused(rules), *_dense(rules)],
+    )
     problems += _powerless(rules)
     warnings += oversized_servos(rules.model, rules.mode.controls)
     if meshes := sorted(oversized_meshes(rules.model, robot_bodies(rules.model)), reverse=True):
@@ -34,7 +50,7 @@ def diagnose(rules: Rules) -> Findings:
         if np.isfinite(worlds.truth).all() and np.isfinite(worlds.batch.qpos).all():
             problems += unmet_goals(worlds)
             # One slip shows in many ways, so only the first is told of.
-            for look in (_past_limits, _buried, _failing, _too_near):
+            for look in (_past_limits, _buried, _failing, _too_near, goals_in_a_hull):
                 problems = problems or list(look(worlds))
             warnings += (
                 [] if problems else [*_at_goal(worlds), *_strained(worlds), *_unheld(worlds)]
@@ -194,9 +210,21 @@ def _too_near(worlds: MujocoWorlds) -> Iterator[str]:
         )
 
 
+def _dense(rules: Rules) -> Iterator[str]:
+    model, data, robot = rules.model, posed(rules.model), robot_bodies(rules.model)
+    for body in model.jnt_bodyid[model.jnt_type == FREE].tolist():
+        cloud, mass = body_points(model, data, subtree(model, body)), model.body_subtreemass[body]
+        if len(cloud) and not robot[body] and mass > DENSEST * np.ptp(cloud, axis=0).prod():
+            yield (
+                f"{label(model, 'body', body)} weighs {mass:.3g} kg, more than any metal of its "
+                f"size. Masses are in kilograms: {OTHER_UNITS} grams, write {mass / 1000:.3g}."
+            )
+            return
+
+
 def _at_goal(worlds: MujocoWorlds) -> Iterator[str]:
     there = worlds.space.reached(worlds.space.project(worlds.truth), worlds.goal)
-    if there.mean() > 0.25:
+    if there.mean() > 0.25 and not worlds.task.steers:  # a velocity has to be kept up
         which = (
             "every episode starts at its"
             if there.all()
@@ -251,7 +279,7 @@ def _play(spent: MujocoWorlds) -> Findings:
                 if falling.all() and seconds == 1
                 else Findings([], [problem])
             )
-    balances = spec.base and spec.base.posture
+    balances = flies or (spec.base and spec.base.posture)
     if failed[idle].all() and not balances:
         return Findings([], ["left alone, the robot fails within a second of its start."])
     return Findings([], [])

@@ -132,7 +132,7 @@ def _sources(worlds: MujocoWorlds) -> Array:
 def unmet_goals(worlds: MujocoWorlds) -> Iterator[str]:
     rules, space, model = worlds.task, worlds.space, worlds.task.model
     drawn = worlds.goal.min(axis=0), worlds.goal.max(axis=0)
-    ranges = np.transpose(drawn if rules.draw_goals else space.bounds)
+    ranges = np.transpose(drawn if rules.draw_goals or rules.tabletop else space.bounds)
     failures = rules.failures.ranges if rules.failures else {}
     for entry, (source, ends) in enumerate(zip(_sources(worlds), ranges, strict=True)):
         name, slack = rules.spec.goal_names[entry], space.tolerance[entry]
@@ -188,7 +188,6 @@ def _past_servo(rules: Rules, joint: int, ends: Ends, slack: float) -> str | Non
 def _too_far(worlds: MujocoWorlds, joint: int, source: int, ends: Ends) -> str | None:
     """For a coordinate of a body on a free joint. Only what is far off is told of."""
     rules, model = worlds.task, worlds.task.model
-    assert rules.spec.drive
     data, robot = posed(model, rules.key), robot_bodies(model)
     size, axis = span(model, data, robot), source - model.jnt_qposadr[joint]
     starts, middle = worlds.batch.qpos[:, source], data.xpos[robot, axis].mean()
@@ -200,7 +199,7 @@ def _too_far(worlds: MujocoWorlds, joint: int, source: int, ends: Ends) -> str |
         tops = data.geom_xpos[fixed, 2] + model.geom_rbound[fixed]  # it may climb
         far, who = 2 * size + tops.max(initial=0), "any height that the robot can get to"
     else:
-        seconds = rules.max_steps * rules.spec.drive.period
+        seconds = rules.longest
         far = TOP_SPEED * max(min(size, 1), 0.1) * seconds + np.ptp(starts) + size
         middle, who = starts.mean(), f"what can be covered in an episode of {seconds:.3g} s"
     limits = middle - far, middle + far

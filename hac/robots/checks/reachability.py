@@ -1,13 +1,17 @@
 """Whether any pose of a robot achieves its goals, by inverse kinematics on the task's own hooks."""
 
+from collections.abc import Iterator
+
 import mujoco
 import numpy as np
 
 from hac.arrays import Array
-from hac.mjcf.anatomy import FREE, HINGE, SLIDE, label, listed
-from hac.mjcf.quantities import Reader
+from hac.mjcf.anatomy import FREE, HINGE, SLIDE, label, listed, solid_geoms
+from hac.mjcf.quantities import AXES, Reader
+from hac.mjcf.shapes import concave_hull
 from hac.robots.checks.limits import mend, spell
 from hac.robots.worlds.batch import MujocoWorlds
+from hac.robots.worlds.contacts import describe_obstacle
 from hac.task.task import Findings
 
 ROUNDS = 12  # of Gauss-Newton steps
@@ -104,6 +108,27 @@ class Search:
             qpos[:, moving] += steps * 0.5 / np.abs(steps).max(axis=1, keepdims=True, initial=0.5)
             qpos = qpos.clip(self.low, self.high)
         return np.asarray(met.reshape(-1, TRIES).any(axis=1)), seen
+
+
+def goals_in_a_hull(worlds: MujocoWorlds) -> Iterator[str]:
+    """Places in the hollow of a fixed mesh. A coordinate that has no goal is as it starts."""
+    (model, data), names = worlds.scene(), worlds.task.spec.goal_names
+    mujoco.mj_kinematics(model, data)
+    owners = [n[:-2] for n in names if n.startswith(("body.", "site.")) and n.endswith(".x")]
+    for geom in solid_geoms(model, model.body_treeid < 0) if owners else ():
+        if (planes := concave_hull(model, geom)) is None:
+            continue
+        for kind, name in (owner.split(".", 1) for owner in owners):
+            places = np.tile(getattr(data, kind)(name).xpos, (len(worlds.goal), 1))
+            for axis, entry in enumerate(f"{kind}.{name}.{axis}" for axis in AXES):
+                if entry in names:
+                    places[:, axis] = worlds.goal[:, names.index(entry)]
+            local = (places - data.geom_xpos[geom]) @ data.geom_xmat[geom].reshape(3, 3)
+            depths = -(local @ planes[:, :3].T + planes[:, 3]).max(axis=1)
+            if share := (depths > worlds.space.tolerance.min()).mean():
+                obstacle = describe_obstacle(model, geom)[0]
+                yield f"{share:.0%} of goals put {name} inside {obstacle} Or move the goals."
+                return
 
 
 def unreachable_goals(worlds: MujocoWorlds) -> Findings:

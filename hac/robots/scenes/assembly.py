@@ -1,20 +1,26 @@
-"""Adds a task's boxes and walls to its model."""
+"""Adds a task's boxes, walls and switches to its model."""
 
+import colorsys
 import copy
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import mujoco
+import numpy as np
 
+from hac.arrays import Array
 from hac.errors import InputError
 from hac.mjcf.anatomy import find, outline, posed, subtree
 from hac.mjcf.masses import pin_masses
 from hac.mjcf.model import ModelSource, compile_spec, load, solid, text_of
-from hac.robots.schema.maze import FloorPlan
-from hac.robots.schema.parts import Box, Maze
+from hac.mjcf.quantities import SWITCHES
+from hac.robots.schema.maze import GATES, KEY_RADIUS, KEYS, FloorPlan
+from hac.robots.schema.parts import Box, Maze, Switch
 
 ADDED = "hac.added"  # a text in the model, so that a model that has its boxes gets no more
 WALL = "maze wall"  # how their names begin
+BLOCK = "block"  # and those of a maze's blocks
 FIXED_COLOUR, LOOSE_COLOUR = (0.4, 0.43, 0.49, 1), (0.85, 0.45, 0.15, 1)
 
 
@@ -22,27 +28,32 @@ def build(
     source: ModelSource, boxes: Sequence[Box], maze: Maze | None, task: str
 ) -> mujoco.MjModel:
     """The model that a task simulates."""
-    return assemble(source, boxes, maze, task)[1]
+    return assemble(source, boxes, maze, [], task)[1]
 
 
 def assemble(
-    source: ModelSource, boxes: Sequence[Box], maze: Maze | None, task: str
+    source: ModelSource, boxes: Sequence[Box], maze: Maze | None, switches: list[Switch], task: str
 ) -> tuple[mujoco.MjSpec | None, mujoco.MjModel]:
     """That model's description, unless it came compiled, and the model."""
     where, wanted = f"{task}: `model`", repr((list(boxes), maze))
+    names = " ".join(switch.name for switch in switches)
+    wanted += names
     loaded = load(source, where)
     if isinstance(loaded, mujoco.MjSpec):
         where += f": {source}" if isinstance(source, str | Path) else ""
         model = compile_spec(loaded, where)
-        if boxes or maze:
+        if boxes or maze or switches:
             _add_boxes(loaded, model, boxes, f"{task}: [[box]]")
             if maze:
-                _add_walls(loaded, model, maze, f"{task}: [maze]")
+                _add_maze(loaded, model, maze, f"{task}: [maze]")
+            if switches:
+                loaded.nuserdata += 2 * len(switches)
+                loaded.add_text(name=SWITCHES, data=names)
             loaded.add_text(name=ADDED, data=wanted)
             model = _extend_keyframes(loaded, compile_spec(loaded, where), model)
-    elif (boxes or maze) and text_of(loaded, ADDED) != wanted:
+    elif (boxes or maze or switches) and text_of(loaded, ADDED) != wanted:
         raise InputError(
-            f"{where} is compiled, so boxes and walls cannot be added to it. "
+            f"{where} is compiled, so boxes, walls and switches cannot be added to it. "
             "Give its MJCF file, or an MjSpec."
         )
     else:
@@ -79,19 +90,46 @@ def _add_boxes(
     spec.compiler.fusestatic = False  # which would take a fixed box's name away
 
 
-def _add_walls(spec: mujoco.MjSpec, model: mujoco.MjModel, maze: Maze, where: str) -> None:
+def _add_maze(spec: mujoco.MjSpec, model: mujoco.MjModel, maze: Maze, where: str) -> None:
     body = find(model, "body", maze.body, f"{where} `body`")
     heights = outline(model, posed(model), subtree(model, body))[:, 2]
     bottom, top = min(heights.min(), 0), max(1.5 * heights.max(), maze.cell / 3)
-    for number, (middle, half_sizes) in enumerate(FloorPlan(maze, where).walls()):
-        spec.worldbody.add_geom(
-            name=f"{WALL} {number}",
-            type=mujoco.mjtGeom.mjGEOM_BOX,
-            pos=[*middle, (top + bottom) / 2],
-            size=[*half_sizes, (top - bottom) / 2],
-            rgba=FIXED_COLOUR,
-            **solid(model),
-        )
+    plan, cell = FloorPlan(maze, where), np.full(2, maze.cell / 2)
+
+    def add_body(name: str, place: Array) -> mujoco.MjsBody:
+        if spec.body(name):
+            raise InputError(
+                f"{where}: the model has a body {name!r}, as the maze must. Rename it."
+            )
+        spec.compiler.fusestatic = False
+        return spec.worldbody.add_body(name=name, pos=[*place, 0])
+
+    def add_box(on: mujoco.MjsBody, middle: Array, half: Array, low: float, **more: Any) -> None:
+        shape = {"pos": [*middle, (top + low) / 2], "size": [*half, (top - low) / 2]}
+        on.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, **shape, **solid(model), **more)
+
+    for number, (middle, half) in enumerate(plan.walls()):
+        add_box(spec.worldbody, middle, half, bottom, name=f"{WALL} {number}", rgba=FIXED_COLOUR)
+    for index, (key, gate) in enumerate(zip(KEYS, GATES, strict=True)):
+        colour = (*colorsys.hsv_to_rgb((0.55 + index / len(KEYS)) % 1, 0.7, 0.9), 1)
+        for place in plan.places_of(key):
+            disc = {"type": mujoco.mjtGeom.mjGEOM_CYLINDER, "rgba": colour, "group": 0}
+            size = np.array([KEY_RADIUS, 0.01, 0.01]) * maze.cell
+            spec.worldbody.add_site(name=f"key.{key}", pos=[*place, bottom], size=size, **disc)
+        if gate in plan.marks:
+            bars = add_body(f"gate.{gate}", np.zeros(2))
+            for place in plan.places_of(gate):
+                add_box(bars, place, cell, bottom, rgba=colour)
+    if "O" in plan.marks:
+        pin_masses(spec, model)
+    mass = 0.1 * model.body_subtreemass[body]
+    for number, place in enumerate(plan.places_of("O"), 1):  # it slides, just off the floor
+        block, gap = add_body(f"{BLOCK}{number}", place), 0.02 * (top - bottom)
+        add_box(block, np.zeros(2), 0.9 * cell, bottom + gap, rgba=LOOSE_COLOUR, mass=mass)
+        for axis, way in zip("xy", np.eye(3), strict=False):
+            slide = {"type": mujoco.mjtJoint.mjJNT_SLIDE, "axis": way, "limited": False}
+            drag = {"damping": 5 * mass, "frictionloss": 2 * mass, "armature": 0, "stiffness": 0}
+            block.add_joint(name=f"{BLOCK}{number}.{axis}", **slide, **drag)
 
 
 def _extend_keyframes(

@@ -11,11 +11,12 @@ from mujoco.batch import Batch
 
 from hac.errors import InputError
 from hac.mjcf.anatomy import find, hand_sites, names, posed, robot_bodies
-from hac.mjcf.quantities import body_of, entry_names, joint_entries, parse_quantity
+from hac.mjcf.quantities import body_of, entry_names, joint_entries, parse_quantity, switch_names
 from hac.robots.description import JOINTS, Description
+from hac.robots.scenes.assembly import BLOCK
 from hac.robots.scenes.casting import Cast, cast_roles, placed_body
 from hac.robots.scenes.sections import Sections
-from hac.robots.schema.parts import Action, Nearness, Table, Targets
+from hac.robots.schema.parts import Action, Maze, Table, Targets
 from hac.runtime.sensing import AXES, MOTIONS, Quantity, Reader
 from hac.settings import merge
 from hac.task.goals import GoalSpace
@@ -44,7 +45,9 @@ def lay_out(task: Description) -> Fields:
             f"{task.name}: `on`, `released`, `senses` and `handles` need to know what the "
             "goal is about. Give `goal` as a table, as in TOML, and leave out the hooks."
         )
-    observe = _as_trained(task, JOINTS, []) if task.observe is JOINTS else task.observe
+    observe = task.observe
+    if observe is JOINTS:
+        observe = _as_trained(task, replace(JOINTS, quantities=_state_of_things(task)), [])
     return {"cast": Cast({}), "observe": observe}
 
 
@@ -58,6 +61,7 @@ def _from_tables(task: Description, sections: Sections, cast: Cast) -> Fields:
     if pushed:
         extra.append(parse_quantity(model, f"body.{model.body(body).name}.z", task.name))
     extra += [each for each in sections.starts if each.derived]  # such as a mocap body's place
+    extra += _state_of_things(task)
     extra = [q for q in dict.fromkeys([*extra, *subgoals]) if q not in goals or q in hand]
     observe = Reader(extra, ("qpos", "qvel"), cast.senses)
     observe = _as_trained(task, observe, [str(each) for each in subgoals if each not in goals])
@@ -66,6 +70,7 @@ def _from_tables(task: Description, sections: Sections, cast: Cast) -> Fields:
     entries |= {each: index - len(goals) for index, each in enumerate(goals)}
     subgoals = subgoals if subgoals.keys() <= entries.keys() else {}
 
+    radius = cast.tabletop.radius if cast.tabletop else sections.success.radius
     ranges = {str(each): ends for each, ends in sections.starts.items()}
     fields: Fields = {
         "cast": cast,
@@ -73,8 +78,8 @@ def _from_tables(task: Description, sections: Sections, cast: Cast) -> Fields:
         "observe": observe,
         "achieve": Reader(list(goals)),
         "derived": bool(cast.senses or callable(task.start)) or any(q.derived for q in entries),
-        "goal": _space(model, goals, sections.success, entries, cast.groups),
-        "subgoal": _space(model, subgoals, sections.nearness, entries, []) if subgoals else None,
+        "goal": _space(model, goals, radius, entries, cast),
+        "subgoal": _space(model, subgoals, sections.nearness.radius, entries) if subgoals else None,
         "hold": sections.success.hold,
         "min_distance": sections.success.min_distance,
         "settings": merge({"hac": {"planner": True}} if task.maze else {}, task.settings),
@@ -91,6 +96,14 @@ def _from_tables(task: Description, sections: Sections, cast: Cast) -> Fields:
     elif cast.travels or (body is not None and robot[body]):
         fields["navigation"] = True
     return fields
+
+
+def _state_of_things(task: Description) -> list[Quantity]:
+    """Every switch, and the x and y of a maze's blocks."""
+    keys = [f"switch.{name}" for name in switch_names(task.compiled)]
+    blocks = range(1, 1 + task.part("maze", Maze).map.count("O")) if task.maze else ()
+    keys += [f"body.{BLOCK}{number}.{axis}" for number in blocks for axis in "xy"]
+    return [parse_quantity(task.compiled, key, task.name) for key in keys]
 
 
 def _as_trained(task: Description, observe: Reader, subgoals: list[str]) -> Reader:
@@ -156,16 +169,30 @@ def _facing_the_robot(task: Description, goals: Targets) -> tuple[float, ...]:
 
 
 def _space(
-    model: mujoco.MjModel, targets: Targets, keys: Nearness, entries: Entries, groups: list[int]
+    model: mujoco.MjModel,
+    targets: Targets,
+    radius: float | None,
+    entries: Entries,
+    cast: Cast | None = None,
 ) -> GoalSpace:
+    """What has a threshold of its own is a term apart. It comes after the ball, or an object's."""
+    thresholds = [target.threshold or radius or 0 for target in targets.values()]
+    own = sum(bool(target.threshold) for target in targets.values())
+    groups = [len(targets) - own] + [1] * own if 0 < own < len(targets) else []
+    angles = {n: q for n, q in enumerate(targets) if q.wraps(model, targets[q].range)}
+    loads = cast.tabletop.loads if cast and cast.tabletop else {}
+    symmetries = [
+        loads[q.name].solid.symmetry if q.part == "yaw" and loads else 1 for q in angles.values()
+    ]
     return GoalSpace(
         low=[target.range[0] for target in targets.values()],
         high=[target.range[1] for target in targets.values()],
-        threshold=None if keys.radius else [target.threshold or 0 for target in targets.values()],
-        radius=keys.radius,
+        threshold=thresholds if own else None,
+        radius=None if own else radius,
         entries=[entries[quantity] for quantity in targets],
-        angles=[n for n, q in enumerate(targets) if q.wraps(model, targets[q].range)],
-        groups=groups,
+        angles=list(angles),
+        symmetries=symmetries if loads else [],
+        groups=cast.groups if cast and cast.groups else groups,
     )
 
 

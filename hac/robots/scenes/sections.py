@@ -43,7 +43,13 @@ class Sections:
         self.starts = read_section(model, start, f"{name}: [start]", read_range)
         if task.maze is not None:
             self.goals = self._in_maze(task) | self.goals
-        if not self.goals:
+        targets = {each: target.range for each, target in self.goals.items()}
+        for quantity, ends in [*targets.items(), *self.starts.items()]:
+            if quantity.kind == "switch" and not set(ends) <= {0, 1}:
+                raise InputError(
+                    f"{name}: {quantity} is 0 for off, 1 for on, or [0, 1] for either."
+                )
+        if not (self.goals or self.success.inside):
             raise InputError(f"{name}: [goal] must name at least one quantity: {FORMS}.")
 
     def _in_maze(self, task: Description) -> Targets:
@@ -67,16 +73,23 @@ def _targets(
     keys = read_part(words, kind, where)
 
     def read(value: Any, where: str) -> Target:
-        value = [value] * 2 if isinstance(value, int | float) else plain(value)
-        target = check(value if isinstance(value, dict) else {"range": value}, Target, where)
-        if keys.radius and target.threshold:
-            raise InputError(f"{where}: has a `threshold`, and the section a `radius`. Keep one.")
-        if not (keys.radius or target.threshold):
-            raise InputError(
-                f"{where}: needs a `threshold`, as in {{ range = {list(target.range)}, "
-                "threshold = 0.05 }, or else the section needs a `radius`."
-            )
-        return target
+        value = [float(value)] * 2 if isinstance(value, int | float) else plain(value)
+        return check(value if isinstance(value, dict) else {"range": value}, Target, where)
 
     named = {key: value for key, value in table.items() if key not in words}
-    return read_section(model, named, where, read), keys
+    targets = read_section(model, named, where, read)
+    for quantity, target in targets.items():
+        if quantity.kind == "switch":
+            target.threshold = 0.5
+        elif keys.radius and target.threshold and quantity.part != "yaw":
+            raise InputError(
+                f"{where} {quantity}: has a `threshold`, and the section a `radius`. Keep one."
+            )
+        if not (keys.radius or target.threshold or "in" in words):
+            raise InputError(
+                f"{where} {quantity}: needs a `threshold`, as in {{ range = {list(target.range)}, "
+                "threshold = 0.05 }, or else the section needs a `radius`."
+            )
+    if keys.radius and kind is Nearness:
+        targets = dict(sorted(targets.items(), key=lambda item: bool(item[1].threshold)))
+    return targets, keys

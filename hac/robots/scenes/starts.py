@@ -15,6 +15,12 @@ from hac.robots.schema.maze import FloorPlan
 from hac.robots.schema.parts import Maze, read_range
 
 
+def turn_about_z(quaternions: Array, angles: Array | float) -> Array:
+    """Quaternions (..., 4), turned about the world's z axis by angles (..., 1)."""
+    across = quaternions[..., ::-1] * [-1, -1, 1, 1]
+    return np.asarray(np.cos(angles / 2) * quaternions + np.sin(angles / 2) * across)
+
+
 class Setter:
     """Gives a quantity values, through the joint or the mocap body that sets it."""
 
@@ -31,8 +37,8 @@ class Setter:
             if quantity.part in AXES and self._find_slide(model, posed(model, key)):
                 return
         raise InputError(
-            f"{where} {quantity}: cannot be set. A start takes joints, and the x, y, z and yaw "
-            "of a body on a free joint or of a mocap body."
+            f"{where} {quantity}: cannot be set. A start takes joints, switches, and the x, y, z "
+            "and yaw of a body on a free joint or of a mocap body."
         )
 
     def _find_slide(self, model: mujoco.MjModel, data: mujoco.MjData) -> bool:
@@ -47,14 +53,14 @@ class Setter:
 
     def write(self, batch: Batch, worlds: Array, values: Array) -> None:
         field = getattr(batch, self.field)
+        values = values.round() if self.quantity.kind == "switch" else values
         if self.quantity.part != "yaw":
             field[(worlds, *self.address)] = self.slope * values + self.intercept
             return
         (first,) = self.address
         quaternions = field[:, first : first + 4] if self.field == "qpos" else field[:, first]
-        half = (values - yaw_of(quaternions[worlds]))[:, None] / 2  # about the world's z axis
-        turned = quaternions[worlds][:, ::-1] * [-1, -1, 1, 1]
-        quaternions[worlds] = np.cos(half) * quaternions[worlds] + np.sin(half) * turned
+        angles = values - yaw_of(quaternions[worlds])
+        quaternions[worlds] = turn_about_z(quaternions[worlds], angles[:, None])
 
 
 class Ranges:

@@ -1,282 +1,281 @@
-"""A task's objects: their shapes, where they start and are to go, and whether they are let go."""
+"""Where a gripper's objects start and are to go, and whether they are there and let go of."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any
+import copy
 
 import mujoco
 import numpy as np
 from mujoco.batch import Batch
 
 from hac.arrays import Array
-from hac.errors import InputError, suggest
-from hac.mjcf.anatomy import free_joint, posed, robot_bodies, subtree
-from hac.mjcf.shapes import Surfaces, body_points
-from hac.robots.worlds.contacts import Collider, geom_mask
-from hac.runtime.things import Object
+from hac.errors import InputError
+from hac.mjcf.anatomy import HINGE, free_joint, posed, robot_bodies, subtree
+from hac.mjcf.shapes import body_points
+from hac.robots.scenes.solids import ROOM
+from hac.robots.scenes.starts import turn_about_z
+from hac.robots.scenes.things import Things
+from hac.robots.worlds.contacts import Collider, describe_obstacle, geom_mask
+from hac.runtime.sensing import yaw_of
 from hac.task.placing import pile, scatter
 
-ROOM = 0.35  # of an object's width, left around it for the fingers
-RESTING_SHARE = 1 / 3  # of goals whose range of heights begins on the table
+RESTING_SHARE = 1 / 3  # of goals whose range of heights includes the table
+TRIES = 200  # to draw a goal that no object is buried at
+Places = dict[str, Array]  # by the names of objects
 
 
-@dataclass
-class Solid:
-    """A loose body as it stands at the start. Lengths are in metres.
+class Tabletop:
+    """Every place is that of an object's centre. `unit` is the width of a typical object.
 
     Attributes:
-        centre, half: (3,) of a box around it, in its own frame.
-        below, above: how far it reaches from its origin, and `radius` how far sideways.
-        width: the least that fingers can take it by from above, along the bearing `narrow`.
+        bounds: (2, G) of the goal.
+        starts: (2, 2) the least and most x and y, for each object whose start is drawn.
+        calm: (nv,) the most that each entry of qvel may be, for the things to be at rest.
     """
 
-    body: int
-    centre: Array
-    half: Array
-    below: float
-    above: float
-    radius: float
-    width: float
-    narrow: float
-    round: bool
+    def __init__(self, things: Things, palm: int, unit: float) -> None:
+        self.things, self.loads, model = things, things.loads, things.model
+        self.released, self.piles = things.sections.success.released, things.sections.piles
+        self.radius = things.sections.success.radius or unit / 2
+        self.bounds = np.array([target.range for target in things.goals.values()]).T
+        self.starts, self.calm = Places(), np.full(model.nv, np.inf)
+        for name, load in self.loads.items():
+            own = {
+                q.part: ends
+                for q, ends in things.sections.starts.items()
+                if q[:2] == ("body", name)
+            }
+            if {"x", "y"} & set(own) or (own and load.solid.centre[:2].any()):
+                x, y, _ = load.solid.locate(things.data.qpos)
+                self.starts[name] = np.array([own.get("x", (x, x)), own.get("y", (y, y))]).T
+            self.calm[model.body(name).dofadr[0] :][:6] = np.repeat([0.5 * unit, 0.5], 3)
+        for joint in (model.joint(name) for kind, name in things.named if kind == "joint"):
+            self.calm[joint.dofadr] = unit * (2.5 if joint.type == HINGE else 0.5)
 
-    @classmethod
-    def measure(cls, model: mujoco.MjModel, data: mujoco.MjData, body: int, where: str) -> "Solid":
-        cloud = body_points(model, data, subtree(model, body)) - data.xpos[body]
-        if not len(cloud):
-            raise InputError(f"{where}: {model.body(body).name} has no geom that collides.")
-        own = cloud @ data.xmat[body].reshape(3, 3)
-        turns = np.linspace(0, np.pi, 36, endpoint=False)
-        widths = np.ptp(cloud[:, :2] @ [np.cos(turns), np.sin(turns)], axis=0)
-        box = (own.max(axis=0) + own.min(axis=0)) / 2, np.ptp(own, axis=0) / 2
-        reach = -cloud[:, 2].min(), cloud[:, 2].max(), np.linalg.norm(cloud[:, :2], axis=1).max()
-        is_round = bool(widths.max() < 1.1 * widths.min())
-        sizes: Any = *map(float, reach), float(widths.min()), turns[widths.argmin()], is_round
-        return cls(body, *box, *sizes)
-
-    def require_grip(self, span: float, who: str) -> None:
-        if self.width > 0.92 * span:
-            raise InputError(
-                f"{who} is too wide for the gripper: {self.width:.3g} m at its narrowest, where "
-                f"the fingers open {span:.3g} m. Use a smaller object."
-            )
-
-
-def read_on(on: Mapping[str, str], names: list[str], where: str) -> dict[int, int]:
-    """For each object that rests on another, that other, from the bottom up."""
-    for upper, lower in on.items():
-        if lower not in names:
-            raise InputError(
-                f"{where}: {upper} is on {lower}, which has no place.{suggest(lower, names)} Give "
-                f'it one, as "body.{lower}.x" and "body.{lower}.y", or put it on another.'
-            )
-        if sum(each == lower for each in on.values()) > 1:
-            raise InputError(f"{where}: two objects are on {lower}, centre over centre. One fits.")
-    ordered: dict[int, int] = {}
-    while waiting := [upper for upper in on if names.index(upper) not in ordered]:
-        ready = [u for u in waiting if on[u] not in on or names.index(on[u]) in ordered]
-        if not ready:
-            raise InputError(f"{where} loops: {', '.join(waiting)} would each rest on another.")
-        ordered |= {names.index(upper): names.index(on[upper]) for upper in ready}
-    return ordered
-
-
-@dataclass
-class Tabletop:
-    """Attributes:
-    objects: all K, and `solids` the loose ones, by their place among those.
-    on: see `read_on`. `lifted` lists those whose goal has a range of heights.
-    dofs: (D, 2) each entry of qvel that moves an object, and the most that is at rest.
-    bounds: (2, G) of the goal.
-    starts: (2, 2) the least and most x and y, for each loose object whose start is drawn.
-    on_another, on_a_goal: the shares of objects that start so.
-    ceiling: the height from which the surface under a goal is looked for.
-    """
-
-    model: mujoco.MjModel
-    key: int
-    objects: list[Object]
-    solids: dict[int, Solid]
-    dofs: Array
-    on: dict[int, int]
-    lifted: list[int]
-    bounds: Array
-    starts: dict[int, Array]
-    on_another: float
-    on_a_goal: float
-    released: bool
-    ceiling: float
-    palm: int
-
-    def __post_init__(self) -> None:
-        model, robot = self.model, robot_bodies(self.model)
-        self.surfaces = Surfaces(model)
-        self.hand = geom_mask(model, subtree(model, self.palm))
-        data = posed(model, self.key)
+        data, hand = posed(model, things.key), geom_mask(model, subtree(model, palm))
         mujoco.mj_collision(model, data)
         self.resting = np.zeros((model.ngeom + 1,) * 2, bool)  # what touches by design
         self.resting[tuple(data.contact.geom.T)] = True
-        self.resting[self.hand] = self.hand
-        ours = [solid.body for solid in self.solids.values()]
+        self.resting[hand] = hand
+        self.walls = geom_mask(model, model.body_treeid < 0)  # and those of containers that move
+        for container in (load.inside for load in self.loads.values() if load.inside):
+            self.walls[container.walls] = True
         clutter = [  # loose bodies that are no part of the goal
             (*data.xpos[body, :2], np.linalg.norm(cloud[:, :2] - data.xpos[body, :2], axis=1).max())
-            for body in np.flatnonzero(~robot).tolist()
-            if body not in ours and free_joint(model, body) is not None
+            for body in np.flatnonzero(~robot_bodies(model)).tolist()
+            if model.body(body).name not in self.loads and free_joint(model, body) is not None
             if len(cloud := body_points(model, data, subtree(model, body)))
         ]
         self.clutter = np.reshape(clutter, (-1, 3))
+        self.scenery = _without_robot(model)
+        self.goal_pose = mujoco.MjData(self.scenery)  # the scene as a goal has it
 
-    def _address(self, index: int) -> int:
-        return int(self.model.jnt_qposadr[free_joint(self.model, self.solids[index].body)])
-
-    def _room(self, indices: list[int], share: float) -> Array:
-        return np.array([self.solids[n].radius + share * self.solids[n].width for n in indices])
-
-    def rest(self, index: int, place: Array) -> float:
-        """The height of an object's origin when it lies on whatever is at an x and y."""
-        return self.surfaces.under(np.array([*place[:2], self.ceiling])) + self.solids[index].below
+    def _room(self, names: list[str], share: float) -> Array:
+        solids = [self.loads[name].solid for name in names]
+        return np.array([solid.radius + share * solid.width for solid in solids])
 
     def _scatter(
-        self, ranges: dict[int, Array], others: list[tuple[int, Array]], random: np.random.Generator
-    ) -> dict[int, Array] | None:
+        self, ranges: Places, others: list[tuple[str, Array]], random: np.random.Generator
+    ) -> Places | None:
         """With room for the fingers if there is any, and else only clear of each other."""
+        ends = np.reshape([*ranges.values()], (-1, 2, 2))
+        spots = np.reshape([place[:2] for _, place in others], (-1, 2))
         for share in (ROOM, ROOM / 2, 0):
-            taken = np.column_stack(
-                [
-                    np.reshape([at for _, at in others], (-1, 2)),
-                    self._room([n for n, _ in others], share),
-                ]
-            )
-            ends = np.reshape([*ranges.values()], (-1, 2, 2))
-            if (
-                places := scatter(
-                    ends, self._room([*ranges], share), np.vstack([taken, self.clutter]), random
-                )
-            ) is not None:
+            taken = np.column_stack([spots, self._room([name for name, _ in others], share)])
+            taken = np.vstack([taken, self.clutter])
+            if (places := scatter(ends, self._room([*ranges], share), taken, random)) is not None:
                 return dict(zip(ranges, places, strict=True))
         return None
 
+    def _locate(self, qpos: Array) -> Places:
+        return {name: load.solid.locate(qpos) for name, load in self.loads.items()}
+
     def arrange(self, qpos: Array, random: np.random.Generator) -> bool:
         """Draw the starts anew, in one world's qpos. False if they do not fit."""
-        at = {index: self._address(index) for index in self.solids}
-        others = [(n, qpos[at[n] :][:2]) for n in self.solids if n not in self.starts]
+        centres, drawn = self._locate(qpos), list(self.starts)
+        others = [each for each in centres.items() if each[0] not in drawn]
         if (places := self._scatter(self.starts, others, random)) is None:
             return False
-        for index, place in places.items():
-            qpos[at[index] :][:2] = place
-        drawn = list(self.starts)
-        piles = pile(len(drawn), self.on_another, 2, random) if self.on_another else {}
+        for name, place in places.items():
+            centres[name][:2] = place
+        piles = pile(len(drawn), self.piles.on_another, 2, random) if self.piles.on_another else {}
         for upper, lower in ((drawn[upper], drawn[lower]) for upper, lower in piles.items()):
-            rise = self.solids[lower].above + self.solids[upper].below
-            qpos[at[upper] :][:3] = qpos[at[lower] :][:3] + np.array([0, 0, rise])
+            centres[upper] = centres[lower] + self.things.rise(upper, lower)
+        for name in drawn:
+            self.loads[name].solid.put(qpos, centres[name])
         return True
 
-    def start(self, batch: Batch, worlds: Array, random: np.random.Generator) -> None:
-        for world in worlds:
-            self.arrange(batch.qpos[world], random)
+    def draw_goal(
+        self, start: Batch | mujoco.MjData, world: int | tuple[()], random: np.random.Generator
+    ) -> Array:
+        """A goal (G,) within the ranges, for one world of a batch, or for an MjData."""
+        for _ in range(TRIES):
+            goal = self._propose(start, world, random)
+            if goal is not None and np.isfinite(goal).all() and not self._buried(goal):
+                return goal
+        raise InputError(f"{self.things.where}: from some starts, no goal fits. Widen its ranges.")
 
-    def draw_goal(self, achieved: Array, random: np.random.Generator) -> Array | None:
-        """A goal (G,) for a world that starts at `achieved` (G,), or None if none fits."""
-        goal = np.asarray(random.uniform(*self.bounds))
-        first = [each.goal for each in self.objects]
-        ranges = {n: self.bounds[:, first[n] :][:, :2] for n in self.solids if n not in self.on}
-        starts = {n: achieved[first[n] :][:2] for n in self.solids}
-        fixed: dict[int, Array] = {}
-        for index in list(ranges) if self.on_a_goal else ():
-            other = list(starts)[random.integers(len(starts))]
-            inside = (starts[other].clip(*ranges[index]) == starts[other]).all()
-            used = any((starts[other] == place).all() for place in fixed.values())
-            apart = (starts[other] != starts[index]).any()
-            if random.random() < self.on_a_goal and inside and apart and not used:
-                fixed[index] = starts[other]
-                del ranges[index]
-        in_the_way = [*starts.items()] if len(starts) > 1 else []
-        places = self._scatter(ranges, [*fixed.items(), *in_the_way], random)
-        if (
-            places := self._scatter(ranges, [*fixed.items()], random) if places is None else places
-        ) is None:
+    def _propose(
+        self, start: Batch | mujoco.MjData, world: int | tuple[()], random: np.random.Generator
+    ) -> Array | None:
+        """It is None if the objects do not fit, and NaN over nothing. It sets `goal_pose`."""
+        goal, pose = np.asarray(random.uniform(*self.bounds)), self.goal_pose
+        for field in ("qpos", "mocap_pos", "mocap_quat"):
+            getattr(pose, field)[:] = getattr(start, field)[world]
+        for entry, quantity in enumerate(self.things.goals):
+            if quantity.kind == "joint":
+                pose.qpos[quantity.address] = goal[entry]
+        if (places := self._on_the_table(self._locate(pose.qpos), random)) is None:
             return None
-        for index, place in (places | fixed).items():
-            low, wanted = self.bounds[0, first[index] + 2], goal[first[index] + 2]
-            rest = self.rest(index, place)
-            lies = low < rest + self.solids[index].width / 4 and random.random() < RESTING_SHARE
-            height = max(wanted, rest) if index in self.lifted and not lies else rest
-            goal[first[index] :][:3] = *place, height
-        for upper, lower in self.on.items():
-            rise = self.solids[lower].above + self.solids[upper].below
-            goal[first[upper] :][:3] = goal[first[lower] :][:3] + np.array([0, 0, rise])
+        for name, place in places.items():
+            self._set(goal, name, np.append(place, self._height(name, place, random)))
+        mujoco.mj_kinematics(self.scenery, pose)
+        for name, load in self.loads.items():
+            if load.inside:
+                middle, axes = load.inside.frame(pose.xpos, pose.xmat)
+                self._set(goal, name, middle + axes @ load.spot)
+        for upper, lower in self.things.on.items():
+            self._set(
+                goal, upper, goal[self.loads[lower].entry :][:3] + self.things.rise(upper, lower)
+            )
         return goal
 
-    def draw_goals(self, achieved: Array, random: np.random.Generator, test: bool) -> Array:
-        goals = []
-        for each in achieved:
-            while (goal := self.draw_goal(each, random)) is None:  # it is known that they can fit
-                pass
-            goals.append(goal)
-        return np.reshape(goals, achieved.shape)
+    def _set(self, goal: Array, name: str, centre: Array) -> None:
+        """In the goal, and in `goal_pose`, where it stands as it does in the keyframe."""
+        load, qpos = self.loads[name], self.goal_pose.qpos
+        turn = slice(load.solid.pose + 3, load.solid.pose + 7)
+        goal[load.entry :][:3], qpos[turn] = centre, self.things.data.qpos[turn]
+        if load.turned:
+            qpos[turn] = turn_about_z(qpos[turn], goal[load.entry + 3] - yaw_of(qpos[turn]))
+        load.solid.put(qpos, np.nan_to_num(centre))
+
+    def _on_the_table(self, starts: Places, random: np.random.Generator) -> Places | None:
+        """An x and a y for each object that is neither `on` nor `in` another."""
+        free = [n for n, load in self.loads.items() if n not in self.things.on and not load.inside]
+        ranges = {name: self.bounds[:, self.loads[name].entry :][:, :2] for name in free}
+        fixed: Places = {}
+        for name in free if self.piles.on_a_goal else ():
+            other = starts[list(starts)[random.integers(len(starts))]][:2]
+            within = (other.clip(*ranges[name]) == other).all()
+            used = any((other == place).all() for place in [starts[name][:2], *fixed.values()])
+            if random.random() < self.piles.on_a_goal and within and not used:
+                fixed[name] = other
+                del ranges[name]
+        for in_the_way in ([*starts.items()] * (len(starts) > 1), []):
+            if (places := self._scatter(ranges, [*fixed.items(), *in_the_way], random)) is not None:
+                return places | fixed
+        return None
+
+    def _height(self, name: str, place: Array, random: np.random.Generator) -> float:
+        """Within its range, if it has one, and there no lower than it could rest."""
+        load, under = self.loads[name], self.things.surfaces.under
+        if not load.lifted:
+            return under(np.append(place, self.things.ceiling)) + load.solid.lift
+        low, high = self.bounds[:, load.entry + 2]
+        rest = under(np.append(place, high)) + load.solid.lift
+        if not low - 1e-6 <= rest <= high:
+            return float(random.uniform(low, high))
+        return float(rest if random.random() < RESTING_SHARE else random.uniform(rest, high))
+
+    def _buried(self, goal: Array) -> tuple[str, int, float] | None:
+        """An object that `goal_pose` has deep in something else, however it is turned, if any is.
+
+        With it come that geom and the depth. Other objects of the goal do not count.
+        """
+        model, pose, solids = self.scenery, self.goal_pose, [n.solid for n in self.loads.values()]
+        worst: dict[str, tuple[float, int]] = {}
+        for quarter in (-1, 0, 1):  # as it stands, and then square to the world or its container
+            for load in self.loads.values():
+                if quarter >= 0 and not load.turned:
+                    turn = slice(load.solid.pose + 3, load.solid.pose + 7)
+                    yaw = yaw_of(pose.xquat[load.inside.body]) if load.inside else 0
+                    angle = yaw + quarter * np.pi / 2 - load.solid.narrow
+                    pose.qpos[turn] = turn_about_z(self.things.data.qpos[turn], angle)
+                    load.solid.put(pose.qpos, goal[load.entry :][:3])
+            mujoco.mj_kinematics(model, pose)
+            mujoco.mj_collision(model, pose)
+            pairs, depths = pose.contact.geom, -pose.contact.dist
+            roots = model.body_rootid[model.geom_bodyid[pairs]]
+            against = np.isin(roots, [solid.body for solid in solids]).sum(axis=1) == 1
+            for name, solid in zip(self.loads, solids, strict=True):
+                rows, sides = np.nonzero((roots == solid.body) & against[:, None])
+                found = max(zip(depths[rows], pairs[rows, 1 - sides], strict=True), default=(0, 0))
+                worst[name] = min(worst.get(name, found), found)
+            if not (deep := [name for name in worst if worst[name][0] > self.radius / 2]):
+                return None
+        return deep[0], int(worst[deep[0]][1]), float(worst[deep[0]][0])
 
     def feel(self, collider: Collider, world: int) -> tuple[bool, bool]:
-        """Whether the robot touches itself or anything fixed, and whether all is let go of."""
+        """Whether the robot touches itself, a wall or what is fixed, and whether all is let go."""
         pairs = collider.touching(world)
         ours = collider.robot[pairs].sum(axis=1)
-        hard = (ours == 2) | collider.fixed[pairs].any(axis=1)
+        hard = (ours == 2) | self.walls[pairs].any(axis=1)
         bumped = ((ours > 0) & hard & ~self.resting[pairs[:, 0], pairs[:, 1]]).any()
-        speeds = np.abs(collider.batch.qvel[world, self.dofs[:, 0].astype(int)])
-        return bool(bumped), not collider.handles_anything(pairs) and (
-            speeds < self.dofs[:, 1]
-        ).all()
+        at_rest = (np.abs(collider.batch.qvel[world]) < self.calm).all()
+        return bool(bumped), bool(at_rest and not collider.handles_anything(pairs))
 
-    def require_possible(self, radius: float, where: str) -> None:
-        """Refuse objects that do not fit, goals over nothing, and towers that cannot stand."""
-        model, random = self.model, np.random.default_rng(0)
-        data, count = posed(model, self.key), len(self.solids)
-        for _ in range(10):
-            if not self.arrange(data.qpos, random):
+    def judge(self, batch: Batch, near: Array) -> Array:
+        """Which terms (N, K) of the goal are met, given those that are within their thresholds."""
+        for load in self.loads.values():
+            if load.inside:
+                dofs = slice(first := self.things.model.body_dofadr[load.solid.body], first + 6)
+                at_rest = (np.abs(batch.qvel[:, dofs]) < self.calm[dofs]).all(axis=1)
+                held = load.inside.holds(load.solid, batch.qpos, batch.xpos, batch.xmat)
+                near[:, load.term] = held & at_rest
+            if load.upright:
+                near[:, load.term] &= load.solid.is_upright(batch.qpos)
+        return near
+
+    def require_possible(self) -> None:
+        """Refuse objects that do not fit, goals in or over nothing, and towers that would fall."""
+        things, random, count = self.things, np.random.default_rng(0), len(self.loads)
+        start, buried = posed(things.model, things.key), list[tuple[str, int, float]]()
+        for _ in range(20):
+            if not self.arrange(start.qpos, random):
                 raise InputError(
-                    f"{where}: [start]: {count} objects do not fit in their ranges without "
+                    f"{things.name}: [start]: {count} objects do not fit in their ranges without "
                     "overlapping. Widen the ranges, or use fewer objects."
                 )
-            achieved = np.zeros(self.bounds.shape[1])
-            for index in self.solids:
-                achieved[self.objects[index].goal :][:3] = data.qpos[self._address(index) :][:3]
-            if (goal := self.draw_goal(achieved, random)) is None:
+            if (goal := self._propose(start, (), random)) is None:
                 raise InputError(
-                    f"{where}: [goal]: {count} objects do not fit in their ranges without "
+                    f"{things.where}: {count} objects do not fit in their ranges without "
                     "overlapping. Widen the ranges, use fewer objects, or stack them with `on`."
                 )
             if not np.isfinite(goal).all():
-                raise InputError(f"{where}: [goal] reaches over the edge of the table. Narrow it.")
-        if self.on:
-            self._require_standing(data, np.asarray(goal), radius, f"{where}: [goal] `on`")
+                raise InputError(f"{things.where} reaches over the edge of the table. Narrow it.")
+            buried += filter(None, [self._buried(goal)])
+        for name, geom, depth in buried:
+            obstacle, is_hull = describe_obstacle(things.model, geom)
+            if is_hull or len(buried) > 15:
+                raise InputError(
+                    f"{things.where}: at its goal, {name} would be {depth:.2g} m deep in "
+                    f"{obstacle} Move the goal, which is that of its centre, or make room."
+                )
+        if things.on:
+            self._require_standing(self.draw_goal(start, (), random), f"{things.where} `on`")
 
-    def _require_standing(
-        self, data: mujoco.MjData, goal: Array, radius: float, where: str
-    ) -> None:
-        model, wanted = copy_without_robot(self.model), {}
-        for index in self.solids:
-            wanted[index] = goal[self.objects[index].goal :][:3]
+    def _require_standing(self, goal: Array, where: str) -> None:
+        pose, on, top = copy.copy(self.goal_pose), self.things.on, self.things.ceiling
+        wanted = {name: goal[load.entry :][:3] for name, load in self.loads.items()}
+        for index, upper in enumerate(on):
+            if wanted[upper][2] > top:
+                raise InputError(
+                    f"{where}: {upper} would be {wanted[upper][2]:.3g} m high, and the hand goes "
+                    f"up to {top:.3g}. Build lower, or raise the `workspace`."
+                )
             # No hand is exact, and a ball would balance on a ball if it were.
-            error = 0.05 * self.solids[index].width * (index in self.on) * (-1) ** index
-            data.qpos[self._address(index) :][:3] = wanted[index] + [error, 0, 0]
-        for upper in self.on:
-            if (top := wanted[upper][2]) > self.ceiling:
+            solid = self.loads[upper].solid
+            pose.qpos[solid.pose] -= 0.05 * solid.width * (-1) ** index
+        mujoco.mj_step(self.scenery, pose, round(1.5 / self.scenery.opt.timestep))
+        for upper, lower in on.items():
+            if np.linalg.norm(self._locate(pose.qpos)[upper] - wanted[upper]) > self.radius:
                 raise InputError(
-                    f"{where}: {self.objects[upper].name} would be {top:.3g} m high, and the "
-                    f"hand goes up to {self.ceiling:.3g}. Build lower, or raise the `workspace`."
-                )
-        mujoco.mj_step(model, data, round(1.5 / model.opt.timestep))
-        for upper, lower in self.on.items():
-            if np.linalg.norm(data.qpos[self._address(upper) :][:3] - wanted[upper]) > radius:
-                raise InputError(
-                    f"{where}: the tower cannot stand: {self.objects[upper].name} falls "
-                    f"off {self.objects[lower].name}. Put flat, wide objects at the bottom."
+                    f"{where}: the tower cannot stand: {upper} falls off {lower}. Put flat, wide "
+                    "objects at the bottom."
                 )
 
 
-def copy_without_robot(model: mujoco.MjModel) -> mujoco.MjModel:
-    """One in which the robot touches nothing."""
-    model = model.__copy__()
-    robot = robot_bodies(model)
+def _without_robot(model: mujoco.MjModel) -> mujoco.MjModel:
+    """A copy in which the robot touches nothing."""
+    model, robot = copy.copy(model), robot_bodies(model)
     for masks, bodies in (("geom", model.geom_bodyid), ("body", np.arange(model.nbody))):
         getattr(model, f"{masks}_contype")[robot[bodies]] = 0
         getattr(model, f"{masks}_conaffinity")[robot[bodies]] = 0

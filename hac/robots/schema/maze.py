@@ -1,6 +1,7 @@
 """A maze drawn as text: its walls, and where episodes start and end in it."""
 
 import itertools
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from hac.errors import InputError
 from hac.robots.schema.parts import Maze
 
 MAX_SIDE = 100  # cells
+KEYS, GATES = "abcdef", "ABCDEF"
+KEY_RADIUS = 0.4  # cells
 SCATTER = 0.25  # how far from a cell's middle a start or a goal may lie, in cells
 
 
@@ -16,16 +19,15 @@ class FloorPlan:
     """The map's middle is the origin, its rows run along x, and its first row has the most y."""
 
     def __init__(self, maze: Maze, where: str) -> None:
-        from scipy import ndimage  # slow to import
-
         rows = [row.strip() for row in maze.map.strip().splitlines()]
         if max(len(rows), *map(len, rows), 0) > MAX_SIDE:
             raise InputError(f"{where}: `map` is past the limit of {MAX_SIDE} cells a side.")
         for number, row in enumerate(rows, 1):
-            if strange := [mark for mark in row if mark not in "#.SG"]:
+            if strange := [mark for mark in row if mark not in "#.SGO" + KEYS + GATES]:
                 raise InputError(
                     f"{where}: row {number} of `map` has {strange[0]!r}. "
-                    "Use # for a wall, . for a free cell, S for a start and G for a goal."
+                    "Use # for a wall, . for a free cell, S for a start, G for a goal, O for a "
+                    "block, a to f for keys and A to F for their gates."
                 )
             if len(row) != len(rows[0]):
                 raise InputError(
@@ -36,25 +38,52 @@ class FloorPlan:
         free = self.marks != "#"
         if free.sum() < 2:
             raise InputError(f"{where}: `map` needs two free cells, for a start and a goal.")
-        self.regions = ndimage.label(free)[0]
-        self.goals = self.marks == "G" if "G" in self.marks else free & (self.marks != "S")
-        self.starts = self.marks == "S" if "S" in self.marks else free & (self.marks != "G")
+        for key, gate in zip(KEYS, GATES, strict=True):
+            if (count := (self.marks == key).sum()) > 1 or (gate in self.marks and not count):
+                raise InputError(f"{where}: `map` has {count} of the key {key}. Give it one.")
+        self.goals, self.starts = (self.marks == (m if m in self.marks else ".") for m in "GS")
+        self.regions, self.within = _regions(free & ~np.isin(self.marks, list(GATES))), {}
+        for region in np.unique(self.regions[self.starts]):
+            self.within[region] = self._explore(self.regions == region)
         if not (self.starts.any() and self.goals.any()):
             raise InputError(f"{where}: `map` needs a free cell for a start, and one for a goal.")
         for row, column in np.argwhere(self.starts):
             self.starts[row, column] = len(self._goals_from(row, column)) > 0
         stranded = (self.marks == "S") & ~self.starts
-        stranded |= (self.marks == "G") & ~np.isin(self.regions, self.regions[self.starts])
+        stranded |= (self.marks == "G") & ~np.any([*self.within.values()], axis=0)
         if stranded.any() or not self.starts.any():
             row, column = np.argwhere(stranded if stranded.any() else free)[0]
             raise InputError(
                 f"{where}: in `map`, no way from a start to a goal passes row {row + 1}, column "
-                f"{column + 1}. Open a wall."
+                f"{column + 1}. Open a wall, or move a key from behind its gate."
             )
+
+    def _explore(self, cells: Array) -> Array:
+        """A mask of all the cells that can be got to from some, with the keys on the way."""
+        while True:
+            found = set(self.marks[cells])
+            shut = [gate for key, gate in zip(KEYS, GATES, strict=True) if key not in found]
+            regions = _regions(~np.isin(self.marks, ["#", *shut]))
+            if (wider := np.isin(regions, regions[cells])).sum() == cells.sum():
+                return cells
+            cells = wider
+
+    def switches(self) -> dict[str, dict[str, Any]]:
+        """A [[switch]] table for each key."""
+        near = {key: {"site": f"key.{key}", "radius": KEY_RADIUS * self.cell} for key in KEYS}
+        return {
+            key: {"name": key, "near": near[key], "opens": [f"gate.{gate}"] * (gate in self.marks)}
+            for key, gate in zip(KEYS, GATES, strict=True)
+            if key in self.marks
+        }
+
+    def places_of(self, mark: str) -> Array:
+        """The x and y (n, 2) of the cells that have a mark."""
+        return self.place(np.argwhere(self.marks == mark))
 
     def _goals_from(self, row: int, column: int) -> Array:
         """The cells (n, 2) that may be the goal of an episode that starts in this one."""
-        goals = self.goals & (self.regions == self.regions[row, column])
+        goals = self.goals & self.within.get(self.regions[row, column], False)
         goals[row, column] = False
         return np.argwhere(goals)
 
@@ -99,3 +128,10 @@ class FloorPlan:
         goals = [random.choice(each if len(each) else np.argwhere(self.goals)) for each in choices]
         scatter = random.uniform(-SCATTER, SCATTER, starts.shape) * self.cell
         return self.place(np.reshape(goals, (-1, 2))) + scatter
+
+
+def _regions(free: Array) -> Array:
+    """A number for each cell of a mask, which is the same for all that are joined."""
+    from scipy import ndimage  # slow to import
+
+    return np.asarray(ndimage.label(free)[0])

@@ -76,6 +76,21 @@ class Box(Settings):
     mass: Positive | None = None
 
 
+class Near(Settings):
+    site: str
+    radius: Positive
+
+
+class Switch(Settings):
+    name: Annotated[str, msgspec.Meta(pattern=r"^[\w-]+$")]
+    button: str | None = None
+    near: Near | None = None
+    unlocks: list[str] = []
+    opens: list[str] = []
+    flips: list[str] = []
+    needs: list[str] = []
+
+
 class Maze(Settings):
     body: str
     cell: Positive
@@ -94,6 +109,8 @@ class Success(Nearness):
     min_distance: NonNegative | None = None
     hold: Steps | None = None
     on: dict[str, str] = {}
+    inside: dict[str, str] = msgspec.field(default_factory=dict, name="in")
+    upright: list[str] | None = None  # by default, those that stand taller than they are wide
     released: bool = False
 
 
@@ -120,6 +137,9 @@ def read_part(table: Any, kind: type[Part], where: str) -> Part:
     if not isinstance(table, Mapping):
         raise InputError(f"{where}: must be a table, not a {type(table).__name__}.")
     values = {name: plain(value) for name, value in table.items()}
+    if kind in (Switch, Success):  # one name is a list of one
+        lists = ("unlocks", "opens", "flips", "needs", "upright")
+        values = {k: [v] if k in lists and isinstance(v, str) else v for k, v in values.items()}
     if kind is Randomise:  # one number is a range with no width
         values = {
             name: [value] * 2
@@ -137,7 +157,7 @@ def read_range(value: Any, where: str, endless: bool = False) -> Range:
     elif isinstance(value, Mapping):
         raise InputError(f"{where}: takes only a range, such as [-1, 1].")
     try:
-        ends = plain([value] * 2 if isinstance(value, int | float) else value)
+        ends = plain([float(value)] * 2 if isinstance(value, int | float) else value)
         low, high = msgspec.convert(ends, Range, strict=False)
         require_order((low, high))
     except msgspec.ValidationError as error:

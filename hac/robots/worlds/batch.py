@@ -53,6 +53,7 @@ class MujocoWorlds:
         self.lag = Lag(late, self.batch, rules.substeps) if late[1] else None
         self.arriving: Array | None = None  # the controls of each substep, if they are late
         self.period = rules.substeps * rules.model.opt.timestep
+        self.placed = np.zeros((count, len(self.space.groups)), bool)  # each term of the goal
         self.felt = np.zeros((count, 2))  # see `Tabletop.feel`
         self.errors = np.zeros((count, self.space.size))  # summed, from a commanded velocity
         self.collider = Collider(self.batch)
@@ -70,6 +71,8 @@ class MujocoWorlds:
             self.state = self.truth = self.observe()
             if rules.failures:
                 rules.failures.find(self.batch, self.collider, self.everyone[:0])
+        for field in ("xpos", "xmat", "site_xpos") if rules.switches or rules.tabletop else ():
+            self.batch.bind(field)
         self.reset(~self.nobody)
 
     def observe(self) -> Array:
@@ -104,7 +107,7 @@ class MujocoWorlds:
         self.truth = np.where(mask[:, None], truth, self.truth)
         self.state = np.where(mask[:, None], self._blur(truth), self.state)
         self.goal = self.goal.copy()
-        self.goal[worlds] = self._far_goals(self.space.project(truth[worlds]))
+        self.goal[worlds] = self._far_goals(worlds, self.space.project(truth[worlds]))
 
     def _start(self, worlds: Array) -> None:
         rules, waiting = self.task, worlds
@@ -113,8 +116,8 @@ class MujocoWorlds:
             if rules.start:  # a hook may read where things are
                 self.batch.forward(waiting)
             rules.variation.begin(self.batch, waiting, self.random)
-            if rules.tabletop:
-                rules.tabletop.start(self.batch, waiting, self.random)
+            for world in waiting if rules.tabletop else ():
+                rules.tabletop.arrange(self.batch.qpos[world], self.random)  # type: ignore[union-attr]
             if rules.maze:
                 rules.maze(self.batch, waiting, self.random)
             if not isinstance(rules.mode, Hand):
@@ -123,25 +126,33 @@ class MujocoWorlds:
             clashes = [self.collider.handles_anything(self.collider.touching(w)) for w in waiting]
             if not len(waiting := waiting[np.array(clashes, bool)]):
                 break
+        self._enforce_switches()
         self.batch.forward(worlds)
 
-    def _far_goals(self, achieved: Array) -> Array:
+    def _enforce_switches(self) -> None:
+        if self.task.switches:
+            self.batch.versions += self.task.switches.enforce(self.batch, self.batch.expand)
+
+    def _far_goals(self, worlds: Array, achieved: Array) -> Array:
         """Goals (n, G) at least `min_distance` away, or else the farthest that were drawn."""
-        goals = self._draw_goals(achieved)
+        goals = self._draw_goals(worlds, achieved)
         for _ in range(DRAWS if self.task.min_distance else 0):
             distances = self.space.distance(achieved, goals)
             near = np.flatnonzero(distances < self.task.min_distance)
             if not len(near):
                 break
-            others = self._draw_goals(achieved[near])
+            others = self._draw_goals(worlds[near], achieved[near])
             better = self.space.distance(achieved[near], others) > distances[near]
             goals[near[better]] = others[better]
         return goals
 
-    def _draw_goals(self, achieved: Array) -> Array:
+    def _draw_goals(self, worlds: Array, achieved: Array) -> Array:
         rules = self.task
         if rules.draw_goals:
             goals = np.array(rules.draw_goals(achieved, self.random, self.test), float)
+        elif rules.tabletop:
+            drawn = [rules.tabletop.draw_goal(self.batch, world, self.random) for world in worlds]
+            goals = np.reshape(drawn, achieved.shape)
         else:
             goals = self.random.uniform(*self.space.bounds, achieved.shape)
             if rules.steers:
@@ -153,7 +164,8 @@ class MujocoWorlds:
             raise InputError(
                 f"{rules.name}: `draw_goals` gave shape {goals.shape}, not {achieved.shape}."
             )
-        return goals
+        switches = [name.startswith("switch.") for name in rules.spec.goal_names]
+        return np.where(switches, goals.round(), goals)
 
     def step(
         self,
@@ -164,6 +176,7 @@ class MujocoWorlds:
         rules = self.task
         worlds = self.stepping = self.everyone if active is None else np.flatnonzero(active)
         self.driver.apply(actions)
+        self._enforce_switches()
         self.diverged = diverged = self.nobody.copy()
         self.arriving = self.lag.send() if self.lag else None
         if rules.pushed:
@@ -177,6 +190,8 @@ class MujocoWorlds:
         if rules.derived:
             with suppress(SimulationError):  # the next step meets it again, and ends the episode
                 self.batch.forward(worlds)
+        if rules.switches:
+            rules.switches.work(self.batch)
         if self.overflowed and self.warns and not rules.warned:
             rules.warned = True
             log.warning("%s: %s", rules.name, OVERFLOW_ADVICE)
@@ -192,7 +207,10 @@ class MujocoWorlds:
         if rules.failures:
             failed = rules.failures.find(self.batch, self.collider, worlds) & sound
             sound &= ~failed
-        success = at_goal = self.space.reached(self.space.project(truth), self.goal) & sound
+        self.placed = self.space.each_reached(self.space.project(truth), self.goal)
+        if rules.tabletop:
+            self.placed = rules.tabletop.judge(self.batch, self.placed)
+        success = at_goal = self.placed.all(axis=1) & sound
         if rules.tabletop and rules.tabletop.released:
             success = at_goal = at_goal & (self.felt[:, 1] > 0)
         if rules.steers:

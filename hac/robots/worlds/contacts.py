@@ -8,6 +8,7 @@ import numpy as np
 
 from hac.arrays import Array
 from hac.mjcf.anatomy import label, robot_bodies
+from hac.mjcf.shapes import concave_hull
 from hac.robots.worlds.variation import VariedBatch
 
 SHAPING = ("geom_", "body_pos", "body_quat", "jnt_pos", "jnt_axis", "qpos0", "pair_margin")
@@ -52,6 +53,16 @@ class Collider:
 def geom_mask(model: mujoco.MjModel, bodies: Array) -> Array:
     """A mask (ngeom + 1,) of the geoms on some bodies (nbody,). The last entry is for flexes."""
     return np.append(bodies[model.geom_bodyid], False)
+
+
+def describe_obstacle(model: mujoco.MjModel, geom: int) -> tuple[str, bool]:
+    """A geom that a goal is inside, to the end of a sentence, and whether it is a concave mesh."""
+    if concave_hull(model, geom) is None:
+        return f"{describe_geom(model, geom)}.", False
+    return (
+        f"{describe_geom(model, geom)}, a concave mesh, which MuJoCo collides as its convex hull. "
+        "To open it, build it of convex pieces, as CoACD or obj2mjcf do."
+    ), True
 
 
 def describe_geom(model: mujoco.MjModel, geom: int) -> str:

@@ -21,7 +21,7 @@ def extra_meters(worlds: MujocoWorlds) -> list[Meter]:
     for trunk in find_trunks(rules.model, robot_bodies(rules.model))[:1]:
         if (chassis := Chassis(rules.model, trunk, rules.key)).kind == "legs" and chassis.feet:
             meters.append(FootSlip(worlds, chassis.feet))
-    meters += [ObjectsPlaced(worlds.space)] * bool(worlds.space.groups)
+    meters += [ObjectsPlaced(worlds.space, lambda: worlds.placed)] * bool(rules.tabletop)
     return meters + [VelocityError(worlds)] * rules.steers
 
 
@@ -40,7 +40,7 @@ class FootSlip:
             pairs, level = contacts.geom, np.abs(contacts.frame[:, 2]) > 0.5
             down = self.feet[pairs].any(axis=1) & collider.fixed[pairs].any(axis=1) & level
             mujoco.mj_comPos(model, collider.data)
-            for index in np.flatnonzero(down & (contacts.dist < 0)):
+            for index in np.flatnonzero(down & (contacts.exclude == 0)):
                 body = int(model.geom_bodyid[pairs[index, self.feet[pairs[index]].argmax()]])
                 mujoco.mj_jac(model, collider.data, self.jacobian, None, contacts.pos[index], body)
                 velocity = self.jacobian[:2] @ self.worlds.batch.qvel[world]

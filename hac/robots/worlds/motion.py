@@ -7,7 +7,8 @@ import numpy as np
 
 from hac.arrays import Array
 from hac.mjcf.actuators import driven_joint, find_trunks
-from hac.mjcf.anatomy import FREE, HEIGHTS, posed, robot_bodies, span, subtree
+from hac.mjcf.anatomy import FREE, HEIGHTS, corners, posed, robot_bodies, span, subtree
+from hac.mjcf.chassis import Chassis, find_wheels
 from hac.robots.worlds.batch import MujocoWorlds
 from hac.robots.worlds.contacts import geom_mask
 from hac.robots.worlds.meters import extra_meters
@@ -55,7 +56,14 @@ class Motion:
         self.driven = model.jnt_dofadr[joints]
         self.joint_range = (model.jnt_actfrcrange[joints] * limited[:, None]).T
 
-        self.travels = bool(find_trunks(model, robot))
+        self.travels = bool(trunks := find_trunks(model, robot))
+        self.treads, self.step = np.zeros(model.ngeom + 1, bool), 0.0  # and how high they can step
+        for chassis in (Chassis(model, trunk, rules.key) for trunk in trunks[:1]):
+            wheels = model.jnt_bodyid[list(find_wheels(model, chassis.data, chassis.bodies))]
+            self.treads = geom_mask(model, np.isin(model.body_weldid, [*chassis.feet, *wheels]))
+            self.step = 0.5 * chassis.stature
+        tops = corners(model, posed(model), np.arange(model.ngeom))[..., 2].max(axis=1)
+        self.tops = np.append(tops, np.inf) * np.append(model.body_treeid[model.geom_bodyid] < 0, 1)
         self.robot, self.fixed = worlds.collider.robot, worlds.collider.fixed
         self.terrain = np.append(model.geom_type == HEIGHTS, False)
         self.grippers = np.append(_grippers(model, robot)[model.geom_bodyid], 0)
@@ -111,6 +119,8 @@ class Motion:
             against = (ours == 1) & self.fixed[pairs].any(axis=1)
             if self.travels:  # what bears its weight is the floor
                 against &= (np.abs(contacts.frame[:, 2]) < 0.5) & ~self.terrain[pairs].any(axis=1)
+                is_low = self.tops[pairs].max(axis=1) < contacts.pos[:, 2] + self.step
+                against &= ~(self.treads[pairs].any(axis=1) & is_low)  # and so is a bump
             first, second = self.grippers[pairs].T
             itself = (ours == 2) & ~((first == second) & (first > 0))  # fingers are meant to meet
             found = pairs[(itself | against) & (contacts.exclude == 0)]

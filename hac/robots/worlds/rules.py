@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from numbers import Integral, Real
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -18,6 +19,7 @@ from hac.robots.worlds.actions import choose_mode, describe
 from hac.robots.worlds.disturbances import pushed_dofs
 from hac.robots.worlds.failures import Failures
 from hac.robots.worlds.variation import Variation, require_scalable
+from hac.robots.worlds.wiring import wire
 from hac.runtime.driving import Drivetrain, Offset
 from hac.task.spec import Spec
 
@@ -27,6 +29,7 @@ class Rules:
 
     Attributes:
         key: its keyframe, or −1.
+        longest: the seconds of an episode, unless a run cuts them short.
         steers: the goal is a velocity, to be kept up on average.
         pushed: the entries of qvel that [randomise] `push` adds to.
         warned: of a full buffer, which is told of once.
@@ -36,10 +39,11 @@ class Rules:
         _require_counts(task)
         name, model, key = self.name, self.model, self.key = task.name, task.compiled, task.key
         self.substeps, self.max_steps = task.substeps, task.options.max_steps or task.max_steps
+        self.longest = max(task.max_steps, self.max_steps) * task.period
         self.hold, self.min_distance = task.hold or 1, task.min_distance or 0.0
         self.observe, self.achieve, self.subgoal = task.observe, task.achieve, task.subgoal
         self.tabletop, self.warnings, self.warned = cast.tabletop, cast.warnings, False
-        self.draw_goals = task.draw_goals or (cast.tabletop.draw_goals if cast.tabletop else None)
+        self.draw_goals, self.switches = task.draw_goals, wire(task)
 
         action, controls = task.part("action", Action), Controls(model, key, f"{name}: `model`")
         grasps = bool(cast.tabletop)
@@ -49,7 +53,7 @@ class Rules:
         self.pushed = pushed_dofs(model, where) if self.randomise.push else []
         self.failures = Failures(model, task.fail, f"{name}: [fail]") if task.fail else None
         self.derived = task.derived or self.mode.derived
-        self.derived |= bool(self.failures and self.failures.derived)
+        self.derived |= bool(self.switches or (self.failures and self.failures.derived))
 
         start, self.maze = task.start, None
         if isinstance(start, Mapping):
@@ -78,11 +82,15 @@ class Rules:
 
     def _spec(self, task: Description, cast: Cast, observed: list[str]) -> Spec:
         goal, options, mode = task.goal, task.options, self.mode
-        if options.goal_threshold or options.goal_radius:
-            goal = msgspec.structs.replace(
-                goal, threshold=options.goal_threshold, radius=options.goal_radius
-            )
         names = observed + entry_names(self.model, self.achieve, "achieved", goal.size)
+        if options.goal_threshold or options.goal_radius:
+            given: dict[str, Any] = {"threshold": options.goal_threshold}
+            given["radius"] = options.goal_radius
+            length = options.goal_threshold or options.goal_radius
+            if goal.groups and goal.threshold and isinstance(length, float):  # flags and turns stay
+                own = [name.startswith("switch.") or name.endswith(".yaw") for name in names]
+                given = {"threshold": np.where(own[-goal.size :], goal.tolerance, length).tolist()}
+            goal = msgspec.structs.replace(goal, **given)
         if not all(-len(names) <= entry < len(names) for entry in goal.entries):
             raise InputError(f"{self.name}: `goal` has `entries` past the state's {len(names)}.")
         return Spec(

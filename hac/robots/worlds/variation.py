@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from functools import cached_property
 
 import mujoco
 import numpy as np
@@ -16,6 +17,7 @@ from hac.runtime.sensing import QuickBatch
 StartHook = Callable[[Batch, Array, np.random.Generator], None]
 
 SCALABLE = [int(getattr(Gain, f"mjGAIN_{kind}")) for kind in ("FIXED", "AFFINE", "SO3", "PID")]
+WEIGHTS = {"body_mass", "body_inertia", "body_ipos", "body_iquat", "body_gravcomp", "opt.gravity"}
 SCALED = {
     "mass": ("body_mass", "body_inertia"),
     "friction": ("geom_friction", "pair_friction"),
@@ -46,6 +48,20 @@ class VariedBatch(QuickBatch):
     def expand(self, name: str) -> Array:
         self.varied[name] = values = super().expand(name)
         return np.asarray(values)
+
+    @cached_property
+    def unvaried(self) -> QuickBatch:
+        batch = QuickBatch(self.model, self.nsim, 1)
+        batch.bind("qfrc_bias"), batch.bind("qfrc_gravcomp")
+        return batch
+
+    def nominal(self) -> Batch:
+        """No controller knows the masses that were drawn."""
+        if WEIGHTS.isdisjoint(self.varied):
+            return self
+        self.unvaried.state[:] = self.state
+        self.unvaried.forward(stage=mujoco.mjtStage.mjSTAGE_VEL)
+        return self.unvaried
 
     def settle(self, worlds: Array) -> None:
         """Call this after changing these worlds' models."""

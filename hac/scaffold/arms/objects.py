@@ -10,8 +10,8 @@ from hac.arrays import Array
 from hac.errors import InputError
 from hac.mjcf.anatomy import free_joint, posed
 from hac.mjcf.fingers import SAMPLES, Fingers
-from hac.robots.scenes.casting import MAX_OBJECTS
-from hac.robots.scenes.tabletop import Solid
+from hac.robots.scenes.solids import Solid
+from hac.robots.scenes.things import MAX_OBJECTS
 from hac.scaffold.arms.gripping import PERIOD, Gripping
 from hac.scaffold.arms.table import DOWN, Table, add_table, block, write_boxes
 from hac.scaffold.draft import Draft, rounded

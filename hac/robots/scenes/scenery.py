@@ -1,0 +1,109 @@
+"""What a gripper's policy is told of its things, and of what stands around them."""
+
+import numpy as np
+
+from hac.mjcf.anatomy import (
+    HINGE,
+    PLANE,
+    free_joint,
+    joints_above,
+    label,
+    posed,
+    robot_bodies,
+    solid_geoms,
+    subtree,
+)
+from hac.mjcf.shapes import UP, body_points
+from hac.robots.description import Description
+from hac.robots.scenes.things import Things
+from hac.robots.worlds.wiring import button_of
+from hac.runtime.things import NONE, Box, Object
+
+NEAR = 6  # objects' widths: what is further from the workspace is in nothing's way
+
+
+class Scenery:
+    """Attributes:
+    listed: the kind and name of every thing: the goal's, then other handles' joints and switches.
+    data: the scene with those joints at 0, and the buttons at rest.
+    """
+
+    def __init__(self, task: Description, things: Things, unit: float) -> None:
+        self.things, self.unit, self.model = things, unit, things.model
+        self.handles, model, qpos = task.handles or {}, things.model, things.data.qpos.copy()
+        self.buttons = {each.name: each.button for each in task.switch_tables}
+        others = [("joint", name) for name in self.handles] + [("switch", n) for n in self.buttons]
+        self.listed = list(dict.fromkeys(things.named + others))
+        for name in self.handles:
+            qpos[model.joint(name).qposadr] = 0
+        for name, button in ((name, button) for name, button in self.buttons.items() if button):
+            at, rest, _ = button_of(model, button, f"{task.name}: [[switch]] {name}")
+            qpos[at] = rest
+        self.data = posed(model, things.key, qpos)
+
+    def objects(self, names: list[str], grips: dict[str, float]) -> list[Object]:
+        """For a state of these `names`. `grips` has each loose one's: see `Object`."""
+        entries, objects = [each[:2] for each in self.things.goals], []
+        for kind, name in self.listed:
+            goal = entries.index((kind, name)) if (kind, name) in entries else NONE
+            objects.append(thing := Object(name, goal, NONE, NONE, [self.unit / 2] * 3))
+            if kind == "body":
+                self._describe_load(thing, grips[name])
+            elif kind == "joint":
+                self._describe_joint(thing, names)
+            else:
+                self._describe_switch(thing, names)
+        return objects
+
+    def _describe_load(self, thing: Object, grip: float) -> None:
+        load = self.things.loads[thing.name]
+        solid, thing.grip = load.solid, grip
+        thing.place, thing.orientation, thing.round = solid.pose, solid.pose + 3, solid.round
+        thing.half, thing.centre = solid.half.tolist(), solid.centre.tolist()
+        thing.yaw = load.entry + 3 if load.turned else NONE
+        thing.upright = solid.up.tolist() if load.upright else []
+        if container := load.inside:
+            floor, axes = container.frame(self.data.xpos, self.data.xmat)
+            half = np.append(container.half, container.depth / 2)
+            shape = (floor + half * UP).tolist(), half.tolist(), axes.tolist()
+            thing.inside = Box(container.name, *shape, self._carrier(container.body))
+
+    def _describe_joint(self, thing: Object, names: list[str]) -> None:
+        joint, data = self.model.joint(thing.name), self.things.data
+        thing.orientation = names.index(f"site.{self.handles[thing.name]}.quat.w")
+        thing.place, thing.value = thing.orientation - 3, int(joint.qposadr[0])
+        thing.axis = data.xaxis[joint.id].tolist()
+        thing.anchor = data.xanchor[joint.id].tolist() if joint.type == HINGE else []
+        thing.limits = joint.range.tolist() if joint.limited else []
+
+    def _describe_switch(self, thing: Object, names: list[str]) -> None:
+        thing.switch, thing.value = True, names.index(f"switch.{thing.name}")
+        if button := self.buttons[thing.name]:
+            joint, travel = self.model.joint(button), button_of(self.model, button, "")[2]
+            cloud = body_points(self.model, self.data, subtree(self.model, joint.bodyid[0]))
+            axis, half = np.sign(travel) * self.data.xaxis[joint.id], np.ptp(cloud, axis=0) / 2
+            middle = cloud.min(axis=0) + half
+            top = middle + axis * ((cloud - middle) @ axis).min()
+            thing.pose, thing.half = [*top.tolist(), 1.0, 0.0, 0.0, 0.0], half.tolist()
+            thing.axis, thing.limits = axis.tolist(), [0.0, abs(travel)]
+
+    def _carrier(self, body: int) -> int:
+        """The number of the last thing whose joint moves a body."""
+        joints = [("joint", self.model.joint(each).name) for each in joints_above(self.model, body)]
+        return next((self.listed.index(each) for each in joints[::-1] if each in self.listed), NONE)
+
+    def boxes(self) -> list[Box]:
+        """One around each geom that is near, but for planes, the robot's and loose bodies'."""
+        model, boxes = self.model, []
+        loose = np.array([free_joint(model, root) is not None for root in model.body_rootid])
+        reach = np.transpose(self.things.action.workspace or [(-np.inf, np.inf)] * 3)
+        for geom in solid_geoms(model, ~robot_bodies(model) & ~loose):
+            axes, body = self.data.geom_xmat[geom].reshape(3, 3), int(model.geom_bodyid[geom])
+            offset, half = model.geom_aabb[geom].reshape(2, 3)
+            centre = self.data.geom_xpos[geom] + axes @ offset
+            gap = np.abs(centre.clip(*reach) - centre) - np.abs(axes) @ half
+            carrier = self._carrier(body)
+            if model.geom_type[geom] != PLANE and (carrier >= 0 or gap.max() < NEAR * self.unit):
+                shape = centre.tolist(), half.tolist(), axes.tolist()
+                boxes.append(Box(label(model, "body", body), *shape, carrier))
+        return boxes
