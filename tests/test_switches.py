@@ -183,6 +183,14 @@ def test_a_block_is_pushed_and_then_stays():
     assert abs(state["joint.block1.x.vel"]) < 1e-3
 
 
+def test_flying_over_a_wall_is_a_failure():
+    walls = {"body": "hull", "cell": 1, "map": "S#G\n..."}
+    tables = {"goal": {"radius": 0.3}, "substeps": 2, "max_steps": 9, "maze": walls}
+    worlds = hac.MujocoTask(model=save(machines.drone()), **tables).worlds(2, 0)
+    worlds.batch.qpos[:, :3] = [[0, 0.5, 3], [0, -0.5, 3]]
+    assert worlds.step(np.full((2, 4), 2.5)).failed.tolist() == [True, False]
+
+
 @pytest.mark.parametrize(
     ("row", "words"),
     [("SAaG", "behind its gate"), ("S.AG", "0 of the key a"), ("aSaG", "2 of the")],

@@ -6,8 +6,7 @@ import mujoco
 import numpy as np
 
 from hac.arrays import Array
-from hac.mjcf.anatomy import label, names, solid_geoms, subtree
-from hac.robots.scenes.assembly import WALL
+from hac.mjcf.anatomy import label, solid_geoms, subtree
 from hac.robots.worlds.batch import MujocoWorlds
 from hac.robots.worlds.rules import Rules
 from hac.task.task import Findings
@@ -16,30 +15,19 @@ SECONDS, TRIALS = 3, 8
 
 
 def leaky_walls(rules: Rules) -> Findings:
-    if not rules.maze:
+    if not (rules.maze and len(walls := rules.maze.walls)):
         return Findings([], [])
     model, body = rules.model, rules.maze.place[0].owner
-    walls = np.flatnonzero([name.startswith(WALL) for name in names(model, "geom")])
-    if not len(walls):
-        return Findings([], [])
     name = label(model, "body", body)
     with closing(MujocoWorlds(rules, TRIALS, 2, False, 1)) as worlds:
         worlds.warns = False
         if not _collides(worlds, body, walls[0]):
             return Findings([f"the maze's walls do not stop {name}: {_cause(model, body)}"], [])
-        heights = _trespasses(worlds, body, walls)
-    top = model.geom_pos[walls[0], 2] + model.geom_size[walls[0], 2]
-    if (heights < top).any():
         problem = (
             f"under steady actions, {name} goes through the maze's walls. Make the contacts "
             "stiffer (solref and solimp), the timestep smaller, or the actuators weaker."
         )
-        return Findings([problem], [])
-    warning = (
-        f"{name} can pass over the maze's walls, which are {top:.2g} m high. Limit its height, as "
-        f'with "body.{name}.z" in [fail].'
-    )
-    return Findings([], [warning] if len(heights) else [])
+        return Findings([problem] * _trespasses(worlds, body, walls), [])
 
 
 def _collides(worlds: MujocoWorlds, body: int, wall: int) -> bool:
@@ -71,21 +59,21 @@ def _cause(model: mujoco.MjModel, body: int) -> str:
     )
 
 
-def _trespasses(worlds: MujocoWorlds, body: int, walls: Array) -> Array:
-    """The body's height (n,) each time that held actions take it well inside a wall's outline."""
+def _trespasses(worlds: MujocoWorlds, body: int, walls: Array) -> bool:
+    """Whether held actions take the body well inside a wall's outline."""
     rules, random = worlds.task, np.random.default_rng(0)
     model, spec = rules.model, rules.spec
     assert spec.drive
     middles, halves = model.geom_pos[walls, :2], model.geom_size[walls, :2]
     halves = halves - halves.min() / 2
     actions = spec.from_unit(random.uniform(-2, 2, (TRIALS, spec.action_size)).clip(-1, 1))
-    places, going, heights = worlds.batch.xpos[:, body], ~worlds.nobody, []
+    places, going = worlds.batch.xpos[:, body], ~worlds.nobody
     worlds.reset(going)
     for _ in range(min(rules.max_steps, int(np.ceil(SECONDS / spec.drive.period)))):
         step = worlds.step(actions, going)
         if not (going := going & ~step.ended).any():
             break
         inside = (np.abs(places[:, None, :2] - middles) < halves).all(axis=2).any(axis=1)
-        heights += places[inside & going, 2].tolist()
-        going = going & ~inside  # one that came over the top may then fall in
-    return np.array(heights)
+        if (inside & going).any():
+            return True
+    return False

@@ -9,9 +9,10 @@ from mujoco.batch import Batch
 
 from hac.arrays import Array
 from hac.errors import InputError
-from hac.mjcf.anatomy import SLIDE, joints_above, outline, posed, subtree
+from hac.mjcf.anatomy import SLIDE, joints_above, names, outline, posed, subtree
 from hac.mjcf.quantities import AXES, Quantity, parse_quantity, read_section, yaw_of
-from hac.robots.schema.maze import FloorPlan
+from hac.robots.scenes.assembly import WALL
+from hac.robots.schema.maze import GATES, FloorPlan
 from hac.robots.schema.parts import Maze, read_range
 
 
@@ -78,7 +79,7 @@ class Ranges:
 
 
 class MazeStart:
-    """Puts a maze's body in one of its starting cells."""
+    """Puts a maze's body in one of its starting cells, and sees that it keeps to the ways."""
 
     def __init__(self, model: mujoco.MjModel, key: int, maze: Maze, where: str) -> None:
         self.plan = FloorPlan(maze, where)
@@ -87,6 +88,16 @@ class MazeStart:
         data, body = posed(model, key), self.place[0].owner
         points = outline(model, data, subtree(model, body)) - data.xpos[body]
         self.radius = float(np.linalg.norm(points[:, :2], axis=1).max())
+        self.height = parse_quantity(model, f"body.{maze.body}.z", where)
+        self.walls = np.flatnonzero([name.startswith(WALL) for name in names(model, "geom")])
+        self.top = (model.geom_pos + model.geom_size)[self.walls, 2].min(initial=np.inf)
+
+    def flies_over(self, batch: Batch) -> Array:
+        """In which worlds (N,) it is above a wall or a gate."""
+        if not (high := self.height.read(batch) > self.top).any():
+            return high
+        places = np.nan_to_num([each.read(batch) for each in self.place]).T
+        return high & np.isin(self.plan.marks[*self.plan.cells(places).T], ["#", *GATES])
 
     def __call__(self, batch: Batch, worlds: Array, random: np.random.Generator) -> None:
         places = self.plan.draw_starts(len(worlds), self.radius, random)

@@ -91,6 +91,11 @@ class FloorPlan:
         """The x and y (..., 2) of rows and columns (..., 2)."""
         return np.asarray((cells - self._middle)[..., ::-1] * [self.cell, -self.cell])
 
+    def cells(self, places: Array) -> Array:
+        """The nearest rows and columns (n, 2) to places (n, 2)."""
+        cells = np.rint(places[:, ::-1] / [-self.cell, self.cell] + self._middle).astype(int)
+        return np.asarray(cells.clip(0, np.array(self.marks.shape) - 1))
+
     @property
     def _middle(self) -> Array:
         return (np.array(self.marks.shape) - 1) / 2
@@ -122,9 +127,7 @@ class FloorPlan:
 
     def draw_goals(self, starts: Array, random: np.random.Generator) -> Array:
         """Places (n, 2) in other cells, which can be reached from `starts` (n, 2)."""
-        cells = np.rint(starts[:, ::-1] / [-self.cell, self.cell] + self._middle).astype(int)
-        cells = cells.clip(0, np.array(self.marks.shape) - 1)
-        choices = [self._goals_from(*cell) for cell in cells]
+        choices = [self._goals_from(*cell) for cell in self.cells(starts)]
         goals = [random.choice(each if len(each) else np.argwhere(self.goals)) for each in choices]
         scatter = random.uniform(-SCATTER, SCATTER, starts.shape) * self.cell
         return self.place(np.reshape(goals, (-1, 2))) + scatter

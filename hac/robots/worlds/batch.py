@@ -71,8 +71,9 @@ class MujocoWorlds:
             self.state = self.truth = self.observe()
             if rules.failures:
                 rules.failures.find(self.batch, self.collider, self.everyone[:0])
-        for field in ("xpos", "xmat", "site_xpos") if rules.switches or rules.tabletop else ():
-            self.batch.bind(field)
+        for field in ("xpos", "xmat", "site_xpos"):
+            if rules.switches or rules.tabletop or rules.maze:
+                self.batch.bind(field)
         self.reset(~self.nobody)
 
     def observe(self) -> Array:
@@ -206,7 +207,9 @@ class MujocoWorlds:
         failed = self.nobody
         if rules.failures:
             failed = rules.failures.find(self.batch, self.collider, worlds) & sound
-            sound &= ~failed
+        if rules.maze:
+            failed = failed | (rules.maze.flies_over(self.batch) & sound)
+        sound &= ~failed
         self.placed = self.space.each_reached(self.space.project(truth), self.goal)
         if rules.tabletop:
             self.placed = rules.tabletop.judge(self.batch, self.placed)

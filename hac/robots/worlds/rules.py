@@ -60,6 +60,7 @@ class Rules:
             start = Ranges(model, key, start, f"{name}: [start]")
         if task.maze is not None:
             self.maze = MazeStart(model, key, task.part("maze", Maze), f"{name}: [maze]")
+            self.derived |= self.maze.height.derived
         observed, direct = try_hooks(task, start)
         self.start = None if isinstance(start, Ranges) else start
         self.variation = Variation(start, self.randomise, direct)
