@@ -15,6 +15,7 @@ from toys import ROOT, checkpoints
 
 import hac
 from hac.catalog import load_task
+from hac.hierarchy.roles.base import BaseLessons
 from hac.task.stage import points_of
 
 GYMNASIUM = Path(gymnasium.__file__).parent / "envs/mujoco/assets"
@@ -150,7 +151,8 @@ def test_a_bipeds_stride_lifts_one_level_foot_at_a_time(new, knees):
 def test_a_mirrored_transition_is_what_the_mirrored_actions_lead_to(new, kind):
     new(BIPED, "--kind", kind)
     task = edit(r"(?s)^\[start\].*?\n\n|^\[randomise\].*", "")
-    base, space, random = task.spec.roles.base, task.spec.goal, np.random.default_rng(0)
+    base, space = BaseLessons(**vars(task.spec.base)), task.spec.goal
+    random = np.random.default_rng(0)
     entries, signs = np.array(base.mirror)[:, -14:]
     worlds = task.worlds(2, seed=0)
     for action in random.uniform(-0.3, 0.3, (6, 14)):
