@@ -8,6 +8,7 @@ import pytest
 from machines import DRAWER, gantry, save, thing
 
 from hac.catalog import load_task
+from hac.scaffold.arms.script import Script
 
 pytestmark = pytest.mark.slow
 
@@ -30,7 +31,65 @@ def test_light_fingers_get_a_stiffer_tie(new):
 def test_a_bottle_longer_than_the_fingers_is_taken_by_its_top(new):
     bottle = thing("bottle", 'type="box" size="0.034 0.034 0.08" mass="0.3"', z=0.08)
     tall = gantry(bottle).replace('pos="0 0 0.22"', 'pos="0 0 0.35"')
-    assert new(tall, "pick")[2].spec.goal_names[0] == "body.bottle.x"
+    assert new(tall, "pick")[1]["goal"]["upright"] == ["bottle"]
+
+
+def test_objects_whose_origins_lie_far_off_are_stacked(new):
+    far = 'type="box" size="0.02 0.02 0.02" pos="0.3 0.2 0.02" mass="0.05"'
+    scene = gantry(thing("a", far, x=-0.35, z=0) + thing("b", far, x=-0.25, z=0))
+    assert new(scene, "stack")[1]["goal"]["on"] == {"b": "a"}
+
+
+CHEST = """<body name="chest" pos="0.3 0.15 0"><geom type="box" size="0.07 0.08 0.003" pos="0 0 0.06"/>
+<body name="drawer"><joint name="slide" type="slide" axis="-1 0 0" range="0 0.15" damping="3"/>
+<geom type="box" size="0.065 0.07 0.002" pos="0 0 0.005"/><geom size="0.012" pos="-0.14 0 0.03"/>
+<geom type="box" size="0.002 0.07 0.012" pos="0.065 0 0.02"/>
+<geom type="box" size="0.002 0.07 0.012" pos="-0.065 0 0.02"/>
+<geom type="box" size="0.065 0.002 0.012" pos="0 0.07 0.02"/>
+<geom type="box" size="0.065 0.002 0.012" pos="0 -0.07 0.02"/></body></body>
+<body pos="-0.3 0.3 0.03"><joint name="button" type="slide" range="-0.01 0" stiffness="200"
+damping="5"/><geom type="cylinder" size="0.015 0.005"/></body>"""
+
+
+@pytest.mark.parametrize(
+    ("things", "flags"),
+    [("", ["--objects", 2]), (CHEST, ["--into", "drawer"])],
+    ids=["tray", "drawer"],
+)
+def test_a_script_can_put_things_away_in_time(new, things, flags):
+    _, written, task = new(gantry(things), "put", *flags)
+    script = Script(task, 1)
+    batch, model, (x, y, _) = script.batch, task.compiled, written["action"]["workspace"]
+    successes, step = [], script.worlds.step
+    script.worlds.step = lambda actions: (made := step(actions), successes.append(made.success[0]))[
+        0
+    ]
+
+    def move(here, there, lift, turn=0):
+        up, way = np.array([0, 0, lift]), np.array([here, there])[:, None]
+        script.go(way[0] + [0, 0, 0.1], 18, shut=0, turn=turn)
+        for place, steps, shut in ((way[0], 7, 0), (way[0], 3, 1), (way[0] + up, 5, 1)):
+            script.go(place, steps, shut, speed=0.7, turn=turn)
+        for place, steps, shut in ((way[1] + up, 24, 1), (way[1], 6, 1), (way[1], 3, 0)):
+            script.go(place, steps, shut, speed=0.7, turn=turn)
+        script.go(way[1] + [0, 0, 0.1], 5, shut=0, turn=turn)
+
+    travel = np.array([-0.135, 0, 0]) * bool(things)
+    if things:
+        handle = batch.site_xpos[0, model.site(written["handles"]["slide"]).id].copy()
+        move(handle, handle + travel, 0)
+    for name in written["goal"]["in"]:
+        first = task.spec.goal_names.index(f"body.{name}.x")
+        at = model.jnt_qposadr[model.body(name).jntadr[0]]
+        batch.qpos[0, at + 3 : at + 7] = 1, 0, 0, 0  # square to the fingers
+        move(batch.qpos[0, at : at + 3].copy(), script.worlds.goal[0, first:][:3] + travel, 0.08)
+    if things:
+        assert not any(successes)
+        move(handle + travel, handle, 0)
+        assert x[0] < -0.3 and y[1] > 0.3  # the button, in case it is wired to a lock
+    script.go(script.place, 10, shut=0)
+    assert any(successes) and len(successes) < written["max_steps"]
+    assert set(written["goal"]["in"].values()) == {"drawer" if things else "tray"}
 
 
 def test_no_object_is_drawn_where_something_stands(new):
@@ -51,6 +110,11 @@ def test_a_refusal_names_its_true_cause(refused):
     stop = '<geom name="catch" type="box" size="0.005 0.05 0.01" pos="0.295 0 0.06"/>'
     latched = gantry(DRAWER.replace("<geom ", '<geom name="front" ', 1) + stop)
     assert "geom front meets geom catch" in refused("new", save(latched), "--kind", "open")
+    far = save(gantry(CHEST.replace('pos="0.3 0.15 0"', 'pos="0.9 0 0"')))
+    assert "cannot point down over drawer" in refused(
+        "new", far, "--kind", "put", "--into", "drawer"
+    )
+    assert "no hollow" in refused("new", far, "--kind", "put", "--into", "chest")
     magnet = gantry().replace(
         '<position name="g0"', '<adhesion name="magnet" body="palm" ctrlrange="0 1"/><!--'
     )

@@ -10,7 +10,9 @@ from tyro.conf import Positional
 
 from hac.cli.summaries import Outcome
 
-Kind = Literal["reach", "push", "pick", "stack", "arrange", "open", "walk", "drive", "fly", "steer"]
+Kind = Literal[
+    "reach", "push", "pick", "stack", "arrange", "put", "open", "walk", "drive", "fly", "steer"
+]
 
 
 @dataclass(kw_only=True)
@@ -21,7 +23,10 @@ class New:
     model: Annotated[Positional[str], tyro.conf.arg(metavar="MODEL")]
     out: Path = Path("task.toml")  # the task file to write
     kind: Kind | None = None  # by default reach, walk, drive or fly, as the model suggests
-    objects: int | None = None  # how many to stack or arrange (2)
+    objects: int | None = None  # how many to stack or arrange (2), or to put (1)
+    into: str | None = (
+        None  # the body to put them in: a tray, a bin or a drawer. By default a new tray
+    )
     joint: str | None = None  # the drawer or door to open, where the scene has several
     site: str | None = None  # an arm's hand: a site, or a body. By default, the end of the arm
     json: bool = False  # print the result as one JSON object
@@ -31,7 +36,7 @@ class New:
         from hac.scaffold.write import write_task
 
         written = write_task(
-            self.model, self.out, Request(self.kind, self.site, self.objects, self.joint)
+            self.model, self.out, Request(self.kind, self.site, self.objects, self.joint, self.into)
         )
         lines = [f"Wrote {self.out}. {written['summary']}"]
         if written["changes"]:

@@ -10,6 +10,7 @@ from hac.mjcf import anatomy
 from hac.mjcf.actuators import find_trunks
 from hac.mjcf.anatomy import SLIDE, hand_sites, joints_above, posed, subtree
 from hac.mjcf.chassis import Chassis, find_wheels
+from hac.scaffold.arms.containers import draft_put
 from hac.scaffold.arms.handles import draft_open
 from hac.scaffold.arms.objects import draft_objects
 from hac.scaffold.arms.push import draft_push
@@ -32,13 +33,16 @@ class Request(NamedTuple):
     site: str | None = None
     objects: int | None = None
     joint: str | None = None
+    into: str | None = None
 
 
 def draft_task(draft: Draft, request: Request) -> str:
     """Returns the kind."""
     kind, site = request.kind, request.site
-    if request.objects is not None and kind not in ("stack", "arrange"):
-        raise InputError("--objects is for --kind stack or --kind arrange.")
+    if request.objects is not None and kind not in ("stack", "arrange", "put"):
+        raise InputError("--objects is for --kind stack, --kind arrange or --kind put.")
+    if request.into is not None and kind != "put":
+        raise InputError("--into names a tray, a bin or a drawer, and is for --kind put.")
     if request.joint is not None and kind != "open":
         raise InputError("--joint names a drawer or a door, and is for --kind open.")
     draft.write("version", 2)
@@ -57,6 +61,8 @@ def draft_task(draft: Draft, request: Request) -> str:
         )
     if kind == "open":
         draft_open(draft, site, request.joint)
+    elif kind == "put":
+        draft_put(draft, site, request.objects, request.into)
     elif kind in ("pick", "stack", "arrange"):
         draft_objects(draft, kind, site, request.objects)
     else:

@@ -1,7 +1,7 @@
 """A task in which an arm opens a drawer or a door by its handle."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import mujoco
@@ -9,7 +9,7 @@ import numpy as np
 
 from hac.arrays import Array
 from hac.errors import InputError
-from hac.mjcf.anatomy import HINGE, corners, find, label, names, posed, solid_geoms, subtree
+from hac.mjcf.anatomy import HINGE, SLIDE, corners, find, label, names, posed, solid_geoms, subtree
 from hac.robots.worlds.contacts import describe_geom
 from hac.scaffold.arms.gripping import PERIOD, Gripping
 from hac.scaffold.draft import Draft, rounded
@@ -18,59 +18,141 @@ from hac.scaffold.importing import limbs
 SECONDS = 6.4
 HANDLE_WORDS = ("handle", "knob", "pull", "grip")
 MOST_SWING = 1.0  # radians
+AJAR = 0.35  # how far the fingers are shut, to come down between a handle and its cabinet
+BUTTON = 0.05  # metres: the longest travel of one
 BACK = 2.5  # how far from the handle the hand starts, in halves of the gripper's span
 
 
 class Pull(NamedTuple):
     """A way to open a drawer or a door."""
 
-    pose: Array  # with the open hand before the handle
+    pose: Array  # in which the open hand starts
     values: Array  # (n,) of the joint, from shut to open
     path: Array  # (n, 3) of the handle
     turns: Array  # (n,) of the hand about the vertical
     action: dict[str, Any]
-    radius: float  # within which the joint is at a goal
+
+
+class Opener:
+    """A drawer or a door, and the gripper that is to move it.
+
+    Attributes:
+        values, path: (n,) of its joint from shut to open, and (n, 3) of its `handle`.
+        opened: the model's pose (nq,) when it is open.
+    """
+
+    def __init__(self, hand: Gripping, joint: int) -> None:
+        self.hand, self.joint, self.name = hand, joint, hand.draft.named("joint", joint)
+        model = hand.draft.model
+        self.hinged, self.position = model.jnt_type[joint] == HINGE, model.jnt_qposadr[joint]
+        self.opened = limbs.within_limits(model, posed(model, hand.draft.key).qpos)
+        shut = self.opened[self.position]
+        travel = 0.85 * max(model.jnt_range[joint] - shut, key=abs)
+        travel = float(np.clip(travel, -MOST_SWING, MOST_SWING) if self.hinged else travel)
+        self.handle, self.values = (
+            _find_handle(hand, joint, travel),
+            shut + np.linspace(0, travel, 9),
+        )
+        self.path, self.opened[self.position] = self.follow(self.values)[0], shut + travel
+
+    def follow(self, values: Array) -> tuple[Array, Array]:
+        """At values (n,) of the joint: the handle's place (n, 3), and a hand's turn (n,)."""
+        model, poses = self.hand.draft.model, np.tile(self.opened, (len(values), 1))
+        poses[:, self.position], upward = values, posed(model).xaxis[self.joint, 2]
+        path = np.array([posed(model, qpos=each).site(self.handle).xpos for each in poses])
+        return path, (values - values[0]) / 2 * upward * (self.hinged and abs(upward) > 0.9)
+
+    def radius(self, pull: Pull) -> float:
+        """Within which the joint is at a goal."""
+        lever = np.linalg.norm(pull.path[1] - pull.path[0]) / abs(pull.values[1] - pull.values[0])
+        return rounded(min(0.4 * self.hand.width / lever, np.ptp(pull.values) / 8))
+
+    def prove(self, pulls: list[Pull], fixes: Iterable[None], from_above: bool = False) -> Pull:
+        """The first with which a script opens it."""
+        for _, pull in ((fix, pull) for fix in fixes for pull in pulls):
+            if self._opens(pull, from_above):
+                return pull
+        _require_unblocked(self.hand.draft, self.joint, self.values)
+        raise InputError(
+            f"{self.hand.draft.name}: a scripted pull on {self.handle}{' from above' * from_above} "
+            f"does not open {self.name} without a bump. Check the joint's friction and damping, "
+            f"the force limit of {self.hand.actuator}, and the room around the handle."
+        )
+
+    def prove_from_above(self, pose: Array, action: dict[str, Any], fixes: Iterator[None]) -> None:
+        """With a hand that points down in a pose (nq,), and closes along the way or across it."""
+        turns, way = self.follow(self.values)[1], self.path[1] - self.path[0]
+        self.hand.arm.place(pose)
+        closing = self.hand.arm.frame @ self.hand.fingers.closing
+        along = np.arctan2(way[1], way[0]) - np.arctan2(closing[1], closing[0])
+        angles = (along + np.array([np.pi / 2, np.pi])) % np.pi - np.pi / 2
+        self.prove(
+            [Pull(pose, self.values, self.path, turns + a, action) for a in angles],
+            itertools.chain([None], fixes),
+            True,
+        )
+
+    def _opens(self, pull: Pull, from_above: bool) -> bool:
+        goal, path = {f"joint.{self.name}.pos": [pull.values[-1]] * 2}, pull.path[:, None]
+        tables = {"action": pull.action, "handles": {self.name: self.handle}}
+        script, first = self.hand.script(1, pull.pose, goal, **tables), pull.turns[0]
+        if from_above:
+            script.go(np.column_stack([path[0, :, :2], script.place[:, 2]]), 30, False, turn=first)
+        script.go(path[0], 10 + 10 * from_above, shut=AJAR * from_above, speed=0.7, turn=first)
+        script.go(path[0], 4, shut=True, turn=first)
+        for place, turn in zip(path, pull.turns, strict=True):
+            script.go(place, 3, shut=True, speed=0.7, turn=turn)
+        script.go(path[-1], 4, shut=True, turn=pull.turns[-1])
+        miss = abs(script.batch.qpos[0, self.position] - pull.values[-1])
+        return bool(miss < self.radius(pull) and not script.bumped[0])
+
+    def write_handle(self) -> None:
+        self.hand.draft.section("handles", "the site by which each joint is moved")
+        self.hand.draft.write(self.name, self.handle)
 
 
 def draft_open(draft: Draft, asked_site: str | None, asked_joint: str | None) -> None:
     joint = _find_joint(draft, asked_joint)
-    hand, name, model = Gripping(draft, asked_site), draft.named("joint", joint), draft.model
-    hand.fit([hand.width])
-    hinged = model.jnt_type[joint] == HINGE
-    shut = limbs.within_limits(model, posed(model, draft.key).qpos)[model.jnt_qposadr[joint]]
-    travel = 0.85 * max(model.jnt_range[joint] - shut, key=abs)
-    travel = float(np.clip(travel, -MOST_SWING, MOST_SWING) if hinged else travel)
-    handle, seeds = _find_handle(hand, joint, travel), hand.seeds()
-    ways = [shut + share * travel * np.linspace(0, 1, 9) for share in (1, 0.75, 0.5)]
-    found = (pull for values in ways for pull in _pulls(hand, seeds, joint, handle, values))
+    (hand := Gripping(draft, asked_site)).fit([hand.width])
+    opener, seeds = Opener(hand, joint), hand.seeds()
+    name, shut = opener.name, opener.values[0]
+    ways = [shut + share * (opener.values - shut) for share in (1, 0.75, 0.5)]
+    found = (pull for values in ways for pull in _pulls(opener, seeds, values))
     if not (pulls := list(itertools.islice(found, 6))):
-        require_unblocked(draft, joint, ways[0])
+        _require_unblocked(draft, joint, opener.values)
         raise InputError(
-            f"{draft.name}: the open gripper cannot get around {handle} and follow it, from the "
-            "front or from above, without touching something. Move it nearer, or let it stand out."
+            f"{draft.name}: the open gripper cannot get around {opener.handle} and follow it, from "
+            "the front or from above, without touching something. Move it nearer, or let it stand "
+            "out."
         )
-    working = (pull for _ in hand.fixes() for pull in pulls if _opens(hand, name, handle, pull))
-    if (pull := next(working, None)) is None:
-        require_unblocked(draft, joint, ways[0])
-        raise InputError(
-            f"{draft.name}: a scripted pull on {handle} does not open {name}. Check the joint's "
-            f"friction and damping, the force limit of {hand.actuator}, and the handle's width."
-        )
-    draft.summary = f"An arm opens {name} to a position, by {handle}."
+    pull = opener.prove(pulls, hand.fixes())
+    draft.summary = f"An arm opens {name} to a position, by {opener.handle}."
     hand.write_action(pull.pose, "the open hand before the handle", SECONDS, pull.action)
-    draft.section("handles", "the site by which each joint is moved")
-    draft.write(name, handle)
+    opener.write_handle()
     for section, shares in (("start", [0, 0.1]), ("goal", [0.5, 1])):
         ends = np.interp(shares, [0, 1], pull.values[[0, -1]])
         draft.section(section)
         draft.write(f"joint.{name}.pos", np.sort(ends).round(3))
-    draft.write("radius", pull.radius, "radians" if hinged else "metres")
+    draft.write("radius", opener.radius(pull), "radians" if opener.hinged else "metres")
     draft.write_hold(5 * PERIOD)
 
 
-def _find_joint(draft: Draft, asked: str | None) -> int:
+def buttons(draft: Draft) -> list[int]:
+    """The scene's short, sprung slides."""
     model = draft.model
-    found = [j for j in limbs.simple_joints(model, ~draft.robot) if model.jnt_limited[j]]
+    short = (model.jnt_type == SLIDE) & (np.ptp(model.jnt_range, axis=1) < BUTTON)
+    sprung = np.flatnonzero(short & (model.jnt_stiffness > 0)).tolist()
+    return [joint for joint in sprung if not draft.robot[model.jnt_bodyid[joint]]]
+
+
+def openable(draft: Draft) -> list[int]:
+    """Its other slides and hinges that have a range."""
+    found = limbs.simple_joints(draft.model, ~draft.robot)
+    return [j for j in found if draft.model.jnt_limited[j] and j not in buttons(draft)]
+
+
+def _find_joint(draft: Draft, asked: str | None) -> int:
+    model, found = draft.model, openable(draft)
     if asked is not None and find(model, "joint", asked, f"{draft.name}: --joint") in found:
         return int(model.joint(asked).id)
     choices = ", ".join(label(model, "joint", joint) for joint in found)
@@ -79,7 +161,7 @@ def _find_joint(draft: Draft, asked: str | None) -> int:
     if not found:
         raise InputError(
             f"{draft.name} has no drawer or door: a slide or a hinge with a range, which no "
-            "actuator drives. Add one to the scene."
+            "actuator drives and which is no sprung button. Add one to the scene."
         )
     return found[0]
 
@@ -114,7 +196,7 @@ def _find_handle(hand: Gripping, joint: int, travel: float) -> str:
     return draft.add_site("handle", model.geom_bodyid[geom], model.geom_pos[geom], where)
 
 
-def require_unblocked(draft: Draft, joint: int, values: Array) -> None:
+def _require_unblocked(draft: Draft, joint: int, values: Array) -> None:
     """Name what stops a joint in the first half of its way (n,), as a latch or a wall would."""
     model, data = draft.model, posed(draft.model, draft.key)
     ours = subtree(model, model.jnt_bodyid[joint])[model.geom_bodyid]
@@ -134,15 +216,9 @@ def require_unblocked(draft: Draft, joint: int, values: Array) -> None:
                 )
 
 
-def _pulls(hand: Gripping, seeds: Array, joint: int, handle: str, values: Array) -> Iterator[Pull]:
+def _pulls(opener: Opener, seeds: Array, values: Array) -> Iterator[Pull]:
     """Holds of the handle in which the arm can follow it: aslant, from the front, from above."""
-    model, unit, poses = hand.draft.model, hand.width, np.tile(seeds[0], (len(values), 1))
-    poses[:, model.jnt_qposadr[joint]] = values
-    path = np.array([posed(model, qpos=each).site(handle).xpos for each in poses])
-    hinged, axis = model.jnt_type[joint] == HINGE, posed(model).xaxis[joint]
-    turns = (values - values[0]) / 2 * axis[2] * (hinged and abs(axis[2]) > 0.9)
-    lever = np.linalg.norm(path[1] - path[0]) / abs(values[1] - values[0])
-    radius = rounded(min(0.4 * unit / lever, np.ptp(values) / 8))
+    hand, unit, (path, turns) = opener.hand, opener.hand.width, opener.follow(values)
     front = np.append((path[0] - path[1])[:2], 0)
     away = np.append((path[0] - hand.arm.shoulder)[:2], 0)
     if np.linalg.norm(front) < 0.5 * np.linalg.norm(path[0] - path[1]):  # a lid
@@ -160,7 +236,7 @@ def _pulls(hand: Gripping, seeds: Array, joint: int, handle: str, values: Array)
         for place, value, turn in zip(path[::2], values[::2], turns[::2], strict=True):
             if pose is not None:
                 pose, spin = pose.copy(), _spin(turn)
-                pose[model.jnt_qposadr[joint]] = value
+                pose[opener.position] = value
                 pose = hand.solve(pose, place, spin @ approach, spin @ closing)
                 pose = pose if pose is not None and hand.arm.is_clear(pose) else None
         if pose is not None and first is not None:
@@ -168,21 +244,9 @@ def _pulls(hand: Gripping, seeds: Array, joint: int, handle: str, values: Array)
             ends = np.array([seen.min(axis=0) - unit, seen.max(axis=0) + unit])
             inward = int(np.abs(front).argmax())  # no deeper than the handle, on the cabinet's side
             ends[int(front[inward] > 0), inward] -= 0.8 * unit * np.sign(front[inward])
-            yield Pull(first, values, path, turns, hand.action(ends, bool(turns.any())), radius)
+            yield Pull(first, values, path, turns, hand.action(ends, bool(turns.any())))
 
 
 def _spin(angle: float) -> Array:
     cosine, sine = np.cos(angle), np.sin(angle)
     return np.array([[cosine, -sine, 0], [sine, cosine, 0], [0, 0, 1]])
-
-
-def _opens(hand: Gripping, joint: str, handle: str, pull: Pull) -> bool:
-    goal, path = {f"joint.{joint}.pos": [pull.values[-1]] * 2}, pull.path[:, None]
-    script = hand.script(1, pull.pose, goal, action=pull.action, handles={joint: handle})
-    script.go(path[0], 10, shut=False, speed=0.7)
-    script.go(path[0], 4, shut=True)
-    for place, turn in zip(path, pull.turns, strict=True):
-        script.go(place, 3, shut=True, speed=0.7, turn=turn)
-    script.go(path[-1], 4, shut=True, turn=pull.turns[-1])
-    miss = abs(script.worlds.truth[0, -1] - pull.values[-1])
-    return bool(miss < pull.radius and not script.bumped[0])

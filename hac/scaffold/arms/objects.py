@@ -19,6 +19,7 @@ from hac.scaffold.draft import Draft, rounded
 SECONDS_FOR_EACH = 5.6  # object, and as many again to spare
 RIM = 1.25  # objects' widths between where they lie and the edge of the workspace
 OFFSETS = np.linspace(-0.45, 0.45, 7)  # of the trial grasps from the pinch, in objects' widths
+ASIDE = np.array([0, -0.15, 0.15, -0.3, 0.3])  # reaches to look to either side, past furniture
 SUMMARIES = {
     "pick": "An arm picks {} up, and brings it to a point on the table or in the air.",
     "stack": "An arm builds a tower of {}, and lets go.",
@@ -36,89 +37,141 @@ class Area(NamedTuple):
 
 def draft_objects(draft: Draft, kind: str, asked_site: str | None, asked: int | None) -> None:
     count = 1 if kind == "pick" else 2 if asked is None else asked
-    if not 1 + (kind == "stack") <= count <= MAX_OBJECTS:
-        raise InputError(f"--objects must be from {1 + (kind == 'stack')} to {MAX_OBJECTS}.")
-    hand = Gripping(draft, asked_site)
-    solids = _own_objects(draft, hand, count)
-    hand.fit([solid.width for solid in solids.values()] or [hand.width])
-    unit = hand.width
-    heights = [solid.below + solid.above for solid in solids.values()] or [unit] * count
+    objects = Objects(draft, asked_site, count, fewest=1 + (kind == "stack"))
+    heights, unit = objects.heights, objects.hand.width
     tallest = {"pick": 0, "stack": sum(heights[:-1]), "arrange": 2 * max(heights)}[kind]
-    add_table(draft)
-    area = _find_area(hand, solids, count, tallest + max(heights) + 0.5 * unit)
-    floor = area.table + hand.tips + 0.15 * unit
-    workspace = np.column_stack([area.ends + RIM * unit * np.array([[-1], [1]]), [floor, area.top]])
-    action, boxes = hand.action(workspace, area.turns), [] if solids else _blocks(hand, area, count)
-    names = list(solids) or [box["name"] for box in boxes]
-    _prove(hand, area, names if solids else names[:1], action=action, boxes=boxes)
-
-    draft.summary = SUMMARIES[kind].format(", ".join(names))
-    seconds = SECONDS_FOR_EACH * (count + (count > 1))
-    hand.write_action(area.pose, "the open hand over the table", seconds, action)
-    write_boxes(draft, boxes, "to suit the gripper")
-    draft.section("start", "drawn so that none overlap")
-    for name in names:
-        draft.write_ranges(f"body.{name}", area.ends)
-        if area.turns:
-            draft.write(f"body.{name}.yaw", [-3.14, 3.14])
+    area, names = objects.lay_out(tallest + max(heights) + 0.5 * unit), objects.names
+    objects.prove()
+    objects.write(SUMMARIES[kind], SECONDS_FOR_EACH * (count + (count > 1)))
     if kind == "arrange" and count > 1:
         draft.write("on_another", 0.25, "the share of objects that start on another")
         draft.write("on_a_goal", 0.25, "and of goals that lie where another object starts")
-    _write_goal(draft, kind, names, area, unit, heights[0])
-
-
-def _write_goal(
-    draft: Draft, kind: str, names: list[str], area: Area, unit: float, height: float
-) -> None:
     draft.section("goal")
     for name in names if kind == "arrange" else names[:1]:
         draft.write_ranges(f"body.{name}", area.ends)
     if kind == "pick":
-        top = min(area.table + 4 * unit + height / 2, area.top - 0.5 * unit)
+        top = min(area.table + 4 * unit + heights[0] / 2, area.top - 0.5 * unit)
         draft.write(f"body.{names[0]}.z", np.round([area.table, top], 3), "from the table up")
         draft.write("min_distance", rounded(1.5 * unit), "so that it must always be moved")
-    else:
-        draft.write("released", True, "all are at rest, and the robot touches none")
     if kind == "stack":
         draft.write("on", dict(zip(names[1:], names, strict=False)), "centre over centre")
-    draft.write("radius", rounded(unit / 2), "metres, for each object")
-    draft.write_hold((5 if kind == "pick" else 10) * PERIOD)
+    objects.write_success(released=kind != "pick")
 
 
-def _own_objects(draft: Draft, hand: Gripping, count: int) -> dict[str, Solid]:
-    """The scene's first loose bodies, the widest first."""
-    if 0 < len(draft.loose) < count:
+class Objects:
+    """A gripper, and the scene's first loose bodies `but` one, or else new blocks.
+
+    Attributes:
+        solids: the scene's own, the widest first.
+        heights, radius: of each, and how far the widest reaches from its centre, in metres.
+        workspace: (2, 3) of the hand, once they are laid out.
+    """
+
+    def __init__(
+        self, draft: Draft, site: str | None, count: int, fewest: int = 1, but: int = -1
+    ) -> None:
+        if not fewest <= count <= MAX_OBJECTS:
+            raise InputError(f"--objects must be from {fewest} to {MAX_OBJECTS}.")
+        self.draft, self.count, self.hand = draft, count, Gripping(draft, site)
+        loose, solids = [body for body in draft.loose if body != but], {}
+        if 0 < len(loose) < count:
+            raise InputError(
+                f"{draft.name} has {len(loose)} loose bodies, and the task needs {count}. Add "
+                "more to the scene, lower --objects, or take them all out to get blocks."
+            )
+        for body in loose[:count]:
+            name, data = draft.named("body", body), posed(draft.model, draft.key)
+            solids[name] = Solid.measure(draft.model, data, body, draft.name)
+            solids[name].require_grip(self.hand.fingers.span, f"{draft.name}: {name}")
+        self.solids = dict(sorted(solids.items(), key=lambda item: -round(item[1].radius, 3)))
+        self.hand.fit([solid.width for solid in solids.values()] or [self.hand.width])
+        self.heights = [solid.height for solid in self.solids.values()] or [self.hand.width] * count
+        self.radius = max([solid.radius for solid in solids.values()] + [0.7 * self.hand.width])
+        add_table(draft)
+        self.fixes = self.hand.fixes()  # those that have not been needed yet
+
+    def lay_out(self, needed: float, absolute: bool = False, avoid: Array | None = None) -> Area:
+        """Find where they lie, clear of boxes (n, 8, 3) to `avoid`.
+
+        The hand must get as high as `needed` there: above the table, unless that is `absolute`.
+        """
+        unit, columns = self.hand.width, max(int(np.ceil(np.sqrt(self.count))), 2)
+        self.area = area = self._find_area(needed, absolute, avoid)
+        heights = area.table + self.hand.tips + 0.15 * unit, area.top
+        self.workspace = np.column_stack([area.ends + RIM * unit * np.array([[-1], [1]]), heights])
+        spots = itertools.product(*np.linspace(area.ends[0], area.ends[1], columns).T)
+        self.boxes = [
+            block(self.draft, f"block{n + 1}", np.full(3, unit / 2), np.array(spot), area.table)
+            for n, spot in zip(range(0 if self.solids else self.count), spots, strict=False)
+        ]
+        self.names = list(self.solids) or [box["name"] for box in self.boxes]
+        return area
+
+    def _find_area(self, needed: float, absolute: bool, avoid: Array | None) -> Area:
+        """The largest level stretch over which the hand can point down."""
+        hand, count, unit, seeds = self.hand, self.count, self.hand.width, self.hand.seeds()
+        table = Table(hand.arm, seeds[0], [solid.body for solid in self.solids.values()], avoid)
+        wanted = (2.5 + 0.35 * count) * self.radius / 0.7
+        lows = (3.5 * unit, 2.5 * unit)[: 1 + (absolute or needed < 3.5 * unit)]
+        for side, low, share in itertools.product(range(4), lows, (1, 0.8, 0.65, 0.5, 0.4)):
+            half = share * wanted * (1.2 - 0.5 * np.abs(table.sides[side]))
+            if np.prod(half / self.radius + 1) < 2.5 * count:  # they would hardly fit
+                continue
+            aside = hand.arm.reach * (ASIDE if len(table.boxes) and not side else ASIDE[:1])
+            for places, height in table.level(side, half + RIM * unit, aside):
+                if found := _sweep(
+                    hand, seeds, places, height, max(needed - absolute * height, low)
+                ):
+                    return Area((places[-1] + np.array([-half, half])).round(3), height, *found)
         raise InputError(
-            f"{draft.name} has {len(draft.loose)} loose bodies, and the task needs {count}. Add "
-            "more to the scene, lower --objects, or take them all out to get blocks."
+            f"{self.draft.name}: no level area of table was found that holds {count} objects "
+            f"{unit:.2g} m wide, and over which the gripper can point down, up to {needed:.2g} m "
+            "high. Use fewer objects, or put a clear table within its reach in the MJCF."
         )
-    solids = {}
-    for body in draft.loose[:count]:
-        name = draft.named("body", body)
-        solids[name] = Solid.measure(draft.model, posed(draft.model, draft.key), body, draft.name)
-        solids[name].require_grip(hand.fingers.span, f"{draft.name}: {name}")
-    return dict(sorted(solids.items(), key=lambda item: -round(item[1].radius, 3)))
 
+    def cover(self, places: Array, margin: float) -> None:
+        """Widen the workspace to hold places (n, 2)."""
+        ends = np.vstack([self.workspace[:, :2], places - margin, places + margin])
+        self.workspace[:, :2] = ends.min(axis=0), ends.max(axis=0)
 
-def _find_area(hand: Gripping, solids: dict[str, Solid], count: int, needed: float) -> Area:
-    """The largest level stretch over which the hand can point down, from low up to `needed`."""
-    unit, seeds = hand.width, hand.seeds()
-    table = Table(hand.arm, seeds[0], [solid.body for solid in solids.values()])
-    room = max([solid.radius for solid in solids.values()] + [0.7 * unit])
-    wanted = (2.5 + 0.35 * count) * room / 0.7
-    tops = sorted({max(needed, 3.5 * unit), max(needed, 2.5 * unit)}, reverse=True)
-    for side, top, share in itertools.product(range(4), tops, (1, 0.8, 0.65, 0.5, 0.4)):
-        half = share * wanted * (1.2 - 0.5 * np.abs(table.sides[side]))
-        if np.prod(half / room + 1) < 2.5 * count:  # they would hardly fit
-            continue
-        for places, height in table.level(side, half + RIM * unit):
-            if found := _sweep(hand, seeds, places, height, top):
-                return Area((places[-1] + np.array([-half, half])).round(3), height, *found)
-    raise InputError(
-        f"{hand.draft.name}: no level area of table was found that holds {count} objects "
-        f"{unit:.2g} m wide, and over which the gripper can point down, up to {needed:.2g} m above "
-        "it. Use fewer objects, or put a table within its reach in the MJCF."
-    )
+    @property
+    def action(self) -> dict[str, Any]:
+        return self.hand.action(self.workspace, self.area.turns)
+
+    def prove(self) -> None:
+        """Fix the model until a script can lift each."""
+        hand, names = self.hand, self.names if self.solids else self.names[:1]
+        # With twice its mass, for a margin. An object that is near the gripper's limit has none.
+        for load in itertools.chain((2 for _ in self.fixes), [1]):
+            held = np.array([_lifts(self, name, load) for name in names])
+            if held.all(axis=0).sum() >= 3:
+                return
+        raise InputError(
+            f"{self.draft.name}: the gripper cannot hold {names[held.sum(axis=1).argmin()]}: with "
+            f"stiffer friction and a higher gain, {held.sum(axis=1).min()} of {len(OFFSETS)} "
+            f"scripted grasps lifted it. Check the force limit of {hand.actuator}, its friction, "
+            "and the object's mass."
+        )
+
+    def write(self, summary: str, seconds: float) -> None:
+        """The file as far as [start]. The summary has a {} for their names."""
+        draft, area = self.draft, self.area
+        draft.summary = summary.replace("{}", ", ".join(self.names), 1)
+        self.hand.write_action(area.pose, "the open hand over the table", seconds, self.action)
+        write_boxes(draft, self.boxes, "to suit the gripper")
+        draft.section("start", "drawn so that none overlap")
+        for name in self.names:
+            draft.write_ranges(f"body.{name}", area.ends)
+            if area.turns:
+                draft.write(f"body.{name}.yaw", [-3.14, 3.14])
+
+    def write_success(self, released: bool) -> None:
+        if standing := [name for name, solid in self.solids.items() if solid.stands]:
+            self.draft.write("upright", standing, "as at the start, within 0.2 rad")
+        self.draft.write("radius", rounded(self.hand.width / 2), "metres, for each object")
+        if released:
+            self.draft.write("released", True, "all are at rest, and the robot touches none")
+        self.draft.write_hold((10 if released else 5) * PERIOD)
 
 
 def _sweep(
@@ -151,31 +204,11 @@ def _slack(hand: Gripping, pose: Array) -> float:
     return round(float(min(angle - low[-1], high[-1] - angle, 2.6)), 2)
 
 
-def _blocks(hand: Gripping, area: Area, count: int) -> list[dict[str, Any]]:
-    columns, half = max(int(np.ceil(np.sqrt(count))), 2), np.full(3, hand.width / 2)
-    spots = np.array(list(itertools.product(*np.linspace(area.ends[0], area.ends[1], columns).T)))
-    return [block(hand.draft, f"block{n + 1}", half, spots[n], area.table) for n in range(count)]
-
-
-def _prove(hand: Gripping, area: Area, names: list[str], **tables: Any) -> None:
-    """Fix the model until a script can lift each object."""
-    # With twice its mass, for a margin. An object that is near the gripper's limit has none.
-    for load in itertools.chain((2 for _ in hand.fixes()), [1]):
-        held = np.array([_lifts(hand, area, name, load, tables) for name in names])
-        if held.all(axis=0).sum() >= 3:
-            return
-    name = names[held.sum(axis=1).argmin()]
-    raise InputError(
-        f"{hand.draft.name}: the gripper cannot hold {name}: with stiffer friction and a higher "
-        f"gain, {held.sum(axis=1).min()} of {len(OFFSETS)} scripted grasps lifted it. "
-        f"Check the force limit of {hand.actuator}, its friction, and the object's mass."
-    )
-
-
-def _lifts(hand: Gripping, area: Area, name: str, load: float, tables: dict[str, Any]) -> Array:
+def _lifts(objects: Objects, name: str, load: float) -> Array:
     """Which of the grasps at `OFFSETS` keep hold of `load` times its mass, when shaken."""
+    hand, area, unit = objects.hand, objects.area, objects.hand.width
     goal = {f"body.{name}.{axis}": area.ends[:, n] for n, axis in enumerate("xy")}
-    script, unit = hand.script(len(OFFSETS), area.pose, goal, **tables), hand.width
+    script = hand.script(len(OFFSETS), area.pose, goal, action=objects.action, boxes=objects.boxes)
     model, batch, above = script.task.compiled, script.batch, script.place.copy()
     body, data = model.body(name).id, posed(model, script.task.key)
     closing = data.xmat[hand.palm].reshape(3, 3) @ hand.fingers.closing
@@ -185,24 +218,26 @@ def _lifts(hand: Gripping, area: Area, name: str, load: float, tables: dict[str,
             batch.qpos[:, model.jnt_qposadr[joint]] += 100 + other
     half, turn = (np.arctan2(closing[1], closing[0]) - solid.narrow) / 2, np.zeros(4)
     mujoco.mju_mulQuat(turn, np.array([np.cos(half), 0, 0, np.sin(half)]), data.xquat[body])
-    at = model.jnt_qposadr[free_joint(model, body)]
-    batch.qpos[:, at : at + 7] = [*above[0, :2], area.table + solid.below, *turn]
+    for qpos in batch.qpos:
+        qpos[solid.pose + 3 : solid.pose + 7] = turn
+        solid.put(qpos, np.append(above[0, :2], area.table + solid.lift))
     batch.expand("body_mass")[:, body] *= load
     batch.settle(script.worlds.everyone)
-    centres = batch.xipos[:, body]
+    centres = solid.locate(batch.qpos)
     script.go(above, 1, shut=False)
     grasp = centres + OFFSETS[:, None] * min(unit, hand.opened - solid.width) * closing
-    highest = area.table + solid.below + solid.above + hand.tips - 0.8 * hand.fingers.depth
+    highest = area.table + solid.height + hand.tips - 0.8 * hand.fingers.depth
     grasp[:, 2] = np.maximum(grasp[:, 2], highest)  # or the palm would land on a tall one
     script.go(np.column_stack([grasp[:, :2], above[:, 2]]), 2, shut=False)
     script.go(grasp, 12, shut=False, speed=0.7)
     script.go(grasp, 5, shut=True)
-    before = centres - script.place
+    before = solid.locate(batch.qpos) - script.place
     for side in (0, 1, -1, 0):
         script.go(above + side * unit * np.array([1, 1, 0]), 4, shut=True)
     gaps = Fingers(model, hand.palm, model.actuator(hand.actuator).id, "", hand.opening).gaps
     openings = script.worlds.truth[:, script.hand.opening]
     firm = np.interp(openings, np.linspace(0, 1, SAMPLES), gaps) > 0.75 * solid.width
+    centres = solid.locate(batch.qpos)
     slipped = np.linalg.norm(centres - script.place - before, axis=1)
-    lifted = centres[:, 2] > area.table + solid.below + unit / 2
+    lifted = centres[:, 2] > area.table + solid.lift + unit / 2
     return np.asarray(firm & (slipped < 0.5 * unit / load) & lifted)

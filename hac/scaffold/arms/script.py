@@ -23,14 +23,16 @@ class Script:
     def place(self) -> Array:
         return self.read(self.hand.place)
 
-    def go(self, place: Array, steps: int, shut: bool, speed: float = 1.0, turn: float = 0) -> None:
-        """Towards a place, with the fingers open or shut, and turned `turn` from the start."""
+    def go(
+        self, place: Array, steps: int, shut: float, speed: float = 1.0, turn: float = 0
+    ) -> None:
+        """Towards a place, with the fingers `shut` from 0 to 1, and a `turn` from the start."""
         hand = self.hand
         for _ in range(steps):
             actions = np.zeros((len(place), self.size))
             way = (place - self.read(hand.target)) / hand.stride
             actions[:, :3] = way * speed / np.maximum(np.abs(way).max(axis=1, keepdims=True), speed)
-            actions[:, hand.grip] = -hand.opens if shut else hand.opens
+            actions[:, hand.grip] = hand.opens * (1 - 2 * shut)
             if hand.turned is not None:
                 actions[:, -1] = np.clip(4 * (turn - self.worlds.truth[:, hand.turned]), -1, 1)
             diverged = self.worlds.step(actions).diverged

@@ -1,7 +1,7 @@
 """The table that an arm works on: its level stretches, and blocks to put there."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -41,11 +41,13 @@ class Table:
 
     Attributes:
         sides: (4, 2) the directions in which to look: first where the bodies or the hand are.
-        boxes: (n, 8, 3) the corners of a box around each geom of the furniture.
+        boxes: (n, 8, 3) the corners of a box around each geom of furniture, and those to `avoid`.
         height: of what the bodies lie on, or None.
     """
 
-    def __init__(self, arm: Kinematics, pose: Array, bodies: list[int]) -> None:
+    def __init__(
+        self, arm: Kinematics, pose: Array, bodies: list[int], avoid: Array | None = None
+    ) -> None:
         model, data = arm.model, posed(arm.model, qpos=pose)
         self.arm, self.surfaces = arm, Surfaces(model)
         fittings = [
@@ -54,6 +56,7 @@ class Table:
         ]
         geoms = solid_geoms(model, np.array(fittings) & ~arm.robot)
         self.boxes = corners(model, data, geoms[~np.isin(model.geom_type[geoms], (PLANE, HEIGHTS))])
+        self.boxes = self.boxes if avoid is None else np.vstack([self.boxes, avoid])
         clouds = [body_points(model, data, model.body_rootid == body) for body in bodies]
         tops = [
             np.append(data.xipos[b, :2], c[:, 2].max()) for b, c in zip(bodies, clouds, strict=True)
@@ -65,10 +68,18 @@ class Table:
         bearings = np.pi / 2 * (np.rint(np.arctan2(y, x) / (np.pi / 2)) + np.array([0, 1, -1, 2]))
         self.sides = np.column_stack([np.cos(bearings), np.sin(bearings)])
 
-    def level(self, side: int, half: Array | float) -> Iterator[tuple[Array, float]]:
-        """Level rectangles with a half size (2,): the places (9, 2) of `SQUARE`, and a height."""
-        shoulder, outward = self.arm.shoulder[:2], self.arm.reach * self.sides[side]
-        for middle in self.own * (side == 0) + [shoulder + far * outward for far in DISTANCES]:
+    def level(
+        self, side: int, half: Array | float, aside: Iterable[float] = (0,)
+    ) -> Iterator[tuple[Array, float]]:
+        """Level rectangles with a half size (2,): the places (9, 2) of `SQUARE`, and a height.
+
+        Their middles lie each of so many metres `aside` from a line out of the shoulder.
+        """
+        shoulder, (x, y) = self.arm.shoulder[:2], self.sides[side]
+        line = self.own * (side == 0) + [
+            shoulder + far * self.arm.reach * self.sides[side] for far in DISTANCES
+        ]
+        for middle in (place + shift * np.array([-y, x]) for place in line for shift in aside):
             places = middle.round(2) + half * SQUARE
             heights = [self.surfaces.under(np.append(place, self.sky)) for place in places]
             level = np.ptp(heights if self.height is None else [*heights, self.height]) < 1e-3

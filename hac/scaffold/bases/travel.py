@@ -114,9 +114,9 @@ def _write_velocities(
         draft.remark(f"It has no `turning`, since {no_turning}.")
     for part, able, (low, high) in zip(MOTIONS, can, ends, strict=True):
         if able:
-            threshold = rounded(
-                min(0.3, high / 2.5) if part == "turning" else min(pace, 1.5 * high) / 4
-            )
+            # Wheels can be exact, and with more leeway would often succeed by standing still.
+            leeway = min(pace, 1.5 * high) / 4 if tops is None else high / 6
+            threshold = rounded(min(0.3, high / 2.5) if part == "turning" else leeway)
             target = {"range": [rounded(low), rounded(high)], "threshold": threshold}
             draft.write(f"body.{name}.{part}", target)
 
