@@ -40,7 +40,8 @@ def test_objects_whose_origins_lie_far_off_are_stacked(new):
     assert new(scene, "stack")[1]["goal"]["on"] == {"b": "a"}
 
 
-CHEST = """<body name="chest" pos="0.3 0.15 0"><geom type="box" size="0.07 0.08 0.003" pos="0 0 0.06"/>
+CHEST = """<body name="chest" pos="0.3 0.15 0">
+<geom type="box" size="0.07 0.08 0.003" pos="0 0 0.06"/>
 <body name="drawer"><joint name="slide" type="slide" axis="-1 0 0" range="0 0.15" damping="3"/>
 <geom type="box" size="0.065 0.07 0.002" pos="0 0 0.005"/><geom size="0.012" pos="-0.14 0 0.03"/>
 <geom type="box" size="0.002 0.07 0.012" pos="0.065 0 0.02"/>
