@@ -1,10 +1,12 @@
 """A policy as a folder that runs with NumPy and MuJoCo alone. docs/export.md lists its files."""
 
 import json
+import logging
 import shutil
 import tempfile
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 import mujoco
 import numpy as np
@@ -12,23 +14,25 @@ import numpy as np
 from hac.arrays import Array
 from hac.deploy.manual import manual
 from hac.deploy.readings import Reading, control_units, describe, wire
+from hac.deploy.trial import limits, try_out
 from hac.errors import InputError
 from hac.learn.networks import ThroughTorch
 from hac.mjcf.actuators import servo_gains
 from hac.mjcf.copying import write_scene
 from hac.robots.task import MujocoTask
-from hac.runs.testing import run_test
 from hac.runtime import packing
 from hac.runtime.controller import Contents
-from hac.runtime.goals import GoalCheck
 from hac.runtime.observations import Observations
 from hac.runtime.stack import Stack
 from hac.settings import Values
 from hac.task.spec import Spec
 
+log = logging.getLogger("hac")
+
 PACKAGE = Path(__file__).resolve().parent.parent
 RUNTIME = "hac_runtime"
 MEASURED_EPISODES = 20
+GOOD_ENOUGH = 0.8  # the share of successes under which an export warns
 CONTROLLER = f'''"""From sensor readings to motor commands. README.md says how to use it."""
 
 import sys
@@ -49,61 +53,122 @@ if __name__ == "__main__":
 '''
 
 
+class Exported(NamedTuple):
+    """Attributes:
+    stack: the `whole` policy, or what lies below a top layer that cannot be exported.
+    about: the description that every export has.
+    """
+
+    stack: Stack
+    whole: Stack
+    spec: Spec
+    about: Values
+
+
 def require_free(out: Path) -> None:
     if out.exists() or out.is_symlink():
         raise InputError(f"{out} is there already. Remove it, or give another --out.")
 
 
-def write(
-    stack: Stack, whole: Stack, spec: Spec, task: MujocoTask | None, about: Values, out: Path
-) -> None:
-    """`stack` is the `whole` policy, or what lies below a user's top layer.
-
-    `about` is the description that every export has. Without a task, there is no scene.
-    """
-    if any(isinstance(getattr(each, "network", None), ThroughTorch) for each in stack.layers):
+def write(policy: Exported, task: MujocoTask | None, out: Path) -> None:
+    """Without a task, there is no scene."""
+    if any(
+        isinstance(getattr(each, "network", None), ThroughTorch) for each in policy.stack.layers
+    ):
         raise InputError("A bundle holds actors of Linear and ReLU alone. Export to .onnx.")
     beside = next(parent for parent in out.parents if parent.exists())
     try:
         with tempfile.TemporaryDirectory(prefix=f".{out.name}.", dir=beside) as scratch:
             (folder := Path(scratch, "bundle")).mkdir()
-            _fill(folder, stack, whole, task.spec if task else spec, task, about)
+            contents, description = _for_a_robot(policy, task, folder) if task else _for_gym(policy)
+            _fill(folder, contents, description)
             out.parent.mkdir(parents=True, exist_ok=True)
             require_free(out)
             folder.rename(out)
     except OSError as error:
         raise InputError(f"{out}: cannot be written: {error.strerror}.") from error
-
-
-def _fill(
-    folder: Path, policy: Stack, whole: Stack, spec: Spec, task: MujocoTask | None, about: Values
-) -> None:
-    space = spec.goal if policy is whole else policy.space
-    assert space
-    contents = Contents(policy, space, _limits(spec, space, whole, bool(task)), None, None)
-    description = {"task": about["task"], "control_period": None, "substeps": None}
-    if task:
-        scene, example, start = _write_scene(task, folder)
-        contents.wiring, readings, unknown = wire(task.rules, policy.reads(), scene, start)
-        goal = [describe(task.compiled, name) for name in spec.goal_names]
-        if policy is not whole:
-            goal = [describe(None, name) for name in about["goal"]]
-            example = np.mean(space.bounds, axis=0).round(4).tolist()
-        description |= _of_the_robot(task) | {"scene": scene, "example_goal": example}
-        description |= {"unknown_readings": unknown}
-        description["measured"] = run_test(whole, task, MEASURED_EPISODES, seed=0)
-    else:
-        fields = Observations.__dataclass_fields__
-        contents.observations = Observations(**{name: getattr(spec, name) for name in fields})
-        readings, goal = (
-            [describe(None, name) for name in about[key]] for key in ("state", "goal")
+    if task and (rate := description["measured"]["success_rate"]) < GOOD_ENOUGH:
+        log.warning(
+            "This policy succeeded in only %.0f%% of its trial episodes. Train it further before "
+            "it drives a robot.",
+            100 * rate,
         )
-        ranges = np.transpose([spec.action_low, spec.action_high]).tolist()
-        description |= {"controls": about["action"], "control_ranges": ranges}
-    description |= _listed("readings", "reading", readings) | _listed("goal", "goal", goal)
-    description["needs_more_than_onboard"] = [each.name for each in readings if not each.onboard]
-    description["goal_bounds"] = np.transpose(space.bounds).tolist()
-    description["goal_unbounded"] = np.isinf(contents.limits[1]).tolist()
+
+
+def _for_gym(policy: Exported) -> tuple[Contents, Values]:
+    spec, about = policy.spec, policy.about
+    contents = _contents(policy, spec, known=False)
+    fields = Observations.__dataclass_fields__
+    contents.observations = Observations(**{name: getattr(spec, name) for name in fields})
+    readings, goal = ([describe(None, name) for name in about[key]] for key in ("state", "goal"))
+    return contents, _described(policy, contents, readings, goal) | {
+        "control_period": None,
+        "substeps": None,
+        "episode_steps": spec.max_steps,
+        "hold": int(policy.stack is policy.whole),
+        "controls": about["action"],
+        "control_ranges": np.transpose([spec.action_low, spec.action_high]).tolist(),
+    }
+
+
+def _for_a_robot(policy: Exported, task: MujocoTask, folder: Path) -> tuple[Contents, Values]:
+    rules, contents = task.rules, _contents(policy, task.spec, known=True)
+    scene, example, start = _write_scene(task, folder)
+    goal = [describe(task.compiled, name) for name in task.spec.goal_names]
+    if policy.stack is not policy.whole:
+        goal = [describe(None, name) for name in policy.about["goal"]]
+        example = np.mean(contents.space.bounds, axis=0).round(4).tolist()
+    ends = policy.stack is policy.whole and not rules.steers
+    used = policy.stack.reads() + contents.space.entries * ends
+    contents.wiring, readings, unknown = wire(rules, used, scene, start)
+    trial = try_out(policy.whole, task, contents.wiring, MEASURED_EPISODES)
+    controls = rules.mode.controls
+    gains = [servo_gains(rules.model, actuator) for actuator in controls.actuator]
+    return contents, _described(policy, contents, readings, goal) | {
+        "scene": scene,
+        "example_goal": example,
+        "unknown_readings": unknown,
+        "control_period": task.period,
+        "substeps": rules.substeps,
+        "episode_steps": rules.max_steps,
+        "episode_seconds": rules.max_steps * task.period,
+        "hold": rules.hold * ends,
+        "controls": controls.names,
+        "control_units": control_units(rules),
+        "control_ranges": np.column_stack([controls.low, controls.high]).tolist(),
+        "servo_gains": [each and {"kp": float(each[1]), "kv": float(each[2])} for each in gains],
+        **limits(rules, trial, readings, contents.wiring),
+        "measured": trial.measured,
+    }
+
+
+def _contents(policy: Exported, spec: Spec, known: bool) -> Contents:
+    """The bounds of an environment's goals are `known` only from a sample."""
+    space = spec.goal if policy.stack is policy.whole else policy.stack.space
+    assert space
+    margin = space.tolerance + (not known) * 0.25 * np.ptp(space.bounds, axis=0)
+    ends = np.array([space.bounds[0] - margin, space.bounds[1] + margin])
+    if policy.whole.roams:
+        for entry, axis in enumerate(spec.base.goal if spec.base else "xy"):
+            ends[:, entry] = ends[0, entry] if axis == "z" else -np.inf, np.inf
+    return Contents(policy.stack, space, ends, None, None)
+
+
+def _described(
+    policy: Exported, contents: Contents, readings: list[Reading], goal: list[Reading]
+) -> Values:
+    return {
+        "task": policy.about["task"],
+        "tried_with": {"numpy": np.__version__, "mujoco": mujoco.__version__},
+        **_listed("readings", "reading", readings),
+        "needs_more_than_onboard": [each.name for each in readings if not each.onboard],
+        **_listed("goal", "goal", goal),
+        "goal_bounds": np.transpose(contents.space.bounds).tolist(),
+        "goal_unbounded": np.isinf(contents.limits[1]).tolist(),
+    }
+
+
+def _fill(folder: Path, contents: Contents, description: Values) -> None:
     packing.save(folder / "policy.npz", contents)
     (folder / "description.json").write_text(json.dumps(description, indent=1) + "\n")
     (folder / "README.md").write_text(manual(description), "utf-8")
@@ -125,17 +190,6 @@ def _listed(field: str, each: str, entries: list[Reading]) -> Values:
     return {field: names, f"{each}_units": units, f"{each}_frames": frames}
 
 
-def _limits(spec: Spec, space: GoalCheck, policy: Stack, known: bool) -> Array:
-    """Of goals (2, G). Those of an environment are `known` only from a sample."""
-    margin = space.tolerance + (not known) * 0.25 * np.ptp(space.bounds, axis=0)
-    limits = np.array([space.bounds[0] - margin, space.bounds[1] + margin])
-    if policy.roams:
-        base = spec.base
-        for entry, axis in enumerate(base.goal if base else "xy"):
-            limits[:, entry] = limits[0, entry] if axis == "z" else -np.inf, np.inf
-    return limits
-
-
 def _write_scene(task: MujocoTask, folder: Path) -> tuple[str, list[float], Array]:
     """Returns the file's name, and the goal and the first state of the physics of one episode."""
     with closing(task.worlds(1, seed=0, test=True)) as worlds:
@@ -155,19 +209,3 @@ def _write_scene(task: MujocoTask, folder: Path) -> tuple[str, list[float], Arra
     write_scene(spec, folder)
     mujoco.MjModel.from_xml_path(str(folder / "scene.xml"))  # better to fail here than there
     return "scene.xml", goal, state
-
-
-def _of_the_robot(task: MujocoTask) -> Values:
-    rules, controls = task.rules, task.rules.mode.controls
-    period = rules.substeps * rules.model.opt.timestep
-    gains = [servo_gains(rules.model, actuator) for actuator in controls.actuator]
-    return {
-        "control_period": period,
-        "substeps": rules.substeps,
-        "episode_seconds": rules.max_steps * period,
-        "hold": 0 if rules.steers else rules.hold * (3 if rules.tabletop else 1),
-        "controls": controls.names,
-        "control_units": control_units(rules),
-        "control_ranges": np.column_stack([controls.low, controls.high]).tolist(),
-        "servo_gains": [each and {"kp": float(each[1]), "kv": float(each[2])} for each in gains],
-    }

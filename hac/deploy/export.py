@@ -35,7 +35,9 @@ def export(found: Checkpoint, out: str | Path, task: TaskSource | None, **parts:
         stack = _without_the_top(whole, description)
     if not suffix:
         bundle.require_free(path)
-        bundle.write(stack, whole, spec, _with_a_scene(found, task), description, path)
+        bundle.write(
+            bundle.Exported(stack, whole, spec, description), _with_a_scene(found, task), path
+        )
         return path
     import_extra("onnx", "onnx")
     from hac.deploy import graph

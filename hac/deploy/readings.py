@@ -14,6 +14,7 @@ from hac.mjcf.actuators import driven_joint, find_trunks, is_motor, servo_gains
 from hac.mjcf.anatomy import BALL, FREE, HINGE, label, robot_bodies
 from hac.robots.worlds.rules import Rules
 from hac.runtime.driving import Delta, Hand
+from hac.runtime.guards import Held
 from hac.runtime.sensing import AXES, BaseSenses, Reader
 from hac.runtime.wiring import FORMS, Recognised, Wiring
 
@@ -35,9 +36,9 @@ def wire(
     """For a policy that reads the `used` entries. Last, the readings that only a hook can give."""
     model, names = rules.model, rules.spec.state_names
     hooks = [_as_data(model, hook) for hook in (rules.observe, rules.achieve)]
-    none, joints = np.zeros(0, int), model.nq + model.nv
-    shape = int(bool(rules.tabletop)), rules.sees_activations, rules.drivetrain
-    wiring = Wiring(scene, start, *hooks, *shape, none, none, none)  # type: ignore[call-arg, arg-type]
+    joints = model.nq + model.nv
+    shape = int(bool(rules.tabletop)), rules.sees_activations, rules.drivetrain, rules.switches
+    wiring = Wiring(scene, start, hooks[0], hooks[1], *shape)
     depends, same, outside, unknown = _probe(model, wiring.sense)
     senses = [each for each in getattr(rules.observe, "senses", []) if isinstance(each, BaseSenses)]
     direct = {name for each in senses for name in each.names}
@@ -55,6 +56,7 @@ def wire(
     sources = sorted(needed | set(copies.values()))
     wiring.sources, wiring.computed = np.array(sources, int), np.array(computed, int)
     wiring.copies = np.array([[*copies], [sources.index(each) for each in copies.values()]], int)
+    wiring.held = _held(rules, sources)
     of_joints, kind = _joint_readings(model), rules.spec.base
     readings = [
         of_joints[source]
@@ -63,6 +65,18 @@ def wire(
         for source in sources
     ]
     return wiring, readings, [names[entry] for entry in entries if unknown[entry]]
+
+
+def _held(rules: Rules, sources: list[int]) -> Held:
+    model, controls, rows = rules.model, rules.mode.controls, []
+    for control in np.flatnonzero(controls.servo):
+        joint = driven_joint(model, controls.actuator[control])
+        slope = controls.slope[control] * model.actuator_gear[controls.output[control], 0]
+        if joint >= 0 and slope and model.jnt_qposadr[joint] in sources:
+            intercept = controls.intercept[control] + controls.preload[control]
+            rows.append((sources.index(model.jnt_qposadr[joint]), control, slope, intercept))
+    readings, own, slopes, intercepts = np.array(rows).reshape(-1, 4).T
+    return Held(readings.astype(int), own.astype(int), slopes, intercepts)
 
 
 def _shaken(model: mujoco.MjModel, count: int, size: float | Array) -> Batch:
@@ -122,7 +136,7 @@ def _probe(model: mujoco.MjModel, sense: Callable[[Batch], Array]) -> tuple[Arra
     batch.state[: size + 1] = batch.state[-1].copy()
     batch.qpos[: model.nq] += 0.01 * np.eye(model.nq)
     batch.qvel[model.nq : size] += 0.01 * np.eye(model.nv)
-    for field in ("act", "mocap_pos", "mocap_quat"):
+    for field in ("act", "mocap_pos", "mocap_quat", "userdata"):
         getattr(batch, field)[size] += 0.1
     joints = np.hstack([batch.qpos, batch.qvel])
     states = _evaluate(batch, sense)
@@ -193,6 +207,8 @@ def describe(model: mujoco.MjModel | None, name: str, base: str | None = None) -
         return Reading(name, "m" if part in AXES else "rad", "world", part == "tilt")
     if kind == "sensor":
         return Reading(name, "the sensor's, as in MuJoCo", "the sensor's", True)
+    if name.startswith("switch."):
+        return Reading(name, "1 if it is on, or else 0", "none", False)
     if name.startswith("act."):
         return Reading(name, "its actuator's control's", "the actuator's", False)
     return Reading(name, "the task's own", "the task's own", False)

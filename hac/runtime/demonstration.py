@@ -4,7 +4,6 @@ import argparse
 import time
 from contextlib import ExitStack
 
-import mujoco
 import numpy as np
 
 from ..arrays import Array
@@ -20,7 +19,7 @@ def main(controller: Controller) -> None:
     parser.add_argument(
         "goal", nargs="*", type=float, help=" ".join(about["goal"]).replace("%", "%%")
     )
-    parser.add_argument("--seconds", type=float, help="by default, until it has reached the goal")
+    parser.add_argument("--seconds", type=float, help="by default, until it is done or stuck")
     parser.add_argument("--show", action="store_true", help="watch it in a window")
     arguments = parser.parse_args()
     goal = np.array(arguments.goal or about.get("example_goal", []))
@@ -42,25 +41,16 @@ def run(
     model, data = controller.simulation()
     assert robot
     controller.reset()
-    held, limit = 0, seconds
+    if seconds is None and not about["hold"]:
+        seconds = about["episode_seconds"]
     with ExitStack() as stack:
         if show:
             from mujoco import viewer
 
             window = stack.enter_context(viewer.launch_passive(model, data))
-        while limit is None or data.time < limit:
+        while controller.status == "working" if seconds is None else data.time < seconds:
             data.ctrl[:] = controller.step(controller.read(model, data), goal)
-            mujoco.mj_step(model, data, controller.substeps)
-            achieved = space.project(robot.sense(model, data))
-            if limit is None:  # a goal beyond those of training gets longer
-                spans = space.distance(achieved, goal) / max(
-                    space.distance(*space.bounds) / 2, 1e-9
-                )
-                far = spans if np.isinf(controller.contents.limits).any() else 0
-                limit = about["episode_seconds"] * max(far, 1)
-            held = (held + 1) * bool(space.reached(achieved, goal))
-            if seconds is None and about["hold"] and held >= about["hold"]:
-                break
+            controller.advance(model, data)
             if show:
                 window.sync()
                 time.sleep(controller.period)

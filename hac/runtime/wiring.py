@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import mujoco
@@ -11,8 +11,10 @@ from mujoco.batch import Batch
 
 from ..arrays import Array
 from ..errors import InputError
-from .driving import Driver, Drivetrain
+from .driving import Driver, Drivetrain, Hand
+from .guards import Held
 from .sensing import QuickBatch
+from .switches import Switches
 
 PHYSICS = int(mujoco.mjtState.mjSTATE_INTEGRATION)
 FORMS: dict[str, Callable[[Array], Array]] = {
@@ -39,9 +41,9 @@ class Recognised:
 
     def __call__(self, batch: Batch) -> Array:
         values = np.full((batch.nsim, len(self.fields)), np.nan)
-        for entry, (field, index) in enumerate(zip(self.fields, self.indices, strict=True)):
-            if field:
-                column = getattr(batch, field).reshape(batch.nsim, -1)[:, index]
+        for entry, (name, index) in enumerate(zip(self.fields, self.indices, strict=True)):
+            if name:
+                column = getattr(batch, name).reshape(batch.nsim, -1)[:, index]
                 values[:, entry] = FORMS[self.forms[entry]](column)
         return values.clip(*self.limits)
 
@@ -55,6 +57,7 @@ class Wiring:
     sources: for each reading, its index in qpos, qvel and the state, side by side.
     copies: (2, n) entries of the state, and the readings that they are.
     computed: the entries that follow from the readings by the model's kinematics.
+    switches: the scene's own physics, for simulating it. The policy never sees them.
     """
 
     scene: str
@@ -64,9 +67,11 @@ class Wiring:
     unread: int
     sees_activations: bool
     drivetrain: Drivetrain
-    sources: Array
-    copies: Array
-    computed: Array
+    switches: Switches | None
+    sources: Array = field(default_factory=lambda: np.zeros(0, int))
+    copies: Array = field(default_factory=lambda: np.zeros((2, 0), int))
+    computed: Array = field(default_factory=lambda: np.zeros(0, int))
+    held: Held = field(default_factory=lambda: Held(*np.zeros((4, 0), int)))
 
     def sense(self, batch: Batch) -> Array:
         """The state (N, S), with zeros for all that is remembered."""
@@ -106,6 +111,11 @@ class Robot:
         mujoco.mj_setState(model, data, self.wiring.start, PHYSICS)
         return model, data
 
+    def advance(self, model: mujoco.MjModel, data: mujoco.MjData, substeps: int) -> None:
+        (self.wiring.switches.advance if self.wiring.switches else mujoco.mj_step)(
+            model, data, substeps
+        )
+
     def sense(self, model: mujoco.MjModel, data: mujoco.MjData) -> Array:
         """The whole state (S,) of someone's simulation, less what is remembered."""
         if model is not self.checked:
@@ -118,10 +128,10 @@ class Robot:
         return np.concatenate([data.qpos, data.qvel, self.sense(model, data)])[self.wiring.sources]
 
     def _require_like(self, model: mujoco.MjModel) -> None:
-        for field in ("jnt_type", "actuator_trnid", "actuator_biastype", "actuator_actnum"):
-            if not np.array_equal(getattr(model, field), getattr(self.model, field)):
+        for name in ("jnt_type", "actuator_trnid", "actuator_biastype", "actuator_actnum"):
+            if not np.array_equal(getattr(model, name), getattr(self.model, name)):
                 raise InputError(
-                    f"This model's {'joints' if 'jnt' in field else 'actuators'} are not those "
+                    f"This model's {'joints' if 'jnt' in name else 'actuators'} are not those "
                     f"that the policy was trained with. Load {self.scene}."
                 )
         self.checked = model
@@ -143,8 +153,21 @@ class Robot:
         state[:, self.past] = np.hstack(self.driver.observe())
         return state
 
-    def controls(self, actions: Array) -> Array:
-        """(nu,) for one world's actions (1, A)."""
-        self.driver.apply(actions)
-        servos = self.driver.mode.controls
-        return np.asarray(self.batch.ctrl[0].clip(servos.low, servos.high))
+    def require_level(self, vertical: list[float], most: float) -> None:
+        """A hand keeps the tilt that it begins with. `vertical` (3,) is in its own frame."""
+        site = self.driver.mode.arm.site  # type: ignore[attr-defined]
+        if (tilt := np.arccos(np.clip(self.batch.site_xmat[0, site, 6:] @ vertical, -1, 1))) > most:
+            self.reset()
+            raise InputError(
+                f"The hand is tilted by {tilt:.2f} rad, and must begin within {most:.2f}. Move the "
+                "robot to the start that README.md gives."
+            )
+
+    def controls(self, actions: Array | None) -> Array:
+        """(nu,) for one world's actions (1, A). With none it rests, and its fingers stay."""
+        mode, before = self.driver.mode, self.batch.ctrl[0].copy()
+        self.driver.apply(mode.idle[None] if actions is None else actions)
+        controls = np.array(self.batch.ctrl[0])
+        if actions is None and isinstance(mode, Hand) and mode.gripper is not None:
+            controls[mode.gripper] = before[mode.gripper]
+        return controls
