@@ -50,7 +50,7 @@ from hac.settings import parse_assignments
         ("train pendulum --set discout=0.9", "Did you mean discount"),
         ("train pendulum --set discount=[0.9,0.9,0.9]", "each of the 2 layers"),
         ("train pendulum --set discount=2", "`discount"),
-        ("train pendulum --set noise.top=1", "`noise`"),
+        ("train pendulum --set noise.middle=1", "`noise`"),
         ("train pendulum --set noise=nan", "finite"),
         ("train pendulum --set horizon", "NAME=VALUE"),
         ("train pendulum --set reach=[1,2,3]", "`reach`"),

@@ -73,10 +73,9 @@ def test_without_opengl_or_a_display_the_way_out_is_named(refused, monkeypatch):
         monkeypatch.delenv(name, raising=False)
     assert "--video" in refused("test", "pendulum", "--show")
     assert ".gif or .mp4" in refused("test", "pendulum", "--video", "film.avi")
-    command = [*PROGRAM, "test", "pendulum", "--video", "film.gif"]
-    broken = os.environ | {"MUJOCO_GL": "glfw"}  # which cannot work without a display
-    done = subprocess.run(command, env=broken, capture_output=True, text=True)
-    assert done.returncode == 2 and "libosmesa6" in done.stderr
+    monkeypatch.setenv("MUJOCO_GL", "glfw")  # which cannot work without a display
+    monkeypatch.setattr("hac.task.opengl.find_backend", find_backend.__wrapped__)
+    assert "libosmesa6" in refused("test", "pendulum", "--video", "film.gif")
     assert not list(Path().iterdir())
 
 

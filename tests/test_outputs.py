@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ from forks import start
 from toys import QUICK, SLIDER, flags
 
 import hac
+from hac.display.video import Video
 from hac.task.opengl import find_backend
 
 FILM = "test run --episodes 1 --video"
@@ -53,6 +55,19 @@ def test_a_run_and_the_demonstrations_beside_it_spare_each_other(cli, refused):
     assert "would replace" in refused(*train, "--demos", "other.safetensors", "--out", "mine")
     assert cli(*train, "--demos", "mine/demonstrations.safetensors", "--out", "mine")[0] == 0
     assert "Choose another name" in refused(*record, "mine/demonstrations.safetensors")
+
+
+def test_a_command_that_is_told_to_end_leaves_nothing_half_written(cli, monkeypatch):
+    if not find_backend():
+        pytest.skip("needs EGL or OSMesa")
+    append = Video._append
+
+    def append_and_end(video, picture):
+        append(video, picture)
+        signal.raise_signal(signal.SIGTERM)
+
+    monkeypatch.setattr(Video, "_append", append_and_end)
+    assert cli(*FILM.split(), "a.mp4")[0] == 130 and list(Path().iterdir()) == [Path("run")]
 
 
 @pytest.mark.parametrize("streams", [("stdout",), ("stdout", "stderr")])

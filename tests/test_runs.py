@@ -240,7 +240,7 @@ def test_init_takes_chosen_layers_and_can_freeze_them(cli, refused):
     assert cli(*rooms, "--steps", 200, "--out", "legs", "--init-layers", 0, "--freeze", 0)[0] == 0
     assert torch.equal(actor("all", 1), actor("walker", 1))
     assert torch.equal(actor("legs", 0), actor("walker", 0))
-    assert not torch.allclose(actor("legs", 1), actor("walker", 1), atol=0.05)
+    assert not torch.allclose(actor("legs", 1)[:, :9], actor("walker", 1)[:, :9], atol=0.05)
     assert "does not fit" in refused("train", "pendulum", "--init", "walker")
     assert "no layer 4" in refused(*rooms, "--init-layers", 4)
     assert "does not fit pendulum" in refused("test", "walker", "--task", "pendulum")

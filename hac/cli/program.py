@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import signal
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext, redirect_stdout
@@ -76,11 +77,14 @@ def _only_messages(command: str) -> Iterator[None]:
     sys.stdout.flush()
     stdout = os.dup(1)
     os.dup2(2, 1)
+    # So that a command which is told to end removes what it had half written, as after Ctrl-C.
+    on_sigterm = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         waiting = nullcontext() if command in WITH_BARS else handler.showing_progress(command)
         with redirect_stdout(sys.stderr), waiting:
             yield
     finally:
+        signal.signal(signal.SIGTERM, on_sigterm)
         os.dup2(stdout, 1)
         os.close(stdout)
         log.removeHandler(handler)

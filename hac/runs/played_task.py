@@ -91,7 +91,8 @@ def _own_task(checkpoint: Checkpoint) -> str:
     with suppress(InputError):
         stored = Path(str(config.read(folder.config).get("task")))
         alike = facts.fingerprint == config.read_task(folder.config).fingerprint != {}
-        places[:0] = [stored] if stored.name == named.name or alike else []
+        renamed = alike and stored.suffix == named.suffix
+        places[:0] = [stored] if stored.name == named.name or renamed else []
     near = (parent / named.name for parent in (*checkpoint.path.parents, Path.cwd()))
     return str(next(filter(Path.is_file, [*places, *near]), (*places, named)[0]))
 

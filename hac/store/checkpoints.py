@@ -106,7 +106,8 @@ class Checkpoint:
         if top and facts.agent != "hac":
             raise InputError(f"`top` is for HAC, and {self.path} is from the agent {facts.agent}.")
         is_whole = not (parts or (top and not control) or set(facts.parts) - {"top" * control})
-        if not (is_whole and (stack := stack_in(self.weights, str(self.path)))):
+        stack = stack_in(self.weights, str(self.path)) if facts.agent == "hac" else None
+        if not (is_whole and stack):
             agent = self.build_agent(**parts | ({} if control or not top else {"top": top}))
             if facts.agent != "hac":
                 return agent
