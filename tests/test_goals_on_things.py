@@ -124,6 +124,42 @@ def test_in_is_at_rest_within_the_walls_and_under_the_rim(offset, speed, expecte
     assert succeeds(task, "c0", offset, speed=speed) == expected
 
 
+STAVE = (
+    '<frame euler="0 0 {}"><geom type="box" size="0.002 0.017 0.02" pos="0.062 0 0.02"/></frame>'
+)
+STAVES = "".join(STAVE.format(turn) for turn in np.arange(12) * np.pi / 6)
+PLANKS = [(0.2, 0.3, -0.215), (0.01, 0.3, 0.025)]  # half sizes, and the middle's x
+HOLE = "".join(f'<geom type="box" size="{a} {b} 0.02" pos="{x} 0 0.02"/>' for a, b, x in PLANKS)
+HOLE += "".join(
+    f'<geom type="box" size="0.015 0.1 0.02" pos="0 {y} 0.02"/>' for y in (0.115, -0.115)
+)
+POST = '<geom type="box" size="0.01 0.01 0.3" pos="0.08 0 0.3"/>'
+
+
+@pytest.mark.parametrize(
+    ("body", "half", "floor"),
+    [
+        (f'<body name="tray" pos="0.1 0 0">{STAVES}</body>', 0.06, 0),  # round, with no floor
+        (f'<body name="tray" pos="0.1 0 0">{HOLE}</body>', 0.015, 0),  # off a wide plate's middle
+        (tray(more=POST).replace('"tray"', '"tray" euler="0 0 0.5"'), 0.06, 0.006),
+        (tray(joint="<freejoint/>").replace("0.1 0 0", "0.1 0 -0.002"), 0.06, 0.004),
+    ],
+)
+def test_the_hollow_of_any_container_is_found(body, half, floor):
+    pin = thing("pin", 'type="cylinder" size="0.01 0.03"', x=-0.1, z=0.03).replace(
+        "0.1 0.03", "0.35 0.03"
+    )
+    task = task_of('in = { pin = "tray" }', body + pin)
+    np.testing.assert_allclose(task.worlds(1, 0).goal, [[0.1, 0, floor + 0.03]], atol=1e-3)
+    assert task.spec.roles.objects[0].inside.half[:2] == pytest.approx([half] * 2, abs=1e-3)
+    assert succeeds(task, "pin")
+
+
+def test_beside_a_round_bin_is_not_in_it():
+    task = task_of('in = { can = "tray" }', f'<body name="tray" pos="0.1 0 0">{STAVES}</body>{CAN}')
+    assert succeeds(task, "can", (0.03, 0.03, 0)) and not succeeds(task, "can", (0.058, 0.058, 0))
+
+
 def test_a_peg_counts_in_its_hole_and_not_across_it():
     task = task_of('in = { can = "tray" }\nupright = []', tray(half=0.017, floor=False) + CAN)
     assert succeeds(task, "can")

@@ -122,6 +122,13 @@ def _symmetry(cloud: Array, weight: Array) -> int:
     return 1
 
 
+def _between(coordinates: Array) -> Array:
+    """Up to 15 numbers that lie between those of a shape's corners (n,), as any hollow does."""
+    marks = np.unique(np.append(coordinates.round(5), 0))
+    middles = (marks[1:] + marks[:-1]) / 2 if len(marks) > 1 else marks
+    return np.asarray(middles[np.unique(np.linspace(0, len(middles) - 1, 15).astype(int))])
+
+
 class Container:
     """The largest hollow of a body that has walls all round and is open above. It may be a hole.
 
@@ -145,8 +152,8 @@ class Container:
             return np.array([np.nan if covered else walls.distance(place, w) for w in square])
 
         low, high = (cloud.min(axis=0), cloud.max(axis=0)) if len(cloud) else np.zeros((2, 3))
-        shares = itertools.product(*[np.linspace(0, 1, count + 2)[1:-1] for count in (15, 15, 3)])
-        seeds = low + np.array(list(shares)) * (high - low)
+        level = np.array([*square[:2], UP]).T
+        seeds = np.array(list(itertools.product(*map(_between, (cloud @ level).T)))) @ level.T
         rooms = np.array([room(seed) for seed in seeds])
         areas = (rooms[:, :2] + rooms[:, 2:]).prod(axis=1)
         if np.isnan(areas).all():
@@ -156,14 +163,14 @@ class Container:
             )
         best = np.nanargmax(areas.round(9))
         seed = seeds[best] + (rooms[best, :2] - rooms[best, 2:]) @ square[:2] / 2
+        self.half = np.fmax(room(seed), 0).reshape(2, 2).mean(axis=0)
         floor = np.nanmax([walls.under(seed), Surfaces(model).under(seed), low[2]])
         heights = np.linspace(seed[2], high[2], 100, endpoint=False)
         enclosed = [np.isfinite(room(np.append(seed[:2], height))).all() for height in heights]
         seed[2] = heights[max(np.cumprod(enclosed).sum().item() - 1, 0)]
-        frame, level = data.xmat[body].reshape(3, 3), np.array([*square[:2], UP]).T
+        frame = data.xmat[body].reshape(3, 3)
         self.middle = (np.append(seed[:2], floor) - data.xpos[body]) @ frame
         self.axes, self.depth = frame.T @ level, float(seed[2] - floor)
-        self.half = (rooms[best, :2] + rooms[best, 2:]) / 2
         rays = np.array([(walls.distance(seed, way), walls.met[0]) for way in ways])
         self.reach, self.walls = (
             np.nan_to_num(rays[:, 0], nan=min(self.half)),
