@@ -66,7 +66,7 @@ def build(
         spaces = Spaces(spec.goal, subgoal, spec.state_size, settings.worlds, True, spec)
         layers.append(OwnLayer(Asking(top, spaces, links[-2], settings, seed)))
     elif settings.planner:
-        layers.append(Planner(settings, specs[-1]))
+        layers.append(Planner(settings, specs[-1], seed))
         links[-2].horizon = 1  # its waypoint moves on with every attempt
     elif scene and count > 1:
         layers.append(Chooser(scene, settings, np.random.default_rng([seed, 1])))

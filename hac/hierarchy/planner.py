@@ -1,4 +1,4 @@
-"""A top layer that has no networks. What it learns is a map."""
+"""A top layer that has no networks. What it learns is a map, or among things an atlas of them."""
 
 from typing import Any
 
@@ -7,88 +7,59 @@ import numpy as np
 from hac.arrays import Array
 from hac.hierarchy.layer import Layer
 from hac.hierarchy.layer_spec import LayerSpec
+from hac.hierarchy.prospector import Prospector
 from hac.hierarchy.settings import HacSettings
-from hac.learn.tally import Tally
-from hac.runtime.grid import Grid, Route
-from hac.runtime.navigator import AHEAD, Journey, Map, Navigator
-from hac.runtime.roles.role import fallen
+from hac.hierarchy.surveyor import Surveyor
+from hac.runtime.atlas import Atlas
+from hac.runtime.grid import Grid
+from hac.runtime.navigator import Map
+from hac.runtime.seeker import MapOfThings
 from hac.task.worlds import Step
-
-EXPLORING_COST = 1.3  # of a new cell. Only training seeks short cuts
-STEADY = 0.85  # the cosine of the tilt within which a robot that failed was not falling
-STALLS_TO_GIVE_UP = 8  # in one cell
 
 
 class Planner(Layer):
-    learned = ("grid",)
+    learned = ("grid", "atlas")
     saved = ("navigator",)
 
-    def __init__(self, settings: HacSettings, spec: LayerSpec) -> None:
+    def __init__(self, settings: HacSettings, spec: LayerSpec, seed: int) -> None:
         assert spec.subgoals and settings.cell
         self.grid, places = Grid(spec.subgoals.size), spec.subgoals
         from_goal = list(places.shared_with(spec.space, spec.state_size).values())
-        self.map = Map(self.grid, settings.cell, places, from_goal, [*spec.roles])
-        self.navigator = Surveyor(self.map, settings.worlds, spec.index in settings.frozen)
+        berth = settings.recipe.berth
+        self.map = Map(self.grid, settings.cell, places, from_goal, [*spec.roles], berth)
+        frozen, things = spec.index in settings.frozen, settings.recipe.things
+        self.atlas = Atlas(self.grid) if things else None
+        self.navigator = Surveyor(self.map, settings.worlds, frozen)
+        if self.atlas:
+            known, entries = spec.task.state_names, np.mod(spec.space.entries, spec.state_size)
+            asked = [n for n, entry in enumerate(entries) if entry in things]
+            self.map = MapOfThings(
+                **vars(self.map),
+                atlas=self.atlas,
+                things=things,
+                names=[_name(known, entry) for entry in things],
+                landmarks=settings.recipe.landmarks,
+                asked=[things.index(entries[n]) for n in asked],
+                asked_in_goal=asked,
+            )
+            self.navigator = Prospector(self.map, settings.worlds, frozen, seed)
         self.actor = self.navigator
 
     def export(self) -> Map:
         return self.map
 
     def follow(self, step: Step) -> Array:
-        self.navigator.note_failures(step.failed, step.next_state)
-        return np.array(
-            [bool(j and j.stalls >= STALLS_TO_GIVE_UP) for j in self.navigator.journeys]
-        )
+        self.navigator.note_endings(step)
+        return np.array([self.navigator.is_stuck(world) for world in range(len(step.state))])
 
     def metrics(self) -> dict[str, Any]:
         cells = {"visited_cells": self.grid.visited, "failed_cells": self.grid.failures}
         counts = {name: int(np.count_nonzero(marks)) for name, marks in cells.items()}
+        if self.atlas:
+            counts |= {"situations": len(self.atlas.situations), "moves": len(self.atlas.moves)}
         return self.navigator.tally.means() | counts
 
 
-class Surveyor(Navigator):
-    """The navigator in training. Unless the map is frozen, all worlds draw on that one map."""
-
-    def __init__(self, plan: Map, worlds: int, frozen: bool) -> None:
-        super().__init__(plan, worlds)
-        self.frozen, self.tally = frozen, Tally("tested_subgoals_missed")
-        if not frozen:
-            self.unknown_cost, self.reliability = EXPLORING_COST, 0.5
-
-    def _episodes_grid(self) -> Grid:
-        return self.map.grid.copy() if self.frozen else self.map.grid
-
-    def _count(self, stalled: bool) -> None:
-        self.tally.add("tested_subgoals_missed", stalled)
-        if not self.frozen:  # the share of recent tries that made progress
-            self.reliability += 0.01 * ((not stalled) - self.reliability)
-
-    def note_failures(self, failed: Array, state: Array) -> None:
-        """Episodes (N,) have failed. If the robot did not fall, it hit something or went astray."""
-        for world in np.flatnonzero(failed & ~fallen(self.map.roles, state, STEADY)):
-            journey = self.journeys[world]
-            if journey and (ahead := journey.route.cells(journey.cell, AHEAD)):
-                journey.grid.fail(journey.cell, ahead, self.reliability)
-                journey.grid.avoid(journey.cell, self.reliability)
-
-    def save_state(self) -> dict[str, Any]:
-        journeys = {
-            str(world): vars(journey)
-            | {
-                "route": journey.route._asdict(),
-                "grid": journey.grid.save_state() if self.frozen else {},
-            }
-            for world, journey in enumerate(self.journeys)
-            if journey
-        }
-        return {"journeys": journeys, "reliability": self.reliability, "tally": vars(self.tally)}
-
-    def load_state(self, state: dict[str, Any]) -> None:
-        self.reliability = state["reliability"]
-        vars(self.tally).update(state["tally"])
-        for world, fields in state["journeys"].items():
-            grid = self._episodes_grid()
-            if self.frozen:
-                grid.load_state(fields["grid"])
-            parts = {"grid": grid, "route": Route(**fields["route"])}
-            self.journeys[int(world)] = Journey(**fields | parts)
+def _name(names: list[str], entry: int) -> str:
+    told = names and not names[entry].startswith(("observation.", "achieved."))
+    return names[entry].removeprefix("switch.") if told else f"state entry {entry}"

@@ -6,7 +6,7 @@ from typing import Any
 
 from hac.errors import InputError
 from hac.gym.guessing import Facts
-from hac.hierarchy import effects, rules, subgoals
+from hac.hierarchy import effects, mapping, rules, subgoals
 from hac.hierarchy.casting import cast
 from hac.hierarchy.presets import PAPER, SPARSE
 from hac.hierarchy.settings import PER_LAYER, RECIPE, HacSettings, flat, settled
@@ -50,8 +50,10 @@ def _settle(facts: Facts, given: Values, inherited: Values) -> Values:
     section = "hac-paper" if preset == "paper" else "hac"
     chosen = [recommended(task.recommended(name)) for name in (section, f"{section}-k{layers}")]
     chosen += [inherited, given]
-    if layers == 1 or "top" in given.get("parts", []) or not subgoals.could_be_places(task, given):
+    if layers == 1 or "top" in given.get("parts", []) or not mapping.could_be_places(task, given):
         chosen[0].pop("planner", None)
+    else:
+        chosen.insert(0, mapping.recommend(facts, merge(*chosen)))
     if preset == "default" and not any(inherited.get("progress", [1])):
         preset = "sparse"
     asked = {name: value for source in chosen for name, value in source.items()}
@@ -82,7 +84,7 @@ def _settle(facts: Facts, given: Values, inherited: Values) -> Values:
     if preset == "default" and "floor" not in asked:
         _let_floor_follow(values, [n for n in range(layers) if not settings.progress[n]], steps)
     if settings.planner:
-        subgoals.lay_out_map(task, values)
+        mapping.lay_out_map(facts, values, asked)
     if settings.kept_episodes and "capacity" not in given:
         rows = (1 + settings.hindsight_copies) * settings.kept_episodes
         values["capacity"] = [rows * settings.horizon ** (layers - n) for n in range(layers)]

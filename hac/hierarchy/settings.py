@@ -58,6 +58,9 @@ class Recipe(Settings, kw_only=True):
     updates_per_episode: Annotated[int, Meta(ge=0, le=100_000)] = 0
     cloning_weight: NonNegative = 400.0  # of the loss for copying a teacher
     walker: Walker | None = None
+    things: list[int] = []  # the entries of the state whose changes the planner keeps maps for
+    landmarks: list[int] = []  # the first of each two that it may go to
+    berth: NonNegative = 0.0  # cells by which it moves a waypoint aside from a wall
     restarts: bool = False  # a training episode ends at its goal, even if the task's goes on
     lookahead: list[Count] = by_rule()  # steps into the future that hindsight goals come from
     window_share: list[Share] = per_layer(0.0, 0.5)  # of each batch, cut from any steps

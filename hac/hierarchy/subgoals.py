@@ -1,6 +1,5 @@
 """Settles the space in which layers set subgoals, and how far each may reach."""
 
-from contextlib import closing
 from typing import Any
 
 import numpy as np
@@ -9,7 +8,6 @@ from hac.errors import InputError
 from hac.gym.guessing import Facts
 from hac.hierarchy import moves
 from hac.hierarchy.settings import HacSettings
-from hac.runtime.grid import MARGIN, MAX_CELLS
 from hac.settings import Values, check, plain
 from hac.task.goals import GoalSpace
 from hac.task.task import Task
@@ -112,68 +110,6 @@ def _spread_reach(reach: Any, layers: int, size: int) -> list[Any]:
             f"in place of each number, a list of {size} gives one for each subgoal entry."
         )
     return rows
-
-
-def could_be_places(task: Task, given: Values) -> bool:
-    """False if the user names subgoals that no planner could set."""
-    change, size, goal = given.get("subgoal"), task.spec.state_size, task.spec.goal
-    entries = change.get("entries") if isinstance(change, dict) else None
-    if not (goal and isinstance(entries, list) and all(isinstance(e, int) for e in entries)):
-        return True
-    return len(entries) > 1 and set(np.mod(entries, size)) <= set(np.mod(goal.entries, size))
-
-
-def lay_out_map(task: Task, values: Values) -> None:
-    """Refuse a goal that is no place; else fill in `cell`, and let waypoints lie anywhere."""
-    goal = task.spec.goal
-    if values["layers"] == 1:
-        raise InputError("The planner is the top layer, so it needs --layers 2 or more.")
-    space = check({"subgoal": values["subgoal"]}, HacSettings).subgoal
-    assert goal
-    if (
-        reason := _why_no_place(task, goal, space) if space else "it is about objects"
-    ) or not space:
-        raise InputError(
-            f"The planner needs a goal that is a place in two or three dimensions, and in "
-            f"{task.name} {reason}. Train without it: leave out --planner, or --set planner=false."
-        )
-    if values["cell"] is None:
-        # A body is wider than its goal, so it never meets a wall that is thin.
-        values["cell"] = float(space.tolerance.min()) * (
-            2 if values["walker"] or task.spec.base else 1
-        )
-    side = check({"cell": values["cell"]}, HacSettings).cell or 0
-    places = list(space.shared_with(goal, task.spec.state_size).values())
-    with closing(task.worlds(1, seed=0)) as worlds:
-        known = np.vstack([np.array(goal.bounds)[:, places], space.project(worlds.state)])
-    shape = np.ceil(np.ptp(known, axis=0) / side) + 2 * MARGIN + 1
-    if np.prod(shape) > MAX_CELLS:
-        raise InputError(
-            f"The planner's map would have {' × '.join(f'{count:,.0f}' for count in shape)} cells, "
-            f"past the limit of {MAX_CELLS:,}. Make them larger, with --set cell=SIDE."
-        )
-    # The way round a wall may lead far from every start and goal.
-    far = float(np.abs(goal.bounds).max()) + MAX_CELLS * side
-    values["subgoal"] |= {"low": [-far] * space.size, "high": [far] * space.size, "clipped": []}
-
-
-def could_plan(task: Task, settings: HacSettings) -> bool:
-    """Whether its goal is a place to which the robot takes itself or its hand."""
-    goal = task.spec.goal
-    return bool(
-        goal and not settings.hand and not _why_no_place(task, goal, settings.subgoal or goal)
-    )
-
-
-def _why_no_place(task: Task, goal: GoalSpace, subgoals: GoalSpace) -> str | None:
-    if goal.size not in (2, 3):
-        return f"it has {goal.size} entries"
-    if goal.angles or subgoals.angles or (task.joints and not task.points):
-        return "it is made of joints' positions or angles"
-    shared = subgoals.shared_with(goal, task.spec.state_size)
-    if subgoals.size < 2 or len(shared) < subgoals.size:
-        return "the subgoals are not among its entries"
-    return None
 
 
 def require_entries(name: str, entries: list[int], task: Task) -> None:

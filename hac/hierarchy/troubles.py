@@ -8,8 +8,8 @@ import numpy as np
 from hac.arrays import Array
 from hac.hierarchy import recipes
 from hac.hierarchy.actor_critic import ActorCriticLayer
+from hac.hierarchy.mapping import could_plan
 from hac.hierarchy.settings import HacSettings, flat, settled
-from hac.hierarchy.subgoals import could_plan
 from hac.settings import Values
 from hac.task.task import Task
 

@@ -6,7 +6,7 @@ After BEAG (Yoon et al., 2024), which plans on a grid and raises the cost of wha
 import copy
 import itertools
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -68,7 +68,7 @@ class Grid:
         self.blocked: dict[tuple[int, ...], Array] = {}
         self.pace = 5.0
 
-    def copy(self) -> "Grid":
+    def copy(self) -> Self:
         other = copy.copy(self)
         other.visited, other.failures = self.visited.copy(), self.failures.copy()
         other.blocked = dict(self.blocked)  # its values are replaced, never written into
@@ -141,6 +141,13 @@ class Grid:
         """Something ended an episode in this visited cell, so every move to it is blamed."""
         self._blame(cell, np.ones(len(moves(len(cell))), bool), weight)
 
+    def away(self, cell: Array) -> Array:
+        """The way (D,) from the failed cells around this one. Its length is 1 at most."""
+        steps = moves(len(cell))
+        around = (cell + steps - self.origin).clip(0, np.array(self.failures.shape) - 1)
+        push = -((self.failures[tuple(around.T)] > 0) / np.square(steps).sum(axis=1)) @ steps
+        return np.asarray(push / max(np.linalg.norm(push), 1))
+
     def _blame(self, cell: Array, which: Array, amount: float) -> None:
         """Add to the failures of the moves `which` (M,) from a visited cell, in both directions."""
         steps = moves(len(cell))
@@ -152,11 +159,12 @@ class Grid:
                 if counts.any():
                     self.blocked[key] = counts
 
-    def route(self, start: Array, goal: Array, unknown_cost: float) -> Route:
+    def route(self, start: Array, goal: Array, unknown_cost: Any) -> Route:
         """Every cost is finite, so there always is one, if need be through what has failed.
 
         In three dimensions, only a corridor along the straight way is searched, and the ground
         that is known if that has obstacles. The corridor widens while the route meets one.
+        `unknown_cost` is of a cell that it has never stood in: a number, or one for each cell.
         """
         self.include(start)
         self.include(goal)
@@ -187,7 +195,7 @@ class Grid:
                 return True
         return False
 
-    def _search(self, region: Array, goal: Array, unknown_cost: float) -> Route:
+    def _search(self, region: Array, goal: Array, unknown_cost: Any) -> Route:
         """The routes from the K cells of a mask, through those cells alone."""
         steps, cells = moves(region.ndim), np.argwhere(region)
         # Cells are numbered in a box with a rim. K stands for any that is outside the region.
@@ -199,9 +207,8 @@ class Grid:
         failures = np.append(self.failures[region], 0).astype(float)
         failed = failures > 0
         walls = (failed[neighbours].sum(axis=1) + failed[:-1]) / (len(steps) + 1)
-        entering = np.where(
-            self.visited[region], 1.0, unknown_cost * FAILURE_FACTOR ** failures[:-1]
-        )
+        unknown = np.broadcast_to(unknown_cost, region.shape)[region]
+        entering = np.where(self.visited[region], 1.0, unknown * FAILURE_FACTOR ** failures[:-1])
         costs = np.append(entering + CLEARANCE * walls, np.inf)[neighbours]
         costs *= np.linalg.norm(steps, axis=1)
         if self.blocked:

@@ -13,6 +13,7 @@ from .roles.role import Role, fallen
 AHEAD = 2  # cells from the robot to its waypoint
 UNKNOWN_COST = 10.0  # of a cell that it has never stood in, where a known one costs 1
 PATIENCE, FEWEST_STEPS, MOST_STEPS = 4, 10, 100  # a stall is so many paces without progress
+STALLS_TO_GIVE_UP = 8  # in one cell
 
 
 @dataclass
@@ -24,6 +25,7 @@ class Map(Actor):
     places: GoalCheck
     from_goal: list[int]
     roles: list[Role]
+    berth: float = 0.0  # cells by which a waypoint is moved aside from a wall
 
     @property
     def roams(self) -> bool:
@@ -56,6 +58,7 @@ class Journey:
     best: float  # the lowest cost to the goal since the route was made
     waited: int = 0  # steps since that fell
     stalls: int = 0  # in the present cell
+    bold: bool = True  # in training, it tries short cuts
 
 
 class Navigator(Actor):
@@ -85,40 +88,53 @@ class Navigator(Actor):
             if journey is None or journey.target.tolist() != target.tolist():
                 grid = journey.grid if journey else self._episodes_grid()
                 grid.enter(cell := grid.nearest(cell), None)
-                route = self._route(grid, cell, target)
-                self.journeys[world] = Journey(grid, target, cell, route, route.cost(cell))
+                self.journeys[world] = self._begin(grid, cell, target, bold=True)
             elif not (down[world] or paused[world]):  # a fall is not a wall
                 self._follow(journey, cell)
 
-    def _route(self, grid: Grid, cell: Array, target: Array) -> Route:
-        return grid.route(cell, grid.nearest(target), self.unknown_cost)
+    def _begin(self, grid: Grid, cell: Array, target: Array, bold: bool) -> Journey:
+        route = grid.route(cell, grid.nearest(target), self.unknown_cost if bold else UNKNOWN_COST)
+        return Journey(grid, target, cell, route, route.cost(cell), bold=bold)
 
-    def _follow(self, journey: Journey, cell: Array) -> None:
-        """Subgoal testing: a robot that gets no nearer in good time has met something."""
+    def _step(self, journey: Journey, cell: Array) -> bool:
+        """Whether the robot has come to another cell."""
+        known = journey.cell.tolist()
+        if cell.tolist() == known or (cell := journey.grid.nearest(cell)).tolist() == known:
+            return False
+        journey.grid.enter(cell, journey.cell)
+        journey.cell, journey.stalls = cell, 0
+        if not journey.route.holds(cell):
+            self._plan(journey)
+        return True
+
+    def _is_late(self, journey: Journey) -> bool:
+        return journey.waited >= min(max(PATIENCE * journey.grid.pace, FEWEST_STEPS), MOST_STEPS)
+
+    def _follow(self, journey: Journey, cell: Array) -> bool:
+        """Subgoal testing: a robot that gets no nearer in good time has met something.
+
+        Returns whether it has waited that long, even if at its target.
+        """
         grid = journey.grid
         journey.waited += 1
-        known = journey.cell.tolist()
-        if cell.tolist() != known and (cell := grid.nearest(cell)).tolist() != known:
-            grid.enter(cell, journey.cell)
-            journey.cell, journey.stalls = cell, 0
-            if not journey.route.holds(cell):
-                self._plan(journey)
-            elif (cost := journey.route.cost(cell)) < journey.best:
-                grid.pace += 0.01 * (journey.waited - grid.pace)
-                journey.best, journey.waited = cost, 0
-                self._count(stalled=False)
-        if journey.waited >= min(max(PATIENCE * grid.pace, FEWEST_STEPS), MOST_STEPS):
-            journey.waited = 0
-            if ahead := journey.route.cells(cell, AHEAD):
-                # While the layers below can hardly move, their failures say little about walls.
-                grid.fail(cell, ahead, self.reliability)
-                journey.stalls += 1
-                self._plan(journey)
-                self._count(stalled=True)
+        if self._step(journey, cell) and (cost := journey.route.cost(journey.cell)) < journey.best:
+            grid.pace += 0.01 * (journey.waited - grid.pace)
+            journey.best, journey.waited = cost, 0
+            self._count(stalled=False)
+        if not self._is_late(journey):
+            return False
+        journey.waited = 0
+        if ahead := journey.route.cells(journey.cell, AHEAD):
+            # While the layers below can hardly move, their failures say little about walls.
+            grid.fail(journey.cell, ahead, self.reliability)
+            journey.stalls += 1
+            self._plan(journey)
+            self._count(stalled=True)
+        return True
 
     def _plan(self, journey: Journey) -> None:
-        journey.route = self._route(journey.grid, journey.cell, journey.target)
-        journey.best, journey.waited = journey.route.cost(journey.cell), 0
+        fresh = self._begin(journey.grid, journey.cell, journey.target, journey.bold)
+        journey.route, journey.best, journey.waited = fresh.route, fresh.best, 0
 
     def _count(self, stalled: bool) -> None:
         """Hears how each try went."""
@@ -139,8 +155,24 @@ class Navigator(Actor):
     ) -> tuple[Array, Array]:
         waypoints = goal[:, self.map.from_goal]
         for row, world in enumerate(np.arange(len(self.journeys))[worlds]):
-            journey = self.journeys[world]
-            ahead = journey.route.cells(journey.cell, AHEAD)
-            if ahead and journey.route.cost(ahead[-1]):  # else the goal itself is that near
-                waypoints[row] = (ahead[-1] + 0.5) * self.map.side
+            waypoints[row] = self._waypoint(world, state[row], waypoints[row])
         return waypoints, under_test
+
+    def _waypoint(self, world: int, state: Array, goal: Array) -> Array:
+        journey = self.journeys[world]
+        assert journey
+        ahead = journey.route.cells(journey.cell, AHEAD)
+        if not (ahead and journey.route.cost(ahead[-1])):
+            return goal  # which is that near
+        waypoint = ahead[-1] + 0.5
+        if self.map.berth and not (journey.bold and self.unknown_cost < UNKNOWN_COST):
+            heading, away = ahead[-1] - journey.cell, journey.grid.away(ahead[0])
+            waypoint += self.map.berth * (away - heading * (away @ heading) / (heading @ heading))
+        return waypoint * self.map.side
+
+    def plan(self, world: int) -> list[str]:
+        return ["go to the goal"]
+
+    def is_stuck(self, world: int) -> bool:
+        journey = self.journeys[world]
+        return bool(journey and journey.stalls >= STALLS_TO_GIVE_UP)

@@ -138,9 +138,10 @@ class Checkpoint:
         def shapes(weights: Snapshot, layer: int) -> dict[str, Any]:
             named = {**weights.arrays, **weights.values}.items()
             own = ((name, item) for name, item in named if name.startswith(f"layers.{layer}."))
-            return {name: getattr(item, "shape", None) for name, item in own}
+            return {name: name in grows or getattr(item, "shape", None) for name, item in own}
 
         weights = snapshot.capture(agent, WEIGHTS)
+        grows = {name for name, array in weights.arrays.items() if not array.size}  # as maps do
         count = max(self.facts.settings.get("layers", 0), len(getattr(agent, "layers", ())))
         pairs = [(shapes(self.weights, n), shapes(weights, n)) for n in range(count)]
         fitting = [n for n, (old, new) in enumerate(pairs) if old and old == new]

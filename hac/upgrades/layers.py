@@ -22,6 +22,7 @@ RECIPE: Facts = {
     **dict.fromkeys(("limit_top_layer", "bounded_critic", "miss_is_final", "restarts"), False),
     **{"updates_per_episode": 0, "walker": None, "lookahead": [1], "window_share": [0.0]},
     **{"swapped_share": [0.0], "still_weight": [1.0], "octaves": [0], "cloning_weight": 400.0},
+    **{"things": [], "landmarks": [], "berth": 0.0},
 }
 GONE = ("corridors", "fresh_noise", "upright", "body_frame", "early_scaling")
 RETIRED = (*RECIPE, *GONE, "restart_at_goal")
