@@ -34,7 +34,14 @@ def test_shipped_policies_still_succeed(name):
 
 
 def test_every_built_in_task_with_goals_has_a_shipped_policy():
-    assert set(builtin_tasks()) - set(SHIPPED) == {"simple-spread", "cheetah-halves"}
+    assert set(builtin_tasks()) - set(SHIPPED) == {
+        "ogbench-puzzle-3x3",
+        "ogbench-puzzle-4x5",
+        "ogbench-puzzle-4x4",
+        "ogbench-scene",
+        "simple-spread",
+        "cheetah-halves",
+    }
 
 
 def action_of(run, case):

@@ -57,6 +57,8 @@ def of_test(score: Values) -> Outcome:
     parts = [f"mean return {score['mean_return']:,.1f}", f"mean steps {score['mean_steps']:,.1f}"]
     if score["success_rate"] is not None:
         parts[:0] = [describe(score), f"ever reached {score['ever_reached_rate']:.0%}"]
+    if score.get("stuck_episodes"):
+        parts.append(f"{score['stuck_episodes']} stuck")
     if score["diverged_episodes"]:
         parts.append(f"{score['diverged_episodes']} diverged")
     lines = [f"{_count(score['episodes'], 'episode')}: {', '.join(parts)}"]

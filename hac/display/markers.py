@@ -6,6 +6,7 @@ import numpy as np
 
 from hac.arrays import Array
 from hac.runtime.handling import Handling, Memory, Viewing
+from hac.runtime.kinds import PRESSING
 from hac.runtime.scene import Sight
 from hac.task.stage import END_GOAL_COLOUR, Aim
 from hac.task.task import Task
@@ -43,7 +44,10 @@ def _of_objects(end: Aim, link: Viewing, memory: Memory, sight: Sight) -> list[A
         sizes = np.full((len(places), 1), factor * radius * hand.unit)
         return np.hstack([factor * hand.from_units(places) + offset, sizes])
 
-    found, chosen = [end._replace(places=balls(sight.goals[0], 0.25))], memory.chosen[0] > 0
+    found, chosen = (
+        [end._replace(places=balls(sight.goals[0, link.scene.skills != PRESSING], 0.25))],
+        memory.chosen[0] > 0,
+    )
     if chosen.any() and isinstance(link, Handling):
         above = sight.places[0, chosen] + np.outer(0.5 + sight.heights[0, chosen], [0, 0, 1])
         for label, colour, places, radius in (

@@ -57,7 +57,7 @@ def report(runs: Sequence[str | Path], out: str | Path) -> Path:
         _differences(experiments),
     ]
     for curves in experiments:
-        if details := _layers(curves) + _paths(curves):
+        if details := _layers(curves) + _findings(curves) + _paths(curves):
             body.append(f"<h2>Inside {escape(curves.name)}</h2>{details}")
     page = (
         '<!doctype html><html lang="en"><meta charset="utf-8"><title>hac report</title>'
@@ -136,6 +136,19 @@ def _layers(curves: Curves) -> str:
     names = [f"layer {layer}" for layer in layers]
     figure.legend(lines, names, loc="outside lower center", ncols=len(layers), frameon=False)
     return _image(figure, "Each layer's " + ", ".join(shown).replace("_", " "))
+
+
+def _findings(curves: Curves) -> str:
+    """What a planner has learned, for the first seed."""
+    if not curves.settings.get("planner") or curves.settings.get("parts"):
+        return ""
+    try:
+        stack = find_checkpoint(curves.folder.path, curves.folder.processes()[0]).acting()
+    except InputError as error:
+        log.warning("What the planner of %s has learned is left out: %s", curves.name, error)
+        return ""
+    items = "".join(f"<li>{escape(each)}</li>" for each in stack.policy(1).top.findings())
+    return f"<h3>What the planner has learned</h3><ul>{items}</ul>" if items else ""
 
 
 def _paths(curves: Curves) -> str:

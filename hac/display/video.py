@@ -20,6 +20,7 @@ from hac.task.worlds import Step, Worlds
 SIZES = {".gif": (480, 360), ".mp4": (640, 480)}
 FRAMES_PER_SECOND = 20
 MAX_GIF_FRAMES = 2000  # a GIF is held in memory until it is written
+MOVES_SHOWN = 8  # of a plan
 PAUSE_FRAMES = 8  # at the end of each episode
 
 
@@ -93,18 +94,24 @@ class Video:
             picture = (
                 Image.fromarray(pixels).convert("RGB").resize(self.size, Image.Resampling.NEAREST)
             )
-        self._caption(picture, targets, "reached" if step.success[0] else "")
+        top = getattr(policy, "top", None)
+        verdict = "reached" if step.success[0] else "stuck" if top and top.is_stuck(0) else ""
+        self._caption(picture, targets, verdict, top.plan(0) if top else [])
         for _ in range(frames):
             self._append(picture)
         self.episode += int(step.ended[0])
 
-    def _caption(self, picture: Image.Image, targets: list[Aim], verdict: str) -> None:
+    def _caption(
+        self, picture: Image.Image, targets: list[Aim], verdict: str, plan: list[str]
+    ) -> None:
         pen, line = ImageDraw.Draw(picture), self.size[1] // 19
         style: Any = {"font": self.font, "fill": "white", "stroke_width": 2, "stroke_fill": "black"}
         for row, aim in enumerate(targets):
             top, colour = 8 + row * line, tuple(round(255 * part) for part in aim.colour)
             pen.ellipse((8, top + 2, 4 + line * 0.8, top - 2 + line * 0.8), colour, "black")
             pen.text((8 + line, top), aim.label, **style)
+        for row, move in enumerate(plan[:MOVES_SHOWN] + ["…"] * (len(plan) > MOVES_SHOWN)):
+            pen.text((self.size[0] - 8, 8 + row * line), move, anchor="ra", **style)
         pen.text((8, self.size[1] - line - 4), f"episode {self.episode}  {verdict}", **style)
 
     def _append(self, picture: Image.Image) -> None:

@@ -23,19 +23,57 @@ TABLE = np.array([[0.3, -0.3], [0.55, 0.3]])
 PILED, ON_A_START = 0.35, 0.3  # the shares of cubes on another, and of goals where one starts
 
 
-def are_cubes(environment: Any) -> bool:
-    """Whether they are seen as a state, with a new goal for each episode."""
+def kind_of(environment: Any) -> str | None:
+    """Its class's name, if it is OGBench's arm, seen as a state, with a goal for each episode."""
     core = environment.unwrapped
-    if (type(core).__module__, type(core).__name__) != (
-        "ogbench.manipspace.envs.cube_env",
-        "CubeEnv",
-    ):
-        return False
+    if not type(core).__module__.startswith("ogbench.manipspace.envs."):
+        return None
     plain = core._reward_task_id is None and not core._use_oracle_rep
-    return core._ob_type == "states" and core._mode == "task" and plain
+    return (
+        type(core).__name__
+        if core._ob_type == "states" and core._mode == "task" and plain
+        else None
+    )
 
 
-class Cubes(Suite):
+def gripper(area: Array) -> Gripper:
+    """The hand over an area (2, 2) of the table, in the state's unit."""
+    return Gripper(
+        place=HAND,
+        yaw=HAND + 3,
+        opening=HAND + 5,
+        squeeze=HAND + 6,
+        shut=3.0,
+        open=0.0,
+        grip=4,
+        opens=-1.0,
+        unit=SCALE * SIDE,
+        stride=SCALE * STRIDE,
+        table=0.0,
+        area=area.tolist(),
+        to_metres=[1 / SCALE, *CENTRE.tolist()],
+    )
+
+
+class Manipulation(Suite):
+    """An environment with that arm."""
+
+    def with_goals(self, spec: Spec) -> Spec:
+        """With its goals and its roles."""
+        raise NotImplementedError
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
+        # OGBench settles its goal with random actions that no seed reaches, so those are replaced.
+        core: Any = self.env.unwrapped
+        step, shaking = core.step, np.random.default_rng(seed)
+        core.step = lambda action: step(shaking.uniform(-1, 1, len(action)))
+        try:
+            return super().reset(seed=seed, options=options)
+        finally:
+            del core.step
+
+
+class Cubes(Manipulation):
     """A fresh task has one random arrangement as its start, and another as its goal."""
 
     def __init__(self, environment: Any, test: bool) -> None:
@@ -47,16 +85,6 @@ class Cubes(Suite):
         bases = starts[starts[:, 2] < SIDE, :2]
         goals = self._arrangement(random, bases[random.random(len(bases)) < ON_A_START], 4)
         return {"init_xyzs": starts, "goal_xyzs": goals}
-
-    def reset(self, *, seed: int | None = None, options: Any = None) -> Any:
-        # OGBench settles its goal with random actions that no seed reaches, so those are replaced.
-        core: Any = self.env.unwrapped
-        step, shaking = core.step, np.random.default_rng(seed)
-        core.step = lambda action: step(shaking.uniform(-1, 1, len(action)))
-        try:
-            return super().reset(seed=seed, options=options)
-        finally:
-            del core.step
 
     def _arrangement(self, random: np.random.Generator, given: Array, tallest: int) -> Array:
         """Places (K, 3) in piles, the first of which stand at the `given` x and y."""
@@ -84,21 +112,7 @@ class Cubes(Suite):
             radius=SCALE * RADIUS,
             groups=[3] * self.count,
         )
-        hand = Gripper(
-            place=HAND,
-            yaw=HAND + 3,
-            opening=HAND + 5,
-            squeeze=HAND + 6,
-            shut=3.0,
-            open=0.0,
-            grip=4,
-            opens=-1.0,
-            unit=SCALE * SIDE,
-            stride=SCALE * STRIDE,
-            table=0.0,
-            area=[low[:2].tolist(), high[:2].tolist()],
-            to_metres=[1 / SCALE, *CENTRE.tolist()],
-        )
+        hand = gripper(np.array([low[:2], high[:2]]))
         objects = [
             Object(f"cube {index}", 3 * index, first, first + 3, [SCALE * SIDE / 2] * 3)
             for index, first in enumerate(firsts.tolist())

@@ -33,7 +33,7 @@ def with_goals(instance: Instance, spec: Spec, options: TaskOptions) -> tuple[Sp
     name, environment = instance.name, instance.environment
     if options.goal_entries == [] and spec.observations != "goal":
         return spec, None
-    if isinstance(environment, cubes.Cubes) and not options.goal_entries:
+    if isinstance(environment, cubes.Manipulation) and not options.goal_entries:
         return environment.with_goals(spec), Rule(ending_given=True)
     if isinstance(environment, ogbench.Maze):
         options = _over(environment.settings, options)

@@ -13,6 +13,7 @@ import gymnasium
 from hac.errors import InputError, import_extra
 from hac.gym import cubes, ogbench
 from hac.gym.atari import make_atari
+from hac.gym.fixtures import Fixtures
 from hac.gym.wrappers import Team
 from hac.task.task import TaskOptions
 
@@ -48,8 +49,9 @@ class Recipe:
             Path(environment.get_wrapper_attr("tmp_xml_file_path")).unlink(missing_ok=True)
         if ogbench.is_maze(environment):
             return ogbench.Maze(environment, self.purpose == "test")
-        if cubes.are_cubes(environment):
-            return cubes.Cubes(environment, self.purpose == "test")
+        if kind := cubes.kind_of(environment):
+            suite = cubes.Cubes if kind == "CubeEnv" else Fixtures
+            return suite(environment, self.purpose == "test")
         return environment
 
     def is_from(self, environment: Any, modules: tuple[str, ...]) -> bool:

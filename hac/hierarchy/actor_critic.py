@@ -24,6 +24,7 @@ from hac.learn.steps import Steps
 from hac.learn.tally import Tally
 from hac.runtime.control import Attempts
 from hac.runtime.layer import Greedy
+from hac.runtime.roles.grasp import SKILL
 from hac.task.worlds import Step
 
 # (layer, input size F, action size A) -> an actor, (B, F) to (B, A) before tanh, and a critic,
@@ -34,6 +35,7 @@ Networks = Callable[[int, int, int], tuple[nn.Module, nn.Module]]
 class ActorCriticLayer(Layer):
     learned = ("encoder", "learner")
     saved = ("explorer", "experience", "schedule", "tally")
+    skill: int | None = None  # if it is one of several `Skills`
 
     def __init__(
         self,
@@ -92,6 +94,10 @@ class ActorCriticLayer(Layer):
 
     def export(self) -> Greedy:
         return self.greedy
+
+    def takes(self, state: Array) -> bool:
+        """Whether a demonstration that begins so is for it, and not for another skill."""
+        return self.skill is None or bool(state[SKILL] == self.skill)
 
     def follow(self, step: Step) -> bool:
         self.schedule.earn(self.settings.updates_per_step[self.index] * len(step.state))

@@ -16,7 +16,7 @@ from hac.hierarchy.settings import HacSettings
 from hac.learn.demonstrations import Demonstrations
 from hac.learn.steps import Steps
 from hac.runtime.control import Attempts, Control
-from hac.runtime.handling import Viewing
+from hac.runtime.handling import Handling, Viewing
 from hac.runtime.roles.role import fallen
 from hac.runtime.stack import Stack, StackPolicy, subgoals_of
 from hac.settings import Values
@@ -63,9 +63,10 @@ class HAC:
         self.learning = {n: each for n, each in enumerate(self.layers) if n not in settings.frozen}
         self.control = Control([each.actor for each in self.layers], self.links, settings.worlds)
         # The actor-critic layers are the lowest. They share one copy of the steps.
-        critics = [each for each in self.layers if isinstance(each, ActorCriticLayer)]
+        parts = [part for each in self.layers for part in getattr(each, "skills", [each])]
+        critics = [each for each in parts if isinstance(each, ActorCriticLayer)]
         self.sharing = [each for each in critics if each.index in self.learning]
-        self.keeper, self.entry = (self.sharing or critics)[0], len(critics) - 1
+        self.keeper, self.entry = (self.sharing or critics)[0], critics[-1].index
         self.episodes = 0
         self.last_metrics: list[dict[str, Any]] = []
 
@@ -91,9 +92,9 @@ class HAC:
         return subgoals_of(self.control)
 
     def act(self, state: Array, goal: Array) -> Array:
-        actions, above = self.control.descend(state, goal), self.entry + 1
-        if above < len(self.layers) and self.links[self.entry].translates:
-            self._begin_episodes(self.control.due[above])
+        actions = self.control.descend(state, goal)
+        if isinstance(link := self.links[self.entry], Handling):
+            self._begin_episodes(link.is_new(self.control.memories[self.entry]))
         return actions
 
     def observe(self, step: Step) -> Array:
@@ -148,7 +149,8 @@ class HAC:
             viewed = [move for episode in whole for move in moves.as_viewed(link, episode)]
         for episode in viewed:
             failed = episode.terminated and not episode.succeeded(self.spec)
-            add_demonstration([layer.imitation for layer in self.sharing], episode, failed)
+            buffers = [layer.imitation for layer in self.sharing if layer.takes(episode.states[0])]
+            add_demonstration(buffers, episode, failed)
         for index, layer in self.learning.items():
             layer.learn_from(viewed if index <= self.entry else whole)
 

@@ -1,6 +1,8 @@
 """Which layers and links a task and its settings make."""
 
 import math
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,11 +16,15 @@ from hac.hierarchy.layer import Layer
 from hac.hierarchy.layer_spec import LayerSpec, step_layout
 from hac.hierarchy.own_layer import Asking, OwnLayer, Spaces
 from hac.hierarchy.planner import Planner
+from hac.hierarchy.sequencer import Sequencer
 from hac.hierarchy.settings import HacSettings
+from hac.hierarchy.skills import Skills
 from hac.learn.demonstrations import MAX_DEMONSTRATION_STEPS
 from hac.learn.steps import Steps
 from hac.runtime.handling import Handling, Viewing
+from hac.runtime.kinds import PRESSING
 from hac.runtime.links import EndGoal, Link
+from hac.runtime.roles.grasp import Grasp
 from hac.runtime.scene import Scene
 from hac.task.spec import Spec
 
@@ -40,7 +46,8 @@ def build(
         raise InputError(
             "`top` takes the place of a layer above 0: it needs `layers` of 2 or more."
         )
-    scene = Scene(hand, spec.roles.objects, spec.goal) if hand else None
+    skilled = count > 1 and settings.recipe.skills
+    scene = Scene(hand, spec.roles.objects, spec.goal, spec.roles.boxes, skilled) if hand else None
     if not scene:
         specs = [LayerSpec(spec, settings, n, count, settings.horizon) for n in range(count)]
         links = [_link(spec, each.space, settings.horizon) for each in specs[:-1]]
@@ -57,20 +64,31 @@ def build(
         Steps(MAX_DEMONSTRATION_STEPS, 1, layout),
     )
     randoms = np.random.default_rng(seed).spawn(len(learners))
-    layers: list[Layer] = [
-        ActorCriticLayer(settings, each, steps, random, device, networks)
-        for each, random in zip(learners, randoms, strict=True)
-    ]
+    make = partial(ActorCriticLayer, settings, steps=steps, device=device, networks=networks)
+    layers: list[Layer] = [make(each, random=randoms[n]) for n, each in enumerate(learners)]
+    if scene and skilled:
+        kinds = sorted({PRESSING, *(each.skill for each in scene.kinds)})
+        draws = randoms[0].spawn(len(kinds))
+        skills = [make(_of_skill(specs[0], settings, n), random=draws.pop()) for n in kinds]
+        layers[0] = Skills(dict(zip(kinds, skills, strict=True)))
     if top:
         subgoal: Any = links[-2].space
         spaces = Spaces(spec.goal, subgoal, spec.state_size, settings.worlds, True, spec)
         layers.append(OwnLayer(Asking(top, spaces, links[-2], settings, seed)))
+    elif scene and settings.planner:
+        layers.append(Sequencer(scene, settings, np.random.default_rng([seed, 1])))
     elif settings.planner:
         layers.append(Planner(settings, specs[-1], seed))
         links[-2].horizon = 1  # its waypoint moves on with every attempt
     elif scene and count > 1:
         layers.append(Chooser(scene, settings, np.random.default_rng([seed, 1])))
     return Built(layers, links)
+
+
+def _of_skill(layer: LayerSpec, settings: HacSettings, skill: int) -> LayerSpec:
+    assert layer.task.roles and layer.task.roles.grasp
+    view = moves.view_of(layer.task, replace(layer.task.roles.grasp, presses=skill == PRESSING))
+    return LayerSpec(view, settings, 0, settings.layers - 1, layer.horizon)
 
 
 def _link(spec: Spec, space: Any, horizon: int) -> Link:
@@ -85,10 +103,11 @@ def _over_objects(
     """All but the top layer see a view of one object. A lone layer sees a view of them all."""
     count, released = settings.layers - 1, scene.hand.released
     if not count:
-        view = moves.view_of(spec, len(scene.objects), released)
+        view = moves.view_of(spec, Grasp(len(scene.objects), released))
         return [LayerSpec(view, settings, 0, 1, 1)], [Viewing(scene.space, math.inf, scene=scene)]
     rules = {name: name not in settings.without for name in ("route", "letting_go")}
-    view = moves.view_of(spec, 1, released and not rules["letting_go"])
+    upright = any(thing.upright for thing in scene.objects)
+    view = moves.view_of(spec, Grasp(1, released and not rules["letting_go"], upright))
     specs = [LayerSpec(view, settings, n, count, WAYPOINT_ATTEMPTS) for n in range(count)]
     links = [Link(each.space, WAYPOINT_ATTEMPTS) for each in specs[:-1]]
     handling: Any = {"scene": scene, **rules}

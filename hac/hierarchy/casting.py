@@ -5,7 +5,7 @@ from dataclasses import replace as amended
 from msgspec.structs import replace
 
 from hac.hierarchy.roles.base import BaseLessons
-from hac.hierarchy.roles.grasp import GraspLessons
+from hac.hierarchy.roles.grasp import GraspLessons, PressLessons
 from hac.hierarchy.roles.lessons import Lessons
 from hac.hierarchy.roles.pusher import Pusher
 from hac.hierarchy.roles.walker import WalkerLessons
@@ -28,6 +28,7 @@ def cast(spec: Spec, settings: HacSettings) -> Spec:
 def lessons_of(spec: Spec, sees_way: bool = True) -> list[Lessons]:
     assert spec.goal and spec.roles
     roles = spec.roles
-    stated = (BaseLessons, roles.base), (GraspLessons, roles.grasp), (WalkerLessons, roles.walker)
+    hand = PressLessons if roles.grasp and roles.grasp.presses else GraspLessons
+    stated = (BaseLessons, roles.base), (hand, roles.grasp), (WalkerLessons, roles.walker)
     lessons: list[Lessons] = [kind(**vars(role)) for kind, role in stated if role]
     return lessons + [Pusher(roles.pusher, spec.goal, sees_way)] * bool(roles.pusher)

@@ -25,7 +25,8 @@ from hac.learn.tally import Tally
 from hac.runtime.choosing import FEATURES, Choosing
 from hac.runtime.control import Attempts
 from hac.runtime.handling import SAME_PLACE
-from hac.runtime.scene import Scene, Sight, norm
+from hac.runtime.kinds import norm
+from hac.runtime.scene import Scene, Sight
 from hac.task.worlds import Step
 
 STEP_COST = 0.2  # for each move, where an object brought to its goal earns 1

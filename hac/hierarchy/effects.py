@@ -20,12 +20,15 @@ def idle_settings(settings: HacSettings, spec: Spec) -> dict[str, str]:
     def add(reason: str, *names: str) -> None:
         idle.update(dict.fromkeys(names, reason))
 
-    if not settings.planner:
-        add("it is for the planner", "cell")
+    if objects or not settings.planner:
+        add("it is for the planner of a maze", "cell")
     if settings.layers == 2 and (objects or settings.planner):
         add(f"{top} sets the subgoals, and has no actor", "reach", "corrections")
         add("its subgoals are moves of objects", *["subgoal"] * objects)
-        add("the planner tests every subgoal", *["test_rate", "miss_penalty"] * settings.planner)
+        add(
+            "the planner tests every subgoal",
+            *["test_rate", "miss_penalty"] * (settings.planner and not objects),
+        )
     if not settings.recipe.relative_subgoals:
         add("its subgoals are places, not offsets", "reach", "corrections")
     if objects:
@@ -55,7 +58,7 @@ def unread(settings: HacSettings, spec: Spec, given: Values, usual: Values) -> d
         if isinstance(given[name], dict) and not top and not {"all", "bottom"} & set(given[name]):
             found[name] = "there is no layer above 0"
         elif top and changed == [top] and isinstance(given[name], dict | list):
-            if settings.planner:
+            if settings.planner and not (spec.roles.hand and name in ("random_rate", "capacity")):
                 found[name] = "the planner has no networks"
             elif spec.roles.hand and name not in CHOOSER_READS:
                 found[name] = "the layer that chooses among objects has no actor"

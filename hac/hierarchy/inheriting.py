@@ -12,7 +12,7 @@ OF_EACH_LAYER = (
     *("progress", "discount", "floor", "action_cost"),
 )
 OF_ANY_LAYER = ("roles", "scale_inputs", "goal_difference", "see_achieved_goal", "bounded_critic")
-OF_THE_BOTTOM = ("blind", "action_scale", "n_step", "hand")
+OF_THE_BOTTOM = ("blind", "action_scale", "skills", "n_step", "hand")
 OF_THOSE_ABOVE = ("corrections", "relative_subgoals")
 
 

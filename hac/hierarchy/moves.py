@@ -4,8 +4,9 @@ import numpy as np
 
 from hac.learn.demonstrations import Episode
 from hac.runtime.handling import Handling, Memory, Viewing
+from hac.runtime.kinds import norm
 from hac.runtime.roles.grasp import HAND_ENTRIES, PRECISION, SHAPE, Grasp
-from hac.runtime.scene import Scene, norm, only
+from hac.runtime.scene import Scene, only
 from hac.task.goals import GoalSpace
 from hac.task.spec import Roles, Spec
 
@@ -16,14 +17,14 @@ def places(count: int) -> GoalSpace:
     return GoalSpace(low=[-100.0] * 3 * count, high=reach, radius=PRECISION, groups=[3] * count)
 
 
-def view_of(spec: Spec, count: int, lets_go: bool) -> Spec:
-    """`lets_go` is whether layer 0 must learn to."""
+def view_of(spec: Spec, grasp: Grasp) -> Spec:
+    count = grasp.count
     return Spec(
         state_shape=[HAND_ENTRIES + (SHAPE + 3) * count],
         action_low=spec.action_low,
         action_high=spec.action_high,
         goal=places(count),
-        roles=Roles(grasp=Grasp(count, lets_go)),
+        roles=Roles(grasp=grasp),
     )
 
 
@@ -52,7 +53,7 @@ def as_viewed(link: Viewing, episode: Episode) -> list[Episode]:
     states, goals = episode.states, np.vstack([episode.goals, episode.goals[-1:]])
     scene, blank = link.scene, Memory.split(np.zeros((len(states), link.memory_size)))
     sight, hand = scene.look(states, goals), scene.hand.locate(states)
-    memory = blank._replace(begun=1 + blank.begun, hand=np.vstack([hand[:1], hand[:-1]]))
+    memory = blank._replace(begun=1 + blank.begun, before=np.vstack([hand[:1], hand[:-1]]))
     if not isinstance(link, Handling):
         views, wanted = link.view(memory.joined(), states, goals), sight.goals[1:]
         return [Episode(views, episode.actions, episode.rewards, wanted.reshape(len(wanted), -1))]

@@ -32,7 +32,7 @@ def configure(
         given["without"] = [name.strip() for name in without.split(",") if name.strip()]
     values = _settle(facts, given, inherited or {})
     settings = settled(values)
-    _check_against_task(settings, task)
+    _check_against_task(settings, task, "top" in given.get("parts", []))
     _refuse_idle(facts, settings, given, inherited or {}, whole)
     if report and "rollouts" in vars(facts):
         _report(settings)
@@ -59,7 +59,7 @@ def _settle(facts: Facts, given: Values, inherited: Values) -> Values:
     asked = {name: value for source in chosen for name, value in source.items()}
     natural = max(round(steps ** (1 / layers)), 2)  # H, for the top layer to span an episode
     if preset == "default":
-        recipe = rules.by_task(facts, asked)
+        recipe = rules.by_task(facts, asked, layers > 1 and "top" not in given.get("parts", []))
     elif preset == "paper":
         recipe = PAPER | {"horizon": natural}
     else:
@@ -83,7 +83,8 @@ def _settle(facts: Facts, given: Values, inherited: Values) -> Values:
     settings = settled(values)
     if preset == "default" and "floor" not in asked:
         _let_floor_follow(values, [n for n in range(layers) if not settings.progress[n]], steps)
-    if settings.planner:
+    over_objects = layers > 1 and settings.recipe.roles and facts.stated and facts.stated.hand
+    if settings.planner and not over_objects:
         mapping.lay_out_map(facts, values, asked)
     if settings.kept_episodes and "capacity" not in given:
         rows = (1 + settings.hindsight_copies) * settings.kept_episodes
@@ -136,7 +137,7 @@ def _report(settings: HacSettings) -> None:
         lines["hand"] = settings.hand
     if settings.recipe.walker:
         lines["action_scale"] = settings.action_scale
-    if settings.planner:
+    if settings.cell:
         lines["cell"] = settings.cell
     elif space := settings.subgoal:
         names = "low", "high", "radius" if space.radius else "threshold"
@@ -179,11 +180,16 @@ def _per_layer(name: str, value: Any, before: list[Any], layers: int) -> list[An
     return value if isinstance(value, list) else [value] * layers
 
 
-def _check_against_task(settings: HacSettings, task: Task) -> None:
+def _check_against_task(settings: HacSettings, task: Task, own_top: bool) -> None:
     subgoals.require_entries("blind", settings.blind, task)
     subgoals.require_entries("hand", settings.hand, task)
     if len(settings.hand) > task.spec.goal_size:
         raise InputError("`hand` has an entry for each of the object's, and the goal has fewer.")
+    roles = task.spec.roles if settings.recipe.roles and settings.layers > 1 else None
+    if roles and any(each.switch for each in roles.objects) and not (settings.planner or own_top):
+        raise InputError(
+            f"Only the planner presses switches, as {task.name} needs: set planner=true."
+        )
     if settings.recipe.bounded_critic and any(settings.progress):
         raise InputError(
             "The paper's bounded critic needs the sparse reward: `progress` must be 0."

@@ -6,6 +6,7 @@ from hac.gym.guessing import Facts
 from hac.hierarchy import chooser
 from hac.hierarchy.casting import cast, lessons_of
 from hac.hierarchy.roles.grasp import GraspLessons
+from hac.hierarchy.sequencer import is_needed
 from hac.hierarchy.settings import HacSettings, settled
 from hac.settings import Values, check, merge, plain
 
@@ -26,8 +27,8 @@ UNAIDED: Values = {"noise": 0.2, "random_rate": 0.2, "action_cost": 0.05, "updat
 STEP_REWARD, MOST_GAIN = 0.5, 16.0
 
 
-def by_task(facts: Facts, asked: Values) -> Values:
-    """What is measured of the task, and then what its roles change."""
+def by_task(facts: Facts, asked: Values, plans: bool) -> Values:
+    """What is measured of the task, and what its roles change. If it `plans`, its top may."""
     spec = facts.task.spec
     known = check({name: asked[name] for name in ("hand", "planner") if name in asked}, HacSettings)
     # The cost is of a mean over the actions.
@@ -37,7 +38,10 @@ def by_task(facts: Facts, asked: Values) -> Values:
         "noise": 0.4,
     }
     if facts.stated and facts.stated.hand:
-        return merge(values, GraspLessons(1, False).settings(), chooser.SETTINGS)
+        values["planner"] = plans and is_needed(facts.stated)
+        values = merge(values, GraspLessons(1, False).settings(), chooser.SETTINGS)
+        skills = is_needed(facts.stated) or known.planner
+        return values | ({"skills": True, "horizon": 30} if skills else {})
     if hand := known.hand if "hand" in asked else facts.hand:
         values["hand"] = hand
     elif not (facts.base and facts.base.goal):

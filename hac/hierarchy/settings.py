@@ -57,6 +57,7 @@ class Recipe(Settings, kw_only=True):
     miss_is_final: bool = False  # a miss has discount 0, rather than going on from where it led
     updates_per_episode: Annotated[int, Meta(ge=0, le=100_000)] = 0
     cloning_weight: NonNegative = 400.0  # of the loss for copying a teacher
+    skills: bool = False  # over objects, layer 0 has a network for each kind of move
     walker: Walker | None = None
     things: list[int] = []  # the entries of the state whose changes the planner keeps maps for
     landmarks: list[int] = []  # the first of each two that it may go to

@@ -89,3 +89,22 @@ class Policy:
         if self._goal is None:
             return []
         return [goals[0] for goals in getattr(self._policy, "subgoals", [])]
+
+    @property
+    def plan(self) -> list[str]:
+        """The moves that a planner has yet to make, in words, from the present one on."""
+        return list(self._policy.top.plan(0)) if self._has_acted else []
+
+    @property
+    def stuck(self) -> bool:
+        """Whether a planner has found that no plan leads to the goal."""
+        return self._has_acted and self._policy.top.is_stuck(0)
+
+    @property
+    def findings(self) -> list[str]:
+        """What a planner has learned of the world, in words."""
+        return list(self._policy.top.findings()) if isinstance(self._acting, Stack) else []
+
+    @property
+    def _has_acted(self) -> bool:
+        return isinstance(self._acting, Stack) and self._goal is not None

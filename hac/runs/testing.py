@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
 
+import numpy as np
+
 from hac.runs.cores import available_cores, steady_libraries
 from hac.runs.evaluate import Score, play
 from hac.runs.settings import derive_seed
@@ -28,7 +30,7 @@ def run_test(
     score, policy = Score(task.spec, count), agent.policy(count, derive_seed(seed, "policy"))
     threads = threads or min(available_cores(), 4)
     with steady_libraries(), closing(task.worlds(count, 0, True, threads)) as worlds:
-        meter = task.meter(worlds)
+        meter, stuck = task.meter(worlds), 0
         for step, active in play(policy, worlds, episodes, derive_seed(seed, "test")):
             score.add(step, active)
             log.debug("%d of %d episodes, %d steps", score.episodes, episodes, score.steps)
@@ -36,6 +38,8 @@ def run_test(
                 meter.add(step, active)
             if isinstance(policy, StackPolicy):
                 policy.finish(step.next_state, step.goal, step.ended)
+                failed = np.flatnonzero(active & step.ended & ~step.success)
+                stuck += sum(policy.top.is_stuck(world) for world in failed.tolist())
             for watch in watchers:
                 watch(worlds, policy, step)
     if score.diverged:
@@ -48,4 +52,5 @@ def run_test(
     if isinstance(policy, StackPolicy):
         shares = [*policy.shares_reached(), summary["success_rate"]]
         summary["layers"] = [{"goals_reached": share} for share in shares]
+        summary["stuck_episodes"] = stuck
     return summary

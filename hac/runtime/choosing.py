@@ -11,7 +11,9 @@ import numpy as np
 
 from ..arrays import Array
 from .control import Actor
-from .scene import Scene, Sight, norm, only
+from .kinds import norm
+from .route import highest
+from .scene import Scene, Sight, only
 
 FEATURES = 31
 ROOM = 2.5  # widths, around an object that is set aside
@@ -99,9 +101,3 @@ class Choosing(Actor):
         far = norm(only(chosen, sight.places)[:, None, :2] - self._spots)
         best = highest(np.minimum(room, self._room) - 0.02 * far)
         return best @ self._spots
-
-
-def highest(scores: Array) -> Array:
-    """A mask (n, M) of 1 at the best of each row, and at the first of any that nearly tie."""
-    scores = scores - 1e-4 * np.arange(scores.shape[1])
-    return (scores == np.amax(scores, axis=1, keepdims=True)).astype(scores.dtype)

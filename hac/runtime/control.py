@@ -121,8 +121,8 @@ class Control:
                 self.counts[layer] = np.where(due, 0, self.counts[layer])
                 for actor in self.actors[: layer + 1] if link.translates else ():
                     actor.reset(due)
-            self.seen[layer], state = state, link.view(memory, state, end_goal)
-            self.memories[layer], self.goals[layer] = link.aim(memory, self.seen[layer], end_goal)
+            self.memories[layer], self.goals[layer] = link.aim(memory, state, end_goal)
+            self.seen[layer], state = state, link.view(self.memories[layer], state, end_goal)
             self.actors[layer].watch(state, self.goals[layer], self.paused)
             if layer:
                 self._ask(layer, state)

@@ -81,7 +81,7 @@ class LowestFirst(Actor):
         self, worlds: Array | slice, state: Array, goal: Array, under_test: Array
     ) -> tuple[Array, Array]:
         sight = self.scene.look(state, goal)
-        placed = self.scene.placed(sight.places, sight.goals)
+        placed = sight.done | ~self.scene.movable
         first = np.where(placed, np.inf, sight.goals[..., 2]).argmin(axis=1)
         goals = self.scene.hand.from_units(sight.goals[np.arange(len(first)), first])
         return np.column_stack([np.where(placed.all(axis=1), -1, first), goals]), under_test

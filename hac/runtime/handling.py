@@ -1,7 +1,7 @@
 """The links to a layer that handles objects. It sees a view of them, and never the state.
 
-A move takes one object to a place, and is the subgoal `[number, x, y, z]`. Two things are fixed
-rules: the route by which its waypoint leads there (`Scene.waypoint`), and letting go afterwards.
+A move takes one thing to a place, or presses it, and is the subgoal `[number, x, y, z]`. Two things
+are fixed rules: the route by which its waypoint leads there, and letting go afterwards.
 """
 
 from dataclasses import dataclass
@@ -12,10 +12,17 @@ import numpy as np
 
 from ..arrays import Array
 from ..errors import InputError
+from . import route
+from .control import Actor
+from .kinds import PRESSING, REACHING, norm
 from .links import Link, Verdict
-from .scene import ABOVE, Scene, Sight, norm, only
+from .roles.grasp import SKILL
+from .scene import ABOVE, Scene, Sight, each, only
+from .things import NONE
 
 OPENING_STEPS, FEWEST_STEPS, MOST_STEPS = 2, 5, 14  # of letting go: open, then back off
+PRESSING_STEPS = 6  # on a button that does not answer
+FAR, PROGRESS = 1000.0, 0.15  # units. A step that gains this much is not counted against a move
 SAME_PLACE = 0.05  # units, within which a destination is taken for the object's goal
 
 
@@ -23,18 +30,25 @@ class Memory(NamedTuple):
     """Each is (n, ·) in floats, and all are zero as an episode begins."""
 
     begun: Array
-    steps: Array  # of the present move
+    steps: Array  # of the present move, or of its second part
+    reaching: Array  # the hand is on its way to the thing
+    least: Array  # the nearest that the hand, and then the thing, has come to where it is led
     settled: Array  # steps in a row with the object at its destination
     letting_go: Array  # steps since that began
     to_goal: Array  # the destination is the object's goal, and follows it
     on_table: Array  # or else it is as low as the object lies
+    value: Array  # of the thing, as the move began
+    turn: Array  # (n, 2) whether the route turns the hand, and by what action
+    trim: Array  # (n, 3) added to the waypoint, against an error that lasts
+    shift: Array  # (n, 3) from the destination to where it is let go of
     spot: Array  # (n, 3) the destination as it was given
-    hand: Array  # (n, 3) where it last was
+    hand: Array  # (n, 3) where it last acted
+    before: Array  # (n, 3) and one action before the present state
     chosen: Array  # (n, K) a mask, which is empty when there is nothing to do
 
     @classmethod
     def split(cls, memory: Array) -> "Memory":
-        firsts = [0, 1, 2, 3, 4, 5, 6, 9, 12, None]
+        firsts = [*range(10), *range(11, 27, 3), None]
         return cls(*(memory[:, first:last] for first, last in pairwise(firsts)))
 
     def joined(self) -> Array:
@@ -50,7 +64,7 @@ class Viewing(Link):
 
     @property
     def memory_size(self) -> int:
-        return 12 + len(self.scene.objects)
+        return 26 + len(self.scene.objects)
 
     def reads(self) -> list[int]:
         return self.scene.reads()
@@ -63,23 +77,37 @@ class Viewing(Link):
         return values.reshape(len(values), -1)
 
     def view(self, memory: Array, state: Array, end_goal: Array) -> Array:
-        hand, sight, known = self.scene.hand, self.look(state, end_goal), Memory.split(memory)
-        before = np.where(known.begun > 0, known.hand, hand.locate(state))
-        skyline = np.amax((1 - known.chosen) * self.scene.tops(sight), axis=1)
-        things = [self._shown_of(known, each) for each in (sight.shapes, sight.places)]
-        return np.concatenate([hand.view(state, before, skyline), *things], axis=1)
+        scene, sight, known = self.scene, self.look(state, end_goal), Memory.split(memory)
+        skyline = np.amax((1 - known.chosen) * scene.tops(sight), axis=1)
+        shape = self._shown_of(known, sight.shapes)
+        place = self._shown_of(known, self._as_held(sight, sight.places))
+        if scene.skilled:  # the route keeps it clear, and an empty hand is its own load
+            skill = np.where(known.reaching > 0, REACHING, shape[:, -1:])
+            place = np.where(skill >= PRESSING, scene.hand.locate(state), place)
+            skyline, shape = 0 * skyline, np.concatenate([shape[:, :-1], skill], axis=1)
+        return np.concatenate([scene.hand.view(state, known.before, skyline), shape, place], axis=1)
+
+    def _as_held(self, sight: Sight, places: Array) -> Array:
+        """Where the hand is (n, K, 3), when it has each thing at one of these places."""
+        if not any(thing.grip for thing in self.scene.objects):
+            return places
+        return places + route.grips(self.scene, sight)[..., None] * np.array([0, 0, 1.0])
 
     def aim(self, memory: Array, state: Array, end_goal: Array) -> tuple[Array, Array]:
-        known = Memory.split(memory)
-        goal = self._goal(known, self.look(state, end_goal))
-        known = known._replace(begun=0 * known.begun + 1, hand=self.scene.hand.locate(state))
-        return known.joined(), goal
+        known, goal = self._goal(Memory.split(memory), self.look(state, end_goal), state)
+        hand = self.scene.hand.locate(state)
+        before = np.where(known.begun > 0, known.before, hand)
+        return known._replace(begun=0 * known.begun + 1, hand=hand, before=before).joined(), goal
 
-    def _goal(self, memory: Memory, sight: Sight) -> Array:
-        return self._shown_of(memory, sight.goals)
+    def _goal(self, memory: Memory, sight: Sight, state: Array) -> tuple[Memory, Array]:
+        return memory, self._shown_of(memory, self._as_held(sight, sight.goals))
 
     def judge(self, memory: Array, state: Array, end_goal: Array, count: Array) -> Verdict:
-        return Verdict(memory, self.space.reached(self.space.project(state), end_goal), count < 0)
+        known, reached = (
+            Memory.split(memory),
+            self.space.reached(self.space.project(state), end_goal),
+        )
+        return Verdict(known._replace(before=known.hand).joined(), reached, count < 0)
 
     def shown(self, memory: Array, state: Array, end_goal: Array) -> Array:
         return end_goal
@@ -116,51 +144,139 @@ class Handling(Viewing):
             raise InputError(f"{source} names object {wrong[0]:g}. Use {listed}, or -1 for none.")
 
     def begin(self, memory: Array, state: Array, subgoal: Array, end_goal: Array) -> Array:
-        known, sight = Memory.split(memory), self.look(state, end_goal)
-        chosen = np.rint(subgoal[:, :1]) == np.arange(len(self.scene.objects))
-        chosen, spot = chosen.astype(state.dtype), self.scene.hand.in_units(subgoal[:, 1:])
-        to_goal = norm(spot - only(chosen, sight.goals))[:, None] < SAME_PLACE
-        height = np.sum(chosen * (1 - self.scene.fixed) * sight.heights, axis=1, keepdims=True)
-        on_table, none = (height > 0) & (spot[:, 2:] < height + SAME_PLACE), 0 * known.steps
-        flags = none + to_goal * (not self.given), none + on_table
-        return Memory(known.begun, none, none, none, *flags, spot, known.hand, chosen).joined()
+        scene, known, sight = self.scene, Memory.split(memory), self.look(state, end_goal)
+        chosen = np.rint(subgoal[:, :1]) == np.arange(len(scene.objects))
+        chosen = chosen.astype(state.dtype) * scene.movable
+        spot = scene.hand.in_units(subgoal[:, 1:])
+        to_goal = (norm(spot - only(chosen, sight.goals))[:, None] < SAME_PLACE) * (not self.given)
+        height = each(chosen, (1 - scene.fixed) * sight.heights)
+        on_table = (height > 0) & (spot[:, 2:] < height + SAME_PLACE)
+        shift = 0 * spot
+        if self.route and sight.solids and scene.skilled:
+            shift = route.setting_down(scene, sight, chosen, spot)
+        if scene.presses:
+            top, axis, travel = route.button(scene, chosen)
+            shift = np.where(travel > 0, top + axis * (travel + ABOVE) - spot, shift)
+        kept = {"begun": known.begun, "hand": known.hand, "before": known.before}
+        known = Memory.split(0 * memory)._replace(**kept, chosen=chosen, least=0 * height + FAR)
+        if self.route and scene.skilled:
+            known = known._replace(reaching=each(chosen, 1.0 * (scene.skills != PRESSING)))
+        flags = {"to_goal": 1.0 * to_goal, "on_table": 1.0 * on_table}
+        value = each(chosen, sight.values)
+        return known._replace(**flags, value=value, shift=shift, spot=spot).joined()
 
     def destination(self, memory: Memory, sight: Sight) -> Array:
         """(n, 3) in units."""
-        height = np.sum(memory.chosen * sight.heights, axis=1, keepdims=True)
-        height = np.where(memory.on_table > 0, height, memory.spot[:, 2:])
+        height = np.where(
+            memory.on_table > 0, each(memory.chosen, sight.heights), memory.spot[:, 2:]
+        )
         spot = np.concatenate([memory.spot[:, :2], height], axis=1)
-        return np.where(memory.to_goal > 0, only(memory.chosen, sight.destinations), spot)
+        follows = memory.to_goal * each(memory.chosen, 1.0 * (self.scene.skills != PRESSING))
+        return np.where(follows > 0, only(memory.chosen, sight.destinations), spot)
 
-    def _goal(self, memory: Memory, sight: Sight) -> Array:
-        destination = self.destination(memory, sight)
-        return self.scene.waypoint(sight, memory.chosen, destination) if self.route else destination
+    def _goal(self, memory: Memory, sight: Sight, state: Array) -> tuple[Memory, Array]:
+        scene, chosen, hand = self.scene, memory.chosen, self.scene.hand.locate(state)
+        point = self.destination(memory, sight) + memory.shift
+        if self.route and scene.skilled:
+            memory = memory._replace(trim=route.trimmed(scene, sight, chosen, point, memory.trim))
+        if self.route:
+            point = route.waypoint(
+                scene, sight._replace(twists=sight.twists * memory.to_goal), chosen, point, hand
+            )
+        turns = np.array([1.0 * (thing.yaw != NONE) for thing in scene.objects])
+        if self.route and turns.any() and scene.hand.turn is not None:
+            near = norm(only(chosen, self._as_held(sight, sight.places)) - hand)[:, None] < 1
+            held = near * (state[:, scene.hand.squeeze, None] > 0.5) * each(chosen, turns)
+            turn = held * memory.to_goal, route.turning(scene, sight, chosen, state)
+            memory = memory._replace(turn=np.concatenate(turn, axis=1))
+        point = point + memory.trim + only(chosen, self._as_held(sight, 0 * sight.places))
+        if memory.reaching.any():
+            way, arrived = route.reaching(scene, sight, chosen, hand)
+            arrived = arrived * memory.reaching > 0
+            memory = memory._replace(
+                reaching=memory.reaching * ~arrived,
+                steps=memory.steps * ~arrived,
+                least=np.where(arrived, FAR, memory.least),
+            )
+            point = np.where(memory.reaching > 0, way, point)
+        return memory, point
 
     def judge(self, memory: Array, state: Array, end_goal: Array, count: Array) -> Verdict:
         scene, known, sight = self.scene, Memory.split(memory), self.look(state, end_goal)
-        off = norm(self.destination(known, sight) - only(known.chosen, sight.places))[:, None]
-        tolerance = np.sum(known.chosen * scene.tolerances(sight.places), axis=1, keepdims=True)
-        exact = (known.to_goal > 0) | self.given
-        settled = np.where(off < np.where(exact, 0.6 * tolerance, 2 * ABOVE), known.settled + 1, 0)
-        over = (settled >= 2) | (known.steps + 1 > self.horizon)
+        chosen, hand = known.chosen, scene.hand.locate(state)
+        there, reached = self._progress(known, sight)
+        settled = np.where(there, known.settled + 1, 0)
+        over = settled >= 2
+        if scene.presses:
+            top, axis, travel = route.button(scene, chosen)
+            depth, off = route.along(hand - top, axis)
+            on_it = (off < 2 * ABOVE) & (depth > travel / 2 - scene.hand.tips / scene.hand.unit)
+            settled = np.where(travel > 0, (known.settled + 1) * on_it, settled)
+            flipped = np.abs(each(chosen, sight.values) - known.value) > 0.5
+            over = np.where(travel > 0, flipped | (settled >= PRESSING_STEPS), over)
+            reached = np.where(travel > 0, flipped, reached)
+        known = self._counted(known, sight, hand)._replace(settled=settled, before=known.hand)
+        over = over | (known.steps > self.horizon)
         if not (scene.hand.released and self.letting_go):  # the last may be wanted in the air
-            placed = scene.placed(sight.places, sight.goals)
-            over = over & ~np.logical_and.reduce(placed, axis=1)[:, None]
-        known = known._replace(steps=known.steps + 1, settled=settled)
+            last = np.logical_and.reduce(sight.done, axis=1)[:, None]
+            over = over & ~(last & (each(chosen, scene.skills) < PRESSING))
         if self.letting_go:
-            known, over = self._let_go(known, sight, scene.hand.locate(state), over)
-        reached = off <= np.where(exact, tolerance, 2 * ABOVE)
-        idle = np.sum(known.chosen, axis=1) == 0
+            known, over = self._let_go(known, sight, hand, over)
+        idle = np.sum(chosen, axis=1) == 0
         return Verdict(known.joined(), reached[:, 0], over[:, 0] | idle, idle)
+
+    def _counted(self, memory: Memory, sight: Sight, hand: Array) -> Memory:
+        """With one more step. A long way takes more of them, so those that gain hardly count."""
+        if not self.scene.skilled:
+            return memory._replace(steps=memory.steps + 1)
+        here, empty = only(memory.chosen, sight.places), each(memory.chosen, self.scene.skills) > 1
+        way = np.where(memory.reaching + empty > 0, hand, self.destination(memory, sight)) - here
+        left = norm(way)[:, None]
+        gains = left < memory.least - PROGRESS
+        steps = memory.steps + np.where(gains, 0.01, 1)
+        return memory._replace(steps=steps, least=np.where(gains, left, memory.least))
+
+    def is_new(self, memory: Array) -> Array:
+        """(n,) a move or its second part begins, which is a new episode to the layers below."""
+        return np.asarray(Memory.split(memory).steps[:, 0] == 0)
+
+    def _progress(self, memory: Memory, sight: Sight) -> tuple[Array, Array]:
+        """Where (n, 1) the thing is ready to be let go of, and where it is as the move wanted."""
+        scene, chosen = self.scene, memory.chosen
+        destination, here = self.destination(memory, sight), only(chosen, sight.places)
+        exact = (memory.to_goal > 0) | (self.given or scene.skilled)
+        tolerance = np.where(exact, 0.6 * each(chosen, scene.tolerances(sight.places)), 2 * ABOVE)
+        there = norm(destination + memory.shift - here)[:, None] < tolerance
+        leeway = np.where(exact, each(chosen, scene.leeway(sight.places)), 2 * ABOVE)
+        reached = norm(destination - here)[:, None] <= leeway
+        if not scene.skilled:
+            return there, reached
+        for index in scene.containers:
+            sizes = sight.heights[:, index], sight.values
+            both = scene.is_inside(index, destination, *sizes) & scene.is_inside(
+                index, here, *sizes
+            )
+            reached = reached | (both & (chosen[:, index] > 0))[:, None]
+        left = memory.to_goal * each(chosen, np.abs(sight.twists) / scene.twist_tolerances)
+        return there & (left < 0.5), reached & (left <= 1)
 
     def _let_go(
         self, memory: Memory, sight: Sight, hand: Array, over: Array
     ) -> tuple[Memory, Array]:
         """Also gives where (n, 1) the hand has backed off far enough."""
-        steps = np.where(over | (memory.letting_go > 0), memory.letting_go + 1, 0.0)
-        above = hand[:, 2] > np.amax(self.scene.tops(sight), axis=1) + 1
-        stopped = hand[:, 2] < memory.hand[:, 2] + 0.05  # at the top of its workspace
-        clear = (steps > FEWEST_STEPS) & (above | stopped)[:, None]
+        scene, steps = (
+            self.scene,
+            np.where(over | (memory.letting_go > 0), memory.letting_go + 1, 0.0),
+        )
+        top = np.amax(scene.tops(sight), axis=1, keepdims=True)
+        if sight.solids and scene.skilled:
+            top = np.maximum(top, sight.solids.highest(hand, hand, 1.0))
+        stopped = hand[:, 2:] < memory.hand[:, 2:] + 0.05  # at the top of its workspace
+        clear = (steps > FEWEST_STEPS) & ((hand[:, 2:] > top + 1) | stopped)
+        if scene.presses:
+            button, axis, travel = route.button(scene, memory.chosen)
+            beyond = route.along(button - hand, axis)[0] - scene.hand.tips / scene.hand.unit
+            clear = np.where(travel > 0, (steps > 1) & (beyond > route.CLEARANCE), clear)
         return memory._replace(letting_go=steps), clear | (steps > MOST_STEPS)
 
     def is_ruled(self, memory: Array) -> Array:
@@ -170,12 +286,18 @@ class Handling(Viewing):
         return ruled
 
     def overrule(self, memory: Array, actions: Array) -> Array:
+        hand, known, size = self.scene.hand, Memory.split(memory), actions.shape[1]
+        if hand.turn is not None and known.turn.any():
+            turned = known.turn[:, :1] * np.eye(size)[hand.turn] > 0
+            actions = np.where(turned, known.turn[:, 1:], actions)
         if not (ruled := self.is_ruled(memory)).any():
             return actions
-        hand, size = self.scene.hand, actions.shape[1]
         opens, backs = hand.opens * np.eye(size)[hand.grip], hand.retreat @ np.eye(3, size)
-        steps = Memory.split(memory).letting_go
+        steps = known.letting_go
         rule = np.where((steps > 0) & (steps <= OPENING_STEPS), opens, opens + backs)
+        if self.scene.presses:  # the fingers stay shut
+            _, axis, travel = route.button(self.scene, known.chosen)
+            rule = np.where(travel > 0, -opens - axis @ np.eye(3, size), rule)
         return np.where(ruled[:, None], rule * self.letting_go, actions)
 
     def shown(self, memory: Array, state: Array, end_goal: Array) -> Array:
@@ -183,3 +305,24 @@ class Handling(Viewing):
         number = np.where(known.chosen.any(axis=1), known.chosen.argmax(axis=1), -1)
         destination = self.destination(known, self.look(state, end_goal))
         return np.column_stack([number, self.spell(destination)])
+
+
+@dataclass
+class BySkill(Actor):
+    """Layer 0 with an actor for each of some skills. Its view says which one a move needs."""
+
+    skills: list[int]
+    actors: list[Actor]
+
+    def choose(
+        self, worlds: Array | slice, state: Array, goal: Array, under_test: Array
+    ) -> tuple[Array, Array]:
+        actions, _ = self.actors[0].choose(worlds, state, goal, under_test)
+        for skill, actor in zip(self.skills[1:], self.actors[1:], strict=True):
+            if (own := np.minimum(state[:, SKILL, None], PRESSING) == skill).any():
+                actions = np.where(own, actor.choose(worlds, state, goal, under_test)[0], actions)
+        return actions, under_test
+
+    def reset(self, mask: Array) -> None:
+        for actor in self.actors:
+            actor.reset(mask)

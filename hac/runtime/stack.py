@@ -90,6 +90,10 @@ class StackPolicy:
     def subgoals(self) -> list[Array]:
         return subgoals_of(self.control)
 
+    @property
+    def top(self) -> Actor:
+        return self.control.actors[-1]
+
     def reset(self, mask: Array) -> None:
         self.fresh = self.fresh | mask
 
@@ -142,6 +146,9 @@ class StackPolicy:
                 reached = control.links[below].space.project(state)
             columns = {"goal": goal, "proposal": action, "reached": reached}
             line = {name: column[0].tolist() for name, column in columns.items()}
+            if plan := control.actors[layer].plan(0):
+                line["plan"] = plan
+            outcome = "stuck" if control.actors[layer].is_stuck(0) else outcome
             lines.append({"layer": layer, **line, "outcome": outcome})
         return lines
 

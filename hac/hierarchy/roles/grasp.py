@@ -7,13 +7,16 @@ import numpy as np
 from hac.arrays import Array, Columns
 from hac.hierarchy.roles.lessons import Lessons
 from hac.runtime.goals import GoalCheck
+from hac.runtime.kinds import REACHING
 from hac.runtime.roles.grasp import (
     BUMPED,
     HAND,
     HAND_ENTRIES,
+    HEIGHT,
     OPENING,
     PRECISION,
     SHAPE,
+    SKILL,
     SKYLINE,
     SQUEEZE,
     TURNED,
@@ -23,6 +26,7 @@ from hac.runtime.roles.grasp import (
 from hac.runtime.roles.role import length
 
 BUMP_COST, ASKEW_COST, TWIST_COST, WINDING_COST, LOW_COST = 1.0, 1.0, 0.75, 0.04, 0.7
+OPEN_COST, TOPPLING_COST = 0.6, 4.0
 
 
 class GraspLessons(Grasp, Lessons):
@@ -57,9 +61,9 @@ class GraspLessons(Grasp, Lessons):
 
     def reward(self, transitions: Columns, space: GoalCheck) -> Array:
         view = transitions["next_state"]
-        twist = length(view[:, YAW] - transitions["state"][:, YAW])[:, 0]
-        reward: Array = -BUMP_COST * view[:, BUMPED] - TWIST_COST * twist
-        reward -= WINDING_COST * np.square(view[:, TURNED])
+        reward = _for_the_arm(transitions)
+        if self.upright:  # what topples gets lower
+            reward -= TOPPLING_COST * (transitions["state"][:, HEIGHT] - view[:, HEIGHT]).clip(0)
         if self.count == 1:  # a fall in distance alone would forgive cutting through a tower
             reward -= LOW_COST * self._too_low(view, self._place(view, 0) - view[:, HAND])
         if self.released:
@@ -69,3 +73,26 @@ class GraspLessons(Grasp, Lessons):
     def takes_hindsight(self, still: Array, random: np.random.Generator) -> Array:
         """A goal that is met from the start says nothing of the hand."""
         return ~still | (random.random(len(still)) < 0.2)
+
+
+class PressLessons(GraspLessons):
+    """The hand is its own load, so it only follows its waypoint.
+
+    Its fingers are shut to press, and open and square to a thing that it is reaching for.
+    """
+
+    def distance(self, state: Array, way: Array, space: GoalCheck, usual: Array) -> Array:
+        left = length(way)[:, 0]
+        return left + 0.5 * np.log1p(4 * left) + ASKEW_COST * state[:, HAND_ENTRIES + 4]
+
+    def reward(self, transitions: Columns, space: GoalCheck) -> Array:
+        view = transitions["next_state"]
+        wrong = np.abs(view[:, OPENING] - (view[:, SKILL] == REACHING))
+        return _for_the_arm(transitions) - OPEN_COST * wrong
+
+
+def _for_the_arm(transitions: Columns) -> Array:
+    view = transitions["next_state"]
+    twist = length(view[:, YAW] - transitions["state"][:, YAW])[:, 0]
+    winding = WINDING_COST * np.square(view[:, TURNED])
+    return np.asarray(-BUMP_COST * view[:, BUMPED] - TWIST_COST * twist - winding)

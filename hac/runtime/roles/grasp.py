@@ -15,6 +15,7 @@ from .role import Role, length, rotated
 # A view holds these, then each object's `SHAPE` entries, then each one's place.
 YAW, HAND, MOTION, OPENING, SQUEEZE, BUMPED = slice(0, 2), slice(2, 5), slice(5, 11), 11, 12, 13
 TURNED, SKYLINE, HAND_ENTRIES, SHAPE = 14, 15, 16, 8
+HEIGHT, SKILL = HAND_ENTRIES + 6, HAND_ENTRIES + 7  # of the first object
 PRECISION = 0.375  # units: layer 0 is at its goal within this
 FUNNEL = 2.5  # how steeply the hand is to come down on an object that has others around it
 
@@ -116,7 +117,9 @@ def axes_of(quaternions: Array) -> Array:
     return 2 * np.stack(entries, axis=-1).reshape(-1, quaternions.shape[1], 3, 3)
 
 
-def shapes_of(axes: Array, half: Array, edged: Array, fixed: Array, yaw: Array) -> Array:
+def shapes_of(
+    axes: Array, half: Array, edged: Array, squared: Array, skills: Array, yaw: Array
+) -> Array:
     """How K objects lie to the fingers (n, K, SHAPE), from their axes (n, K, 3, 3).
 
     An axis counts as a complex number, by its level part. Its fourth power is the same on each face
@@ -133,7 +136,7 @@ def shapes_of(axes: Array, half: Array, edged: Array, fixed: Array, yaw: Array) 
     height = np.sum(half * np.abs(axes[:, :, 2]), axis=2)
     narrowest = np.amin(half + 10 * np.square(axes[:, :, 2]), axis=2)
     askew = edged * (np.sum(half * np.abs(along), axis=2) / narrowest - 1).clip(0, 2)
-    return np.stack([*parts, askew * (1 - fixed), narrowest, height, fixed + 0 * height], axis=2)
+    return np.stack([*parts, askew * squared, narrowest, height, skills + 0 * height], axis=2)
 
 
 @dataclass
@@ -146,6 +149,8 @@ class Grasp(Role):
 
     count: int
     released: bool  # a lone layer must learn to let go
+    upright: bool = False  # some object is to stay so
+    presses: bool = False  # its moves are presses of buttons
 
     @property
     def frames_goal(self) -> bool:
