@@ -66,6 +66,7 @@ class Camera:
             if thing.name in self.last and (gap < case.hidden or self.random.random() < case.stale):
                 missing += [f"body.{thing.name}"] * case.says
             else:
+                late[entries[3:]] /= np.linalg.norm(late[entries[3:]])
                 noise = self.random.normal(0, case.noise * np.repeat([1, 4], [3, 4]))
                 self.last[thing.name] = late[entries] + noise
             readings[entries] = self.last[thing.name]

@@ -3,6 +3,7 @@
 import json
 import pickle
 import shutil
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -144,6 +145,44 @@ def test_every_kind_of_policy_acts_as_it_does_in_hac(cli):
     assert "has reached" in done.stdout, done.stderr
 
 
+def test_a_planner_over_things_is_in_a_bundle_and_outside_a_graph(monkeypatch):
+    monkeypatch.setattr("hac.deploy.trial.STARTS", 1)
+    run = lively(EXAMPLES / "locked-drawer.toml", max_steps=30)
+    controller, (steps, _) = Controller(hac.export(run, "bundle")), episodes_of(run, steps=20)
+    controller.guards.strides[:] = np.inf  # they are of another episode
+    model, data = controller.simulation()
+    mujoco.mj_setState(model, data, steps[0][0], mujoco.mjtState.mjSTATE_INTEGRATION)
+    for _, goal, wanted in steps:
+        data.ctrl[:] = controller.step(controller.read(model, data), goal)
+        np.testing.assert_allclose(data.ctrl, wanted, atol=2e-3)
+        controller.advance(model, data)
+    assert controller.status == "working" and any("drawer" in each for each in controller.plan)
+
+    switches, names = controller.contents.wiring.switches, controller.description["readings"]
+    (latch,) = [n for n, name in enumerate(names) if name.startswith("switch.")]
+    assert controller.read(model, data)[latch] == 0
+    data.qfrc_applied[model.jnt_dofadr[model.jnt_qposadr == switches.buttons]] = 20 * np.sign(
+        switches.travel
+    )
+    controller.advance(model, data)
+    assert controller.read(model, data)[latch] == 1
+
+    session = onnxruntime.InferenceSession(hac.export(run, "policy.onnx"))
+    worlds, below = (
+        task_for(find_checkpoint(run), None).worlds(1, 0),
+        controller.contents.policy.below(1),
+    )
+    for number in range(len(controller.link.scene.objects)):
+        policy, move = below.policy(1), np.array([[number, 0.3, 0.05, 0.1]])
+        memory = np.zeros(session.get_inputs()[2].shape, "f4")
+        for _ in range(10):
+            inputs = {"state": np.float32(worlds.state[0]), "goal": np.float32(move[0])}
+            action, memory = session.run(None, inputs | {"memory": memory})
+            actions = policy.act(worlds.state, move)
+            np.testing.assert_allclose(action, actions[0], atol=2e-3)
+            worlds.step(actions)
+
+
 def test_nothing_is_overwritten_and_a_failure_leaves_nothing(refused, monkeypatch):
     Path("taken").mkdir()
     assert "there already" in refused("export", "pendulum", "--out", "taken")
@@ -168,18 +207,60 @@ def test_a_gymnasium_policy_takes_the_observation_and_has_no_scene():
 
 
 def test_a_compiled_model_and_an_unknown_hook_still_export():
-    task = hac.MujocoTask(
-        model=mujoco.MjModel.from_xml_string(machines.sledge()),
-        substeps=2,
-        max_steps=5,
-        observe=lambda batch: batch.qpos**3,
-        achieve=lambda batch: batch.qpos,
-        goal=hac.GoalSpace(low=[-1, -1], high=[1, 1], radius=0.1),
-    )
-    controller = Controller(hac.export(lively(task), "bundle", task=task))
+    _, controller = hooked(machines.sledge(), lambda batch: batch.qpos**3, lambda batch: batch.qpos)
     with pytest.raises(hac.InputError, match=r"observation\.0"):
         controller.read(*controller.simulation())
     assert controller.step(np.zeros(4), [0.5, 0.5]).shape == (2,)
+
+
+def hooked(model, observe, achieve):
+    task = hac.MujocoTask(
+        model=mujoco.MjModel.from_xml_string(model),
+        substeps=2,
+        max_steps=10,
+        observe=observe,
+        achieve=achieve,
+        goal=hac.GoalSpace(low=[0.3, -1], high=[1, 1], radius=0.01),
+    )
+    return task, Controller(hac.export(lively(task), "bundle", task=task))
+
+
+@pytest.mark.parametrize(
+    ("observe", "achieve", "reading"),
+    [
+        (lambda batch: batch.sensordata.copy(), lambda batch: batch.qpos, "sensor.a.2"),
+        (lambda batch: batch.sensordata.clip(-9, 9), lambda batch: batch.qpos, "sensor.f.0"),
+        (lambda batch: batch.qvel, lambda batch: batch.qpos.clip(0.3, 1), "joint.a.pos"),
+        (lambda batch: batch.qvel.clip(-0.5, 0.5), lambda batch: batch.qpos, "joint.a.vel"),
+    ],
+)
+def test_sensed_forces_and_clipped_entries_are_as_in_training(observe, achieve, reading):
+    kinds = {"a": "accelerometer", "f": "force", "t": "torque", "c": "touch"}
+    sensors = "".join(f'<{kind} name="{name}" site="s"/>' for name, kind in kinds.items())
+    model = machines.sledge().replace("</body>", '<site name="s" pos="0.1 0 0"/></body>')
+    model = model.replace("</mujoco>", f"<sensor>{sensors}</sensor></mujoco>")
+    task, controller = hooked(model, observe, achieve)
+    worlds, (model, data) = task.worlds(1, 0), controller.simulation()
+    assert reading in controller.description["readings"]
+    for _ in range(40):
+        state = worlds.step(np.array([[0.8, -0.5]])).next_state
+        readings = controller.read(model, worlds.batch.get_data(0, data))
+        np.testing.assert_allclose(controller.robot.state(readings), state, atol=1e-9)
+
+
+def test_the_command_gives_the_success_rate_and_warns_of_a_low_one(cli):
+    status, out, err = cli("export", lively(SLIDER, max_steps=1), "--out", "poor")
+    assert status == 0 and "Success was 0%" in out and "only 0%" in err
+    _, out, err = cli("export", "pendulum", "--out", "good")
+    assert "Success was 100%" in out and "only" not in err
+    readme = Path("good/README.md").read_text()
+    assert f"NumPy {np.__version__} and MuJoCo {mujoco.__version__}" in readme
+
+
+def test_an_export_that_is_terminated_leaves_nothing(cli, monkeypatch):
+    monkeypatch.setattr("hac.deploy.bundle.manual", lambda _: signal.raise_signal(signal.SIGTERM))
+    assert cli("export", "pendulum", "--out", "bundle")[0] == 130
+    assert not list(Path().iterdir())
 
 
 def test_onnx_wraps_angles_as_the_policy_does():

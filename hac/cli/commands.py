@@ -214,7 +214,7 @@ class Export(OnCheckpoint):
     task: str | None = None  # the run's own task, if it is Python code
 
     def run(self) -> Outcome:
-        return summaries.of_file(hac.export(**_flags(self)))
+        return summaries.of_export(hac.export(**_flags(self)))
 
 
 def _given(values: Values) -> Values:

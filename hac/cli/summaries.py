@@ -1,5 +1,6 @@
 """The results of commands, in words."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -17,6 +18,15 @@ class Outcome(NamedTuple):
 
 def of_file(path: Path) -> Outcome:
     return Outcome({"file": str(path)}, f"Wrote {path}")
+
+
+def of_export(path: Path) -> Outcome:
+    about = json.loads((path / "description.json").read_bytes()) if path.is_dir() else {}
+    if not (measured := about.get("measured")):
+        return of_file(path)
+    rate, episodes = measured["success_rate"], _count(measured["episodes"], "simulated episode")
+    text = f"Wrote {path}\nSuccess was {rate:.0%} in {episodes}."
+    return Outcome({"file": str(path), "success_rate": rate}, text)
 
 
 def _count(number: int, noun: str) -> str:

@@ -13,15 +13,18 @@ import numpy as np
 
 from hac.arrays import Array
 from hac.deploy.manual import manual
-from hac.deploy.readings import Reading, control_units, describe, wire
+from hac.deploy.readings import Reading, describe, wire
+from hac.deploy.sending import meanings
 from hac.deploy.trial import limits, try_out
 from hac.errors import InputError
 from hac.learn.networks import ThroughTorch
-from hac.mjcf.actuators import servo_gains
 from hac.mjcf.copying import write_scene
+from hac.mjcf.fingers import Fingers
 from hac.robots.task import MujocoTask
+from hac.robots.worlds.rules import Rules
 from hac.runtime import packing
 from hac.runtime.controller import Contents
+from hac.runtime.driving import Hand
 from hac.runtime.observations import Observations
 from hac.runtime.stack import Stack
 from hac.settings import Values
@@ -123,7 +126,7 @@ def _for_a_robot(policy: Exported, task: MujocoTask, folder: Path) -> tuple[Cont
     contents.wiring, readings, unknown = wire(rules, used, scene, start)
     trial = try_out(policy.whole, task, contents.wiring, MEASURED_EPISODES)
     controls = rules.mode.controls
-    gains = [servo_gains(rules.model, actuator) for actuator in controls.actuator]
+    parts, units, gains, details = zip(*meanings(rules.model), strict=True)
     return contents, _described(policy, contents, readings, goal) | {
         "scene": scene,
         "example_goal": example,
@@ -134,12 +137,24 @@ def _for_a_robot(policy: Exported, task: MujocoTask, folder: Path) -> tuple[Cont
         "episode_seconds": rules.max_steps * task.period,
         "hold": rules.hold * ends,
         "controls": controls.names,
-        "control_units": control_units(rules),
+        "control_units": units,
+        "control_parts": parts,
         "control_ranges": np.column_stack([controls.low, controls.high]).tolist(),
-        "servo_gains": [each and {"kp": float(each[1]), "kv": float(each[2])} for each in gains],
+        "servo_gains": gains,
+        "control_details": details,
+        "finger_span": _finger_span(rules),
         **limits(rules, trial, readings, contents.wiring),
         "measured": trial.measured,
     }
+
+
+def _finger_span(rules: Rules) -> float | None:
+    mode = rules.mode
+    if not (rules.tabletop and isinstance(mode, Hand) and mode.gripper is not None):
+        return None
+    ends = mode.middle - mode.stroke, mode.middle + mode.stroke
+    actuator, palm = mode.controls.actuator[mode.gripper], rules.model.body_weldid[mode.arm.body]
+    return float(Fingers(rules.model, palm, actuator, rules.name, ends).span)
 
 
 def _contents(policy: Exported, spec: Spec, known: bool) -> Contents:

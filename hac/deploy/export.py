@@ -13,6 +13,7 @@ from hac.robots.task import MujocoTask
 from hac.runs.played_task import task_for
 from hac.runtime.controls import Drawing
 from hac.runtime.navigator import AHEAD, Map
+from hac.runtime.planning import Knowledge
 from hac.runtime.stack import Absent, Stack
 from hac.settings import Values, plain
 from hac.store.checkpoints import Checkpoint
@@ -31,19 +32,19 @@ def export(found: Checkpoint, out: str | Path, task: TaskSource | None, **parts:
         raise InputError(f"{found.path}: only HAC policies can be exported. Use hac.load.")
     whole, description, spec = found.acting(**parts), describe(found), found.facts.spec
     stack, top = whole, whole.layers[-1]
-    if isinstance(top, Absent | Drawing) or (suffix and isinstance(top, Map)):
+    plans = isinstance(top, Map | Knowledge)
+    if isinstance(top, Absent | Drawing) or (suffix and plans):
         stack = _without_the_top(whole, description)
     if not suffix:
         bundle.require_free(path)
-        bundle.write(
-            bundle.Exported(stack, whole, spec, description), _with_a_scene(found, task), path
-        )
+        policy = bundle.Exported(stack, whole, spec, description)
+        bundle.write(policy, _with_a_scene(found, task), path)
         return path
     import_extra("onnx", "onnx")
     from hac.deploy import graph
 
     description["outside_the_graph"] = ["the state", "the step from actions to controls"]
-    description["outside_the_graph"] += ["the planner"] * isinstance(top, Map)
+    description["outside_the_graph"] += ["the planner"] * plans
     storage.write_atomically(
         writable(path, "graph"), graph.pack(stack, spec, json.dumps(description))
     )
@@ -100,13 +101,12 @@ def _without_the_top(whole: Stack, description: Values) -> Stack:
     description["goal"] = [
         f"{'waypoint' if isinstance(top, Map) else 'subgoal'}.{n}" for n in names
     ]
+    wanted = "moves, as [number, x, y, z]" if stack.links[-2].translates else "subgoals"
     if isinstance(top, Map):
         description["waypoint_distance"] = AHEAD * top.side
-        log.warning(
-            "The planner stays outside the graph, which holds the layers below it. Give it as "
-            "`goal` a waypoint about %.3g ahead on your own route. A bundle holds the planner.",
-            description["waypoint_distance"],
-        )
+        wanted = f"waypoints, about {AHEAD * top.side:.3g} ahead on your own route"
+    if isinstance(top, Map | Knowledge):
+        log.warning("Only a bundle holds the planner. As `goal`, give this graph %s.", wanted)
     else:
-        log.warning("The export holds the layers below your `top`. Give it that one's subgoals.")
+        log.warning("The export holds the layers below your `top`. Give it that one's %s.", wanted)
     return stack

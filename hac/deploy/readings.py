@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable
+from dataclasses import replace
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -10,13 +11,13 @@ import numpy as np
 from mujoco.batch import Batch
 
 from hac.arrays import Array
-from hac.mjcf.actuators import driven_joint, find_trunks, is_motor, servo_gains
+from hac.mjcf.actuators import driven_joint, find_trunks
 from hac.mjcf.anatomy import BALL, FREE, HINGE, label, robot_bodies
 from hac.robots.worlds.rules import Rules
 from hac.runtime.driving import Delta, Hand
 from hac.runtime.guards import Held
 from hac.runtime.sensing import AXES, BaseSenses, Reader
-from hac.runtime.wiring import FORMS, Recognised, Wiring
+from hac.runtime.wiring import FORMS, Feeling, Recognised, Wiring
 
 FIELDS = ("qpos", "qvel", "xpos", "site_xpos", "geom_xpos", "xipos", "xquat", "sensordata", "act")
 QUATERNION = "quaternion, in the order w, x, y, z"
@@ -36,10 +37,14 @@ def wire(
     """For a policy that reads the `used` entries. Last, the readings that only a hook can give."""
     model, names = rules.model, rules.spec.state_names
     hooks = [_as_data(model, hook) for hook in (rules.observe, rules.achieve)]
-    joints = model.nq + model.nv
     shape = int(bool(rules.tabletop)), rules.sees_activations, rules.drivetrain, rules.switches
     wiring = Wiring(scene, start, hooks[0], hooks[1], *shape)
-    depends, same, outside, unknown = _probe(model, wiring.sense)
+    felt, of_joints = _felt(model), _joint_readings(model)
+    wiring.felt, of_joints = np.array([*felt], int), [*of_joints, *felt.values()]
+    joints = len(of_joints)
+    observe, achieve = map(_unclipped, hooks)
+    probed = replace(wiring, observe=observe, achieve=achieve)
+    depends, same, outside, unknown = _probe(model, probed.sense)
     senses = [each for each in getattr(rules.observe, "senses", []) if isinstance(each, BaseSenses)]
     direct = {name for each in senses for name in each.names}
     entries = sorted({entry % len(names) for entry in used})
@@ -57,7 +62,7 @@ def wire(
     wiring.sources, wiring.computed = np.array(sources, int), np.array(computed, int)
     wiring.copies = np.array([[*copies], [sources.index(each) for each in copies.values()]], int)
     wiring.held = _held(rules, sources)
-    of_joints, kind = _joint_readings(model), rules.spec.base
+    kind = rules.spec.base
     readings = [
         of_joints[source]
         if source < joints
@@ -79,6 +84,26 @@ def _held(rules: Rules, sources: list[int]) -> Held:
     return Held(readings.astype(int), own.astype(int), slopes, intercepts)
 
 
+def _felt(model: mujoco.MjModel) -> dict[int, Reading]:
+    """The entries of sensordata that depend on forces, so that kinematics cannot give them."""
+    stage = model.sensor_needstage == int(mujoco.mjtStage.mjSTAGE_ACC)
+    return {
+        model.sensor_adr[sensor] + n: describe(
+            model, f"sensor.{label(model, 'sensor', sensor)}.{n}"
+        )
+        for sensor in np.flatnonzero(stage).tolist()
+        for n in range(model.sensor_dim[sensor])
+    }
+
+
+def _unclipped(hook: Reader | Recognised) -> Callable[[Batch], Array]:
+    """For probing: a clipped entry depends on its number everywhere, and is nowhere that number."""
+    if isinstance(hook, Reader):
+        return hook
+    free = replace(hook, limits=np.full_like(hook.limits, np.inf) * [[-1], [1]])
+    return lambda batch: free(batch) + np.isfinite(hook.limits).any(axis=0)
+
+
 def _shaken(model: mujoco.MjModel, count: int, size: float | Array) -> Batch:
     batch, random = Batch(model, count, 1), np.random.default_rng(0)
     batch.expand("opt.disableflags")[:] |= int(mujoco.mjtDisableBit.mjDSBL_CONSTRAINT)
@@ -90,19 +115,23 @@ def _shaken(model: mujoco.MjModel, count: int, size: float | Array) -> Batch:
     return batch
 
 
-def _evaluate(batch: Batch, hook: Callable[[Batch], Array]) -> Array:
+def _evaluate(batch: Batch, hook: Callable[[Batch], Array], felt: Array) -> Array:
+    """With these values (N, F) for the sensors of forces."""
     with np.errstate(all="ignore"):
         hook(batch)  # a computed field is zero until the pass after its first use
+        batch.bind("sensordata")
         batch.forward()
-        return np.array(hook(batch), float)
+        return np.array(hook(Feeling(batch, [*_felt(batch.model)], felt)), float)
 
 
 def _as_data(model: mujoco.MjModel, hook: Callable[[Batch], Array]) -> Reader | Recognised:
     """A bundle carries no code of the user's, so a hook is recognised by what it gives."""
     if isinstance(hook, Reader):
         return hook
-    batch = _shaken(model, 96, np.repeat([0.05, 1, 30], 32)[:, None])
-    given = _evaluate(batch, hook)
+    sizes = np.repeat([0.05, 1, 30], 32)[:, None]
+    batch = _shaken(model, 96, sizes)
+    felt = sizes**2 * np.random.default_rng(1).normal(size=(96, len(_felt(model))))
+    given = _evaluate(batch, hook, felt)
     found = Recognised(
         [""] * given.shape[1],
         [0] * given.shape[1],
@@ -110,7 +139,7 @@ def _as_data(model: mujoco.MjModel, hook: Callable[[Batch], Array]) -> Reader | 
         np.tile([[-np.inf], [np.inf]], given.shape[1]),
     )
     for field, form, clips in itertools.product(FIELDS, FORMS, (False, True)):
-        known = FORMS[form](_evaluate(batch, attrgetter(field)).reshape(len(given), -1))
+        known = FORMS[form](_evaluate(batch, attrgetter(field), felt).reshape(len(given), -1))
         for entry in (entry for entry, name in enumerate(found.fields) if not name):
             values = given[:, entry, None]
             # A limit shows as a value that comes up again and again.
@@ -128,18 +157,20 @@ def _as_data(model: mujoco.MjModel, hook: Callable[[Batch], Array]) -> Reader | 
 
 
 def _probe(model: mujoco.MjModel, sense: Callable[[Batch], Array]) -> tuple[Array, ...]:
-    """For each entry of the state: the entries of qpos and qvel that it depends on (S, nq + nv),
-    the one that it is or else −1, whether it depends on more than those, and whether it is unknown.
+    """For each entry of the state: which of qpos, qvel and the `_felt` it depends on (S, n), the
+    one that it is or else −1, whether it depends on more than those, and whether it is unknown.
     """
-    size = model.nq + model.nv
+    moved, count = model.nq + model.nv, len(_felt(model))
+    size = moved + count
     batch = _shaken(model, size + 2, 0.05)
     batch.state[: size + 1] = batch.state[-1].copy()
     batch.qpos[: model.nq] += 0.01 * np.eye(model.nq)
-    batch.qvel[model.nq : size] += 0.01 * np.eye(model.nv)
+    batch.qvel[model.nq : moved] += 0.01 * np.eye(model.nv)
     for field in ("act", "mocap_pos", "mocap_quat", "userdata"):
         getattr(batch, field)[size] += 0.1
-    joints = np.hstack([batch.qpos, batch.qvel])
-    states = _evaluate(batch, sense)
+    felt = 0.1 + 0.01 * np.eye(size + 2, count, -moved)
+    joints = np.hstack([batch.qpos, batch.qvel, felt])
+    states = _evaluate(batch, sense, felt)
     changed, unknown = np.abs(states - states[-1]).T > 1e-12, np.isnan(states[-1])
     equal = (states[:, :, None] == joints[:, None]).all(axis=0)
     same = np.where(equal.any(axis=1), equal.argmax(axis=1), -1)
@@ -212,30 +243,3 @@ def describe(model: mujoco.MjModel | None, name: str, base: str | None = None) -
     if name.startswith("act."):
         return Reading(name, "its actuator's control's", "the actuator's", False)
     return Reading(name, "the task's own", "the task's own", False)
-
-
-def control_units(rules: Rules) -> list[str]:
-    """What each control asks of its actuator."""
-    model, units = rules.model, []
-    for actuator in rules.mode.controls.actuator:
-        joint, gain = driven_joint(model, actuator), model.actuator_gainprm[actuator, 0]
-        gear, (_, kp, kv) = (
-            model.actuator_gear[model.actuator_outadr[actuator]],
-            -model.actuator_biasprm[actuator, :3],
-        )
-        turns = joint >= 0 and model.jnt_type[joint] == HINGE
-        length = "rad" if turns else "m"
-        if gains := servo_gains(model, actuator):
-            factor, what = gains[0] / gains[1] / (gear[0] or 1), f"{length}, a position target"
-        elif is_motor(model, actuator):
-            size = np.linalg.norm(gear[:3])
-            factor, what = (
-                gain * (size or np.linalg.norm(gear)),
-                "N m" if turns or not size else "N",
-            )
-        elif kv > 0 and not kp:
-            factor, what = gain / kv / (gear[0] or 1), f"{length}/s, a speed target"
-        else:
-            factor, what = 1, "the actuator's own"
-        units.append(what if np.isclose(factor, 1) else f"× {factor:.4g} {what}")
-    return units

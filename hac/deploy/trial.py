@@ -46,7 +46,7 @@ def try_out(stack: Stack, task: MujocoTask, wiring: Wiring, episodes: int) -> Tr
         batch, score, meter = worlds.batch, Score(task.spec, episodes), task.meter(worlds)
 
         def look() -> list[Array]:
-            readings = np.hstack([batch.qpos, batch.qvel, worlds.truth])[:, wiring.sources]
+            readings = wiring.readings(batch, worlds.truth)
             up = (
                 batch.site_xmat[:, mode.arm.site, 6:] if isinstance(mode, Hand) else readings[:, :0]
             )

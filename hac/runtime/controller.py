@@ -54,7 +54,7 @@ class Controller:
         self.contents: Contents = packing.load(folder / "policy.npz")
         self.policy, self.robot = self.contents.policy.policy(1), None
         links = self.contents.policy.links
-        self.scene = next((link.scene for link in links if isinstance(link, Viewing)), None)
+        self.link = next((link for link in links if isinstance(link, Viewing)), None)
         if self.contents.wiring:
             from .wiring import Robot  # only this needs MuJoCo
 
@@ -72,7 +72,8 @@ class Controller:
 
             self.robot.reset()
             self.guards = Guards(self.description, self.contents.wiring.held)
-            self.tracker = self.scene and Tracker(self.scene, self.guards.names, self.period)
+            own = self.guards.names, self.period, self.description["finger_span"]
+            self.tracker = self.link and Tracker(self.link.scene, *own)
 
     @property
     def subgoals(self) -> list[Array]:
@@ -151,9 +152,9 @@ class Controller:
             given, believed = believed, tracker.estimate(believed, state[0])
             if not np.abs(believed - given).max() < 1e-9:
                 state = robot.state(np.nan_to_num(believed))
-        self.goal, unseen = goal, np.isnan(believed).any()
-        lost = bool(self.scene and not unseen and self.scene.lost(self.scene.look(state, None))[0])
-        actions = None if unseen or lost else self.policy.act(state, goal[None])
+        self.goal, goals, unseen, link = goal, goal[None], np.isnan(believed).any(), self.link
+        lost = bool(link and not unseen and link.scene.lost(link.look(state, goals))[0])
+        actions = None if unseen or lost else self.policy.act(state, goals)
         if actions is not None and tracker and tracker.looking:
             hand, each = tracker.hand, np.eye(actions.shape[1])
             actions = (hand.opens * each[hand.grip] + hand.retreat @ each[:3])[None]
@@ -166,11 +167,13 @@ class Controller:
         if not about["hold"] or goal is None:  # a velocity or a subgoal has no end
             self.status = "stuck" if lost else "working"
             return
-        achieved, hand = space.project(state[0]), self.scene and self.scene.hand
-        grips = hand and hand.released and state[0, hand.squeeze] > 0.5
-        self.steps_there = (self.steps_there + 1) * bool(
-            space.reached(achieved, goal) and not grips
-        )
+        achieved, link = space.project(state[0]), self.link
+        there = bool(space.reached(achieved, goal))
+        if link and link.scene.containers:  # anywhere inside will do
+            there = bool(link.look(state, goal[None]).done.all())
+        if link and (link.scene.hand.released or link.scene.containers):
+            there &= state[0, link.scene.hand.squeeze] < 0.5
+        self.steps_there = (self.steps_there + 1) * (there and not lost)
         done = self.steps_there >= about["hold"]
         if done or self.pursued is None or not space.reached(self.pursued, goal):
             # A goal that is further off than those of training gets longer.

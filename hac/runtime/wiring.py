@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import mujoco
 import numpy as np
@@ -48,13 +49,25 @@ class Recognised:
         return values.clip(*self.limits)
 
 
+class Feeling:
+    """Stands for a batch, with measured values (N, F) in some entries (F,) of its sensordata."""
+
+    def __init__(self, batch: Batch, entries: Any, values: Array) -> None:
+        self.batch, self.sensordata = batch, batch.sensordata.copy()
+        self.sensordata[:, entries] = values
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.batch, name)
+
+
 @dataclass
 class Wiring:
     """Attributes:
     scene: the name of the model's file, and `start` the physics' state as one episode begins.
     observe, achieve: the first and the last entries of the state. Before the last come any
         `act`, and before that `unread` entries, which only training needs.
-    sources: for each reading, its index in qpos, qvel and the state, side by side.
+    sources: for each reading, its index in qpos, qvel, the `felt` and the state, side by side.
+    felt: the entries of sensordata that depend on forces.
     copies: (2, n) entries of the state, and the readings that they are.
     computed: the entries that follow from the readings by the model's kinematics.
     switches: the scene's own physics, for simulating it. The policy never sees them.
@@ -69,6 +82,7 @@ class Wiring:
     drivetrain: Drivetrain
     switches: Switches | None
     sources: Array = field(default_factory=lambda: np.zeros(0, int))
+    felt: Array = field(default_factory=lambda: np.zeros(0, int))
     copies: Array = field(default_factory=lambda: np.zeros((2, 0), int))
     computed: Array = field(default_factory=lambda: np.zeros(0, int))
     held: Held = field(default_factory=lambda: Held(*np.zeros((4, 0), int)))
@@ -80,6 +94,11 @@ class Wiring:
         )
         activations = [batch.act] * self.sees_activations
         return np.hstack([self.observe(batch), unread, *activations, past, self.achieve(batch)])
+
+    def readings(self, batch: Batch, state: Array) -> Array:
+        """(N, R), given the whole state (N, S)."""
+        felt = [batch.sensordata[:, self.felt]] if len(self.felt) else []
+        return np.hstack([batch.qpos, batch.qvel, *felt, state])[:, self.sources]
 
 
 class Robot:
@@ -94,10 +113,10 @@ class Robot:
         self.driver = Driver(wiring.drivetrain, self.batch)
         with np.errstate(all="ignore"):  # a computed field is zero until it has been asked for
             self.size = wiring.sense(self.batch).shape[1]
-            wiring.sense(self.probe)
+            wiring.readings(self.probe, wiring.sense(self.probe))
             last = self.size - wiring.achieve(self.batch).shape[1]
         self.past = slice(last - len(wiring.drivetrain.names), last)
-        self.joints = np.zeros(model.nq + model.nv)
+        self.joints = np.zeros(model.nq + model.nv + len(wiring.felt))
         self.of_joints = np.flatnonzero(wiring.sources < len(self.joints))
         self.checked: mujoco.MjModel | None = None
         self.reset()
@@ -125,7 +144,7 @@ class Robot:
         return np.asarray(self.wiring.sense(self.probe)[0])
 
     def read(self, model: mujoco.MjModel, data: mujoco.MjData) -> Array:
-        return np.concatenate([data.qpos, data.qvel, self.sense(model, data)])[self.wiring.sources]
+        return np.asarray(self.wiring.readings(self.probe, self.sense(model, data)[None])[0])
 
     def _require_like(self, model: mujoco.MjModel) -> None:
         for name in ("jnt_type", "actuator_trnid", "actuator_biastype", "actuator_actnum"):
@@ -142,13 +161,16 @@ class Robot:
         state = np.zeros((1, self.size))
         if len(wiring.computed) or self.driver.mode.derived or not self.begun:
             self.joints[wiring.sources[self.of_joints]] = readings[self.of_joints]
-            batch.qpos[0], batch.qvel[0] = self.joints[:count], self.joints[count:]
+            batch.qpos[0], batch.qvel[0], felt = np.split(
+                self.joints, [count, count + self.model.nv]
+            )
             batch.forward(stage=mujoco.mjtStage.mjSTAGE_VEL)
         if not self.begun:
             self.driver.begin(np.zeros(1, int))
             self.begun = True
         if len(wiring.computed):
-            state[:, wiring.computed] = wiring.sense(batch)[:, wiring.computed]
+            sensed = wiring.sense(Feeling(batch, wiring.felt, felt) if len(felt) else batch)
+            state[:, wiring.computed] = sensed[:, wiring.computed]
         state[0, wiring.copies[0]] = readings[wiring.copies[1]]
         state[:, self.past] = np.hstack(self.driver.observe())
         return state
