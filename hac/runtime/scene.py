@@ -64,6 +64,7 @@ class Scene:
         self.kinds: list[Loose] = [kind_of(thing) for thing in things]
         self.skills = np.array([float(kind.skill) for kind in self.kinds])
         self.fixed = 1.0 * (self.skills != GRIPPING)  # all but loose bodies
+        self._straight = np.array([not (t.anchor or t.switch or t.goal == NONE) for t in things])
         self.presses = PRESSING in self.skills
         self.movable = np.array([kind.movable for kind in self.kinds])
         self.half = np.array([thing.half for thing in things]) / hand.unit
@@ -107,8 +108,8 @@ class Scene:
 
     def leeway(self, places: Array) -> Array:
         """(n, K) how far off each is left alone. Among walls, a load is set down off its goal."""
-        loose = 0.85 * np.minimum(self.radii, 10) * (1 - self.fixed) * self.skilled
-        return np.maximum(self.tolerances(places), loose)
+        most = 0.85 * np.minimum(self.radii * self._levers, 2) * self._straight * self.skilled
+        return np.maximum(self.tolerances(places), most)
 
     def placed(self, places: Array, goals: Array) -> Array:
         """(n, K)"""
