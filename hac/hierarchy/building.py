@@ -107,7 +107,9 @@ def _over_objects(
         return [LayerSpec(view, settings, 0, 1, 1)], [Viewing(scene.space, math.inf, scene=scene)]
     rules = {name: name not in settings.without for name in ("route", "letting_go")}
     upright = any(thing.upright for thing in scene.objects)
-    view = moves.view_of(spec, Grasp(1, released and not rules["letting_go"], upright))
+    view = moves.view_of(
+        spec, Grasp(1, released and not rules["letting_go"], upright, scene.skilled)
+    )
     specs = [LayerSpec(view, settings, n, count, WAYPOINT_ATTEMPTS) for n in range(count)]
     links = [Link(each.space, WAYPOINT_ATTEMPTS) for each in specs[:-1]]
     handling: Any = {"scene": scene, **rules}

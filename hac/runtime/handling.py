@@ -18,11 +18,11 @@ from .kinds import PRESSING, REACHING, norm
 from .links import Link, Verdict
 from .roles.grasp import SKILL
 from .scene import ABOVE, Scene, Sight, each, only
-from .things import NONE
 
 OPENING_STEPS, FEWEST_STEPS, MOST_STEPS = 2, 5, 14  # of letting go: open, then back off
 PRESSING_STEPS = 6  # on a button that does not answer
 FAR, PROGRESS = 1000.0, 0.15  # units. A step that gains this much is not counted against a move
+STILL = 0.1  # units for each action
 SAME_PLACE = 0.05  # units, within which a destination is taken for the object's goal
 
 
@@ -183,11 +183,10 @@ class Handling(Viewing):
             point = route.waypoint(
                 scene, sight._replace(twists=sight.twists * memory.to_goal), chosen, point, hand
             )
-        turns = np.array([1.0 * (thing.yaw != NONE) for thing in scene.objects])
-        if self.route and turns.any() and scene.hand.turn is not None:
+        if self.route and scene.skilled and scene.hand.turn is not None:
             near = norm(only(chosen, self._as_held(sight, sight.places)) - hand)[:, None] < 1
-            held = near * (state[:, scene.hand.squeeze, None] > 0.5) * each(chosen, turns)
-            turn = held * memory.to_goal, route.turning(scene, sight, chosen, state)
+            held = near * (state[:, scene.hand.squeeze, None] > 0.5) * each(chosen, 1 - scene.fixed)
+            turn = held, memory.to_goal * route.turning(scene, sight, chosen, state)
             memory = memory._replace(turn=np.concatenate(turn, axis=1))
         point = point + memory.trim + only(chosen, self._as_held(sight, 0 * sight.places))
         if memory.reaching.any():
@@ -207,6 +206,8 @@ class Handling(Viewing):
         there, reached = self._progress(known, sight)
         settled = np.where(there, known.settled + 1, 0)
         over = settled >= 2
+        if scene.skilled:  # a load that is let go of on the move topples what it is put on
+            over = over & ((norm(hand - known.hand)[:, None] < STILL) | (settled >= 5))
         if scene.presses:
             top, axis, travel = route.button(scene, chosen)
             depth, off = route.along(hand - top, axis)

@@ -9,6 +9,7 @@ import numpy as np
 from ..arrays import Array
 from .kinds import Slide, Switch, norm
 from .scene import ABOVE, Scene, Sight, each, only
+from .things import NONE
 
 CLEARANCE = 0.5  # over what is in the way
 ARC = 1.5  # how far ahead of a handle its waypoint lies
@@ -150,11 +151,12 @@ def grips(scene: Scene, sight: Sight) -> Array:
 
 
 def turning(scene: Scene, sight: Sight, chosen: Array, state: Array) -> Array:
-    """The action (n, 1) that turns a held thing towards its heading, without winding the wrist."""
+    """The action (n, 1) that turns a held thing to any heading, without winding the wrist."""
     hand, space, left = scene.hand, scene.space, each(chosen, sight.twists)
     if hand.turned is not None:
         folds = dict(zip(space.angles, space.symmetries, strict=False))
-        period = each(chosen, np.array([2 * np.pi / folds.get(t.yaw, 1) for t in scene.objects]))
+        periods = [2 * np.pi / folds.get(t.yaw, 1) * (t.yaw != NONE) for t in scene.objects]
+        period = each(chosen, np.array(periods))
         end = state[:, hand.turned, None] + left
         wound = np.abs(end) > np.maximum(period / 2, MOST_WINDING)
         left = left - np.where(wound, np.where(end > 0, period, -period), 0.0)

@@ -26,7 +26,7 @@ from hac.runtime.roles.grasp import (
 from hac.runtime.roles.role import length
 
 BUMP_COST, ASKEW_COST, TWIST_COST, WINDING_COST, LOW_COST = 1.0, 1.0, 0.75, 0.04, 0.7
-OPEN_COST, TOPPLING_COST = 0.6, 4.0
+OPEN_COST, TOPPLING_COST, GOOD_GRIP, SQUARING_COST = 0.6, 4.0, 1.0, 0.6
 
 
 class GraspLessons(Grasp, Lessons):
@@ -62,6 +62,10 @@ class GraspLessons(Grasp, Lessons):
     def reward(self, transitions: Columns, space: GoalCheck) -> Array:
         view = transitions["next_state"]
         reward = _for_the_arm(transitions)
+        if self.careful:  # what is gripped by its edge, or askew, slips out later
+            offset = self._place(view, 0) - view[:, HAND]
+            sloppy = 4 * length(offset)[:, 0] + 2 * view[:, HAND_ENTRIES + 4]
+            reward += GOOD_GRIP * self._gripped(view, offset) * (1 - np.tanh(sloppy / 2))
         if self.upright:  # what topples gets lower
             reward -= TOPPLING_COST * (transitions["state"][:, HEIGHT] - view[:, HEIGHT]).clip(0)
         if self.count == 1:  # a fall in distance alone would forgive cutting through a tower
@@ -88,7 +92,11 @@ class PressLessons(GraspLessons):
     def reward(self, transitions: Columns, space: GoalCheck) -> Array:
         view = transitions["next_state"]
         wrong = np.abs(view[:, OPENING] - (view[:, SKILL] == REACHING))
-        return _for_the_arm(transitions) - OPEN_COST * wrong
+        return (
+            _for_the_arm(transitions)
+            - OPEN_COST * wrong
+            - SQUARING_COST * view[:, HAND_ENTRIES + 4]
+        )
 
 
 def _for_the_arm(transitions: Columns) -> Array:

@@ -150,6 +150,7 @@ class Grasp(Role):
     count: int
     released: bool  # a lone layer must learn to let go
     upright: bool = False  # some object is to stay so
+    careful: bool = False  # it is paid for how well it grips
     presses: bool = False  # its moves are presses of buttons
 
     @property
