@@ -40,7 +40,8 @@ def by_task(facts: Facts, asked: Values, plans: bool) -> Values:
     if facts.stated and facts.stated.hand:
         values["planner"] = plans and is_needed(facts.stated)
         values = merge(values, GraspLessons(1, False).settings(), chooser.SETTINGS)
-        skills = is_needed(facts.stated) or known.planner or len(facts.stated.objects) > 1
+        several = sum(not each.axis for each in facts.stated.objects) > 1
+        skills = several or is_needed(facts.stated) or known.planner
         return values | ({"skills": True, "horizon": 30} if skills else {})
     if hand := known.hand if "hand" in asked else facts.hand:
         values["hand"] = hand

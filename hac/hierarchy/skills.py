@@ -10,9 +10,11 @@ from hac.hierarchy.layer import Layer
 from hac.learn.demonstrations import Episode
 from hac.runtime.control import Actor, Attempts
 from hac.runtime.handling import BySkill
-from hac.runtime.kinds import PRESSING
+from hac.runtime.kinds import GRIPPING, PRESSING, PULLING
 from hac.runtime.roles.grasp import SKILL
 from hac.task.worlds import Step
+
+EFFORT = {GRIPPING: 1.5, PULLING: 1.5, PRESSING: 0.5}  # moving an empty hand is soon learned
 
 
 class Skills(Layer):
@@ -38,7 +40,7 @@ class Skills(Layer):
                 own := np.minimum(attempts.state[:, SKILL], PRESSING) == number
             ):
                 skill.observe(attempts.where(own), step)
-                skill.schedule.earn(skill.settings.updates_per_step[0] * count)
+                skill.schedule.earn(skill.settings.updates_per_step[0] * EFFORT[number] * count)
 
     def update(self, episodes: int) -> None:
         for skill in self.skills:

@@ -20,6 +20,7 @@ from .roles.grasp import SKILL
 from .scene import ABOVE, Scene, Sight, each, only
 
 OPENING_STEPS, FEWEST_STEPS, MOST_STEPS = 2, 5, 14  # of letting go: open, then back off
+MOST_WAITING = 10  # steps beside a thing, for the hand to get above it
 PRESSING_STEPS = 6  # on a button that does not answer
 FAR, PROGRESS = 1000.0, 0.15  # units. A step that gains this much is not counted against a move
 STILL = 0.1  # units for each action
@@ -31,7 +32,7 @@ class Memory(NamedTuple):
 
     begun: Array
     steps: Array  # of the present move, or of its second part
-    reaching: Array  # the hand is on its way to the thing
+    reaching: Array  # above 0 while the hand is on its way to the thing, and counting once near
     least: Array  # the nearest that the hand, and then the thing, has come to where it is led
     settled: Array  # steps in a row with the object at its destination
     letting_go: Array  # steps since that began
@@ -190,10 +191,12 @@ class Handling(Viewing):
             memory = memory._replace(turn=np.concatenate(turn, axis=1))
         point = point + memory.trim + only(chosen, self._as_held(sight, 0 * sight.places))
         if memory.reaching.any():
-            way, arrived = route.reaching(scene, sight, chosen, hand)
-            arrived = arrived * memory.reaching > 0
+            way, beside, low = route.reaching(scene, sight, chosen, hand)
+            # What stands by a thing may keep the hand from above it, and layer 0 must then manage.
+            waited = memory.reaching + (beside < route.NEARBY) * (memory.reaching > 0)
+            arrived = (memory.reaching > 0) & (((beside < ABOVE) & low) | (waited > MOST_WAITING))
             memory = memory._replace(
-                reaching=memory.reaching * ~arrived,
+                reaching=waited * ~arrived,
                 steps=memory.steps * ~arrived,
                 least=np.where(arrived, FAR, memory.least),
             )

@@ -14,6 +14,7 @@ from .things import NONE
 CLEARANCE = 0.5  # over what is in the way
 ARC = 1.5  # how far ahead of a handle its waypoint lies
 FINGER = 0.4  # half the width of shut fingers
+NEARBY = 1.5
 ROOM = 2.0  # beside a load, beyond which walls are of no concern
 TRIMMING = 0.2  # of an error, on each step
 MOST_WINDING = 2.0  # radians from where the hand starts, beyond which it turns the other way
@@ -55,14 +56,17 @@ def trimmed(scene: Scene, sight: Sight, chosen: Array, destination: Array, trim:
     return (near * (trim + TRIMMING * error)).clip(-2 * ABOVE, 2 * ABOVE)
 
 
-def reaching(scene: Scene, sight: Sight, chosen: Array, hand: Array) -> tuple[Array, Array]:
-    """The empty hand's waypoint (n, 3) to just above the thing, and whether (n, 1) it is there."""
+def reaching(scene: Scene, sight: Sight, chosen: Array, hand: Array) -> tuple[Array, ...]:
+    """The empty hand's waypoint (n, 3) to just above the thing.
+
+    Also how far (n, 1) it is beside that place, and whether it is down to it.
+    """
     tips = scene.hand.tips / scene.hand.unit + 0 * hand[:, :1]
     rise = each(chosen, sight.heights) + tips + CLEARANCE
     above = only(chosen, sight.places) + rise * np.array([0, 0, 1.0])
     way = _carried(scene, sight, 0 * chosen, hand, above, 2 * FINGER + 0 * tips, tips, None)
     beside = norm((above - hand)[:, :2])[:, None]
-    return way, (beside < ABOVE) & (hand[:, 2:] < above[:, 2:] + CLEARANCE)
+    return way, beside, hand[:, 2:] < above[:, 2:] + CLEARANCE
 
 
 def button(scene: Scene, chosen: Array) -> tuple[Array, Array, Array]:

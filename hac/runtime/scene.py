@@ -31,6 +31,7 @@ class Sight(NamedTuple):
     values: Any = None  # (n, K) of joints and switches
     twists: Any = None  # (n, K) the radians by which each has yet to turn
     done: Any = None  # (n, K) it is as the goal wants it
+    toppled: Any = None  # (n, K) it lies on its side, though it was to stay upright
     solids: Any = None  # where the scene has any
 
     @property
@@ -142,7 +143,9 @@ class Scene:
         places, goals = hand.in_units(places), hand.in_units(goals)
         solids = self.layout.at(values) if self.layout else None
         shapes = self._shapes(state, axes, places)
-        sight = Sight(places, goals, goals, shapes, values, twists, None, solids)
+        ups = np.array([thing.upright or [0, 0, 0] for thing in self.objects])
+        toppled = np.sum(axes[:, :, 2] * ups, axis=2) < 0.3 * (ups * ups).sum(axis=1) - 1e-6
+        sight = Sight(places, goals, goals, shapes, values, twists, None, toppled, solids)
         done = self._done(sight) if goal is not None else twists == 0
         sight = sight._replace(destinations=self._destinations(sight), done=done)
         self._last = state, goal, state.copy(), sight
@@ -193,11 +196,7 @@ class Scene:
             low = np.minimum(low, known.min(axis=1, keepdims=True))
             high = np.maximum(high, known.max(axis=1, keepdims=True))
         outside = ((places[..., :2] < low - LOST) | (places[..., :2] > high + LOST)).any(axis=2)
-        standing = [
-            np.abs(thing.upright) @ half if thing.upright else 0
-            for thing, half in zip(self.objects, self.half, strict=True)
-        ]
-        gone = outside | (places[..., 2] < -1) | (sight.heights < 0.85 * np.array(standing))
+        gone = outside | (places[..., 2] < -1) | sight.toppled
         return np.asarray((gone & (self.fixed == 0)).any(axis=1))
 
     def tops(self, sight: Sight) -> Array:
