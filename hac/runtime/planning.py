@@ -83,7 +83,6 @@ class Planning(Actor):
     ) -> tuple[Array, Array]:
         scene, sight = self.scene, self.scene.look(state, goal)
         subgoals, leeway = np.tile([-1.0, 0, 0, 0], (len(state), 1)), scene.leeway(sight.places)
-        lost = scene.lost(sight)
         for row, world in enumerate(np.arange(len(self.last))[worlds].tolist()):
             places, last = sight.places[row], self.last[world]
             seen = np.vstack([places, sight.goals[row]])
@@ -98,7 +97,7 @@ class Planning(Actor):
             imagined = Imagination(scene, self.known, sight, row, self.first[world])
             imagined.aim_at(goal[row])
             self.plans[world] = None
-            move = None if lost[row] else self._next_move(imagined, world)
+            move = None if sight.toppled[row].any() else self._next_move(imagined, world)
             self.last[world] = move.thing if move else -1
             if move:
                 self.expected[world] = imagined.outcome(move)
