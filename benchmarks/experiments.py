@@ -16,6 +16,7 @@ class Experiment(NamedTuple):
     test_episodes: int = 100
     first_seed: int = 0
     start: str | None = None  # the experiment whose run of the same seed it starts from
+    controls: tuple[str, ...] = ()  # also tested with these in the top layer's place
 
 
 def goals(task: str, layers: int, steps: int, seeds: int = 3, **more: Any) -> Experiment:
@@ -127,13 +128,11 @@ EXPERIMENTS |= {
     "panda-pick": goals(f"new:pick:{PANDA}", 2, 60_000, until_success=0.98),
     "panda-stack": goals(f"new:stack --objects 3:{PANDA}", 2, 150_000, **OFTEN),
     "panda-arrange": goals(f"new:arrange --objects 4:{PANDA}", 2, 150_000, **OFTEN),
-    "panda-stack-five": goals(f"new:stack --objects 5:{PANDA}", 2, 80_000, 1, **OFTEN),
     "panda-cylinder": goals(f"new:pick:{PANDA}+cylinder", 2, 100_000, 1),
     "panda-oblong": goals(f"new:pick:{PANDA}+oblong", 2, 100_000, 1),
     "panda-drawer": goals(f"new:open --joint drawer:{PANDA}+cabinet", 2, 60_000),
     "panda-door": goals(f"new:open --joint door:{PANDA}+cabinet", 2, 60_000),
     "so101-pick": goals("new:pick:menagerie:robotstudio_so101", 2, 150_000),
-    "arm-tower": goals("arm-tower", 2, 100_000, **OFTEN),
     **{
         f"cube-{count}": goals(f"ogbench-cube-{count}", 2, 150_000)
         for count in ("single", "double", "triple", "quadruple")
@@ -144,8 +143,32 @@ EXPERIMENTS |= {
     "panda-stack-k1": goals(f"new:stack --objects 3:{PANDA}", 1, 40_000, 1, **OFTEN),
     "cube-triple-k1": goals("ogbench-cube-triple", 1, 30_000, 1)._replace(test_episodes=30),
 }
-EXPERIMENTS["panda-five-from-three"] = EXPERIMENTS["panda-stack-five"]._replace(start="panda-stack")
-CHOSEN_AT_RANDOM = ("panda-stack", "cube-triple")  # also tested with a top layer that does so
+
+
+def fixed(task: str, steps: int, *controls: str) -> Experiment:
+    """Train for so many steps, and test what that leaves. Nothing is chosen by a score."""
+    settings = {"steps": steps, "evaluate_every": steps, "evaluation_episodes": 1}
+    return Experiment(task, settings, 3, controls=controls)
+
+
+# Jobs with an order to find. $SCENES is a folder with the Panda's four scenes.
+CONTROLS = "greedy", "random"
+EXPERIMENTS |= {
+    "puzzle-3x3": fixed("ogbench-puzzle-3x3", 15_000, *CONTROLS),
+    "puzzle-4x4": fixed("ogbench-puzzle-4x4", 15_000, "greedy"),
+    "puzzle-4x5": fixed("ogbench-puzzle-4x5", 20_000, "greedy"),
+    "scene": fixed("ogbench-scene", 100_000, *CONTROLS),
+    "panda-bin": fixed("new:put --into bin:$SCENES/panda_bin.xml", 30_000),
+    "panda-tray": fixed(f"new:put --objects 3:{PANDA}", 40_000, *CONTROLS),
+    "panda-stow": fixed("new:put --into drawer:$SCENES/panda_drawer.xml", 50_000, "greedy"),
+    "panda-locked": fixed(
+        "new:put --into drawer:$SCENES/panda_drawer.xml+button", 60_000, *CONTROLS
+    ),
+    "panda-bar": fixed("new:turn --objects 1:$SCENES/panda_bar.xml", 30_000),
+    "panda-peg": fixed("new:put --into plate:$SCENES/panda_peg.xml", 30_000),
+    "panda-stack-five": fixed(f"new:stack --objects 5:{PANDA}", 60_000, *CONTROLS),
+    "arm-tower": fixed("arm-tower", 100_000, *CONTROLS),
+}
 # Moving bases. $ROBOTS is a folder with the two models that are in no package.
 EXPERIMENTS |= {
     "x2-fly": goals("new:fly:menagerie:skydio_x2", 2, 50_000),

@@ -1,20 +1,17 @@
 """Learning curves: trains each experiment's seeds on one core, and tests them on fresh episodes.
 
     python benchmarks/learning.py ur5-k3 --seeds 0   train these anew, and replace their results
-    python benchmarks/learning.py --missing          all that have no result, or a stale one
-    python benchmarks/learning.py --check            mark the results that this code does not repeat
+    python benchmarks/learning.py --missing          all that have no result
 
 Each result is a line of results/learning.jsonl, with the commit and the settings that made it.
 Several copies may run at once, and one that is stopped carries on where it was.
 """
 
 import argparse
-import hashlib
 import json
 import platform
 import re
 import subprocess
-import sys
 import tempfile
 import time
 from contextlib import closing
@@ -22,7 +19,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from experiments import CHOSEN_AT_RANDOM, EXPERIMENTS, Experiment
+from experiments import EXPERIMENTS, Experiment
 from filelock import FileLock
 from robots import disturbed, new_task
 
@@ -38,7 +35,7 @@ from hac.task.survey import random_actions
 HERE = Path(__file__).resolve().parent
 RESULTS = HERE / "results" / "learning.jsonl"
 
-RANDOM_EPISODES = 30
+CONTROL_EPISODES = 20  # those that fail run to the step limit
 Result = dict[str, Any]
 
 
@@ -90,14 +87,6 @@ def train(experiment: Experiment, seed: int, folder: Path, runs: Path, **more: A
     return facts | {"task": task}
 
 
-def opening(folder: Path) -> str:
-    """A digest of how a run began. Runs repeat bit for bit, so a change in learning shows here."""
-    first = RunFolder(folder).read_metrics(0)[0]
-    names = "steps", "episodes", "train_return", "layers", "players", "critic_loss", "value_loss"
-    figures = [first.get(name) for name in (*names, "loss", "mean_return")]
-    return hashlib.sha256(json.dumps(figures).encode()).hexdigest()[:12]
-
-
 def curve_of(folder: Path, test: Result) -> list[list[float]]:
     """The steps, the score and the episodes of each evaluation."""
     score = "mean_return" if test["success_rate"] is None else "success_rate"
@@ -127,58 +116,21 @@ def measure(name: str, experiment: Experiment, seed: int, runs: Path) -> Result:
             folder, task=played, episodes=experiment.test_episodes, seed=seed, threads=1
         )
         result["checkpoint"] = Path(result[key].pop("checkpoint")).name
-    if name in CHOSEN_AT_RANDOM:
-        result["random_top_test"] = with_a_random_top(folder, task, seed)
+    for top in experiment.controls * (seed == experiment.first_seed):
+        how: Any = {"episodes": CONTROL_EPISODES, "seed": seed, "threads": 1}
+        result[f"{top}_top"] = hac.test(folder, task=task, top=top, **how)["success_rate"]
     last, settings = RunFolder(folder).read_metrics(0)[-1], read_config(folder / "config.json")
     mark.unlink()
     paths = {key: Path(settings[key]).name for key in ("task", "init", "demos") if settings[key]}
     return result | {
         **{key: last[key] for key in ("steps", "episodes", "train_seconds", "evaluation_seconds")},
+        "cpu_seconds": round(seconds * core_share, 1),
         "command_seconds": round(seconds, 1),
         "core_share": round(core_share, 2),  # below 1, it had to wait for its core
         "stopped": met_target(last, settings["until_success"]),
         "curve": curve_of(folder, result["test"]),
-        "opening": opening(folder),
         "settings": settings | paths,
     }
-
-
-def with_a_random_top(folder: Path, task: str, seed: int) -> Result:
-    """The same layer 0, under a top layer that takes any of the moves that are allowed."""
-    return hac.test(folder, task=task, top="random", episodes=RANDOM_EPISODES, seed=seed, threads=1)
-
-
-def repeats(result: Result, runs: Path) -> bool:
-    """Whether this code gives the same run up to its first evaluation, and the same score there.
-
-    Arithmetic differs between families of processor. So for a result from another, the commit that
-    made it is run here too, and stands in for it.
-    """
-    if "opening" not in result:
-        return False
-    name, seed, test = result["experiment"], result["seed"], result["test"]
-    with tempfile.TemporaryDirectory() as scratch:
-        now, then = Path(scratch, "now"), Path(scratch, "then")
-        train(EXPERIMENTS[name], seed, now, runs, on_evaluation=lambda row: True)
-        wanted = result["opening"], result["curve"][0]
-        if result["processor"] != processor():
-            _begin_at(result["commit"], name, seed, then, runs)
-            wanted = opening(then), curve_of(then, test)[0]
-        return (opening(now), curve_of(now, test)[0]) == wanted
-
-
-def _begin_at(revision: str, name: str, seed: int, folder: Path, runs: Path) -> None:
-    tree = folder.with_name("tree")
-    subprocess.run(["git", "clone", "--quiet", "--no-checkout", HERE.parent, tree], check=True)
-    subprocess.run(["git", "checkout", "--quiet", revision], cwd=tree, check=True)
-    program = """
-import sys
-sys.path[:0] = sys.argv[1], sys.argv[1] + "/benchmarks"
-from learning import EXPERIMENTS, Path, train
-name, seed, *folders = sys.argv[2:]
-train(EXPERIMENTS[name], int(seed), *map(Path, folders), on_evaluation=lambda row: True)
-"""
-    subprocess.run([sys.executable, "-c", program, tree, name, str(seed), folder, runs], check=True)
 
 
 def random_score(name: str, episodes: int) -> Result:
@@ -191,16 +143,11 @@ def random_score(name: str, episodes: int) -> Result:
     return score.summary()
 
 
-def is_stale(result: Result) -> bool:
-    return bool(result.get("stale", "commit" not in result))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("names", nargs="*", help=f"among: {' '.join(EXPERIMENTS)}")
     parser.add_argument("--seeds", nargs="+", type=int)
     parser.add_argument("--missing", action="store_true")
-    parser.add_argument("--check", action="store_true")
     parser.add_argument("--runs", type=Path, default=Path("models/benchmarks"))
     parser.add_argument("--results", type=Path, default=RESULTS)
     arguments = parser.parse_args()
@@ -211,11 +158,7 @@ def main() -> None:
         first = EXPERIMENTS[name].first_seed
         for seed in arguments.seeds or range(first, first + EXPERIMENTS[name].seeds):
             known = read_results(arguments.results).get((name, seed))
-            if arguments.check and known:
-                known |= {"stale": not repeats(known, arguments.runs), "checked_on": commit()}
-                keep(known, arguments.results)
-                print(name, seed, "stale" if known["stale"] else "repeats")
-            elif not arguments.check and not (arguments.missing and known and not is_stale(known)):
+            if not (arguments.missing and known):
                 keep(
                     result := measure(name, EXPERIMENTS[name], seed, arguments.runs),
                     arguments.results,

@@ -1,4 +1,4 @@
-"""The tasks on other people's robots: what `hac new` writes, unedited but for the maze."""
+"""The tasks on other people's robots: what `hac new` writes, and the few lines added to some."""
 
 import os
 import re
@@ -10,7 +10,7 @@ import mujoco
 
 from hac.cli import main
 from hac.mjcf.copying import write_scene
-from hac.mjcf.model import locate
+from hac.mjcf.model import load, locate
 
 HERE = Path(__file__).resolve().parent
 MAZE = '''
@@ -28,11 +28,17 @@ map = """
 #####
 """
 '''
+LOCK = '\n[[switch]]\nname = "latch"\nbutton = "button"\nunlocks = ["drawer"]\n'
+HEADING = '"body.bar.yaw" = { range = [-3.14, 3.14], threshold = 0.1 }'
 MAZE_SECONDS = 3  # times those of a walk in the open
 LOOSE = """<mujoco><worldbody>
 <body name="thing" pos="0.5 0 {}"><freejoint/>{}</body></worldbody></mujoco>"""
 FURNITURE = {
     "cabinet": (HERE / "cabinet.xml").read_text(),
+    "button": """<mujoco><worldbody><body name="lock" pos="0.42 0.26 0">
+<geom type="box" size="0.03 0.03 0.01" pos="0 0 0.01"/><body name="button" pos="0 0 0.045">
+<joint name="button" type="slide" axis="0 0 -1" range="0 0.015" stiffness="100" damping="2"/>
+<geom type="cylinder" size="0.018 0.005" mass="0.02"/></body></body></worldbody></mujoco>""",
     "cylinder": LOOSE.format(0.03, '<geom type="cylinder" size="0.02 0.03" mass="0.06"/>'),
     "oblong": LOOSE.format(0.02, '<geom type="box" size="0.05 0.018 0.02" mass="0.08"/>'),
 }
@@ -46,7 +52,7 @@ def new_task(words: str, model: str, path: Path) -> Path:
     )
     model = str(folder / model) if folder else os.path.expandvars(model)
     if added:
-        spec = mujoco.MjSpec.from_file(str(locate(model, HERE, model)))
+        spec = load(locate(model, HERE, model), model)
         furniture = mujoco.MjSpec.from_string(FURNITURE[added])
         spec.worldbody.add_frame().attach_body(furniture.worldbody.bodies[0], "", "")
         shutil.rmtree(path.with_suffix(".scene"), ignore_errors=True)
@@ -54,7 +60,9 @@ def new_task(words: str, model: str, path: Path) -> Path:
         model = str(folder / "scene.xml")
     for old in (path, path.with_suffix(".model.xml")):
         old.unlink(missing_ok=True)
-    chosen = ["--kind", kind] * (kind not in ("maze", "walk", "drive", "fly"))
+    chosen = ["--kind", "arrange" if kind == "turn" else kind] * (
+        kind not in ("maze", "walk", "drive", "fly")
+    )
     if main(["new", model, "--out", str(path), *chosen, *flags]):
         raise SystemExit(f"hac new failed on {model}")
     if kind == "maze":
@@ -63,6 +71,10 @@ def new_task(words: str, model: str, path: Path) -> Path:
             r"(?<=max_steps = )\d+", lambda steps: str(MAZE_SECONDS * int(steps[0])), text
         )
         path.write_text(text + MAZE)
+    if added == "button":  # the drawer starts and ends locked
+        path.write_text(path.read_text().replace("[goal]\n", '[goal]\n"switch.latch" = 0\n') + LOCK)
+    if kind == "turn":
+        path.write_text(path.read_text().replace("[goal]\n", f"[goal]\n{HEADING}\n"))
     return path
 
 

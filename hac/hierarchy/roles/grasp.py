@@ -65,7 +65,13 @@ class GraspLessons(Grasp, Lessons):
         if self.careful:  # what is gripped by its edge, or askew, slips out later
             offset = self._place(view, 0) - view[:, HAND]
             sloppy = 4 * length(offset)[:, 0] + 2 * view[:, HAND_ENTRIES + 4]
-            reward += GOOD_GRIP * self._gripped(view, offset) * (1 - np.tanh(sloppy / 2))
+            was, left = (
+                length(transitions["goal"] - space.project(at))[:, 0]
+                for at in (transitions["state"], view)
+            )
+            # Only while it is of use, or it would pay to hold on and do nothing.
+            useful = self._gripped(view, offset) * ((was - left > 0.1) | (left < PRECISION))
+            reward += GOOD_GRIP * useful * (1 - np.tanh(sloppy / 2))
         if self.upright:  # what topples gets lower
             reward -= TOPPLING_COST * (transitions["state"][:, HEIGHT] - view[:, HEIGHT]).clip(0)
         if self.count == 1:  # a fall in distance alone would forgive cutting through a tower
