@@ -84,6 +84,8 @@ def of_test(score: Values) -> Outcome:
         lines[-1] += f", foot slip {score['foot_slip']:.2f} m/s"
     if errors := score.get("velocity_error"):
         lines.append(f"  mean velocity errors: {', '.join(f'{error:.2f}' for error in errors)}")
+    if rates := score.get("task_success_rates"):
+        lines.append(f"  each of the suite's tasks: {', '.join(f'{rate:.0%}' for rate in rates)}")
     if below := score.get("layers", [])[:-1]:
         shares = (f"layer {n} {layer['goals_reached']:.0%}" for n, layer in enumerate(below))
         lines.append(f"  subgoals reached: {', '.join(shares)}")

@@ -1,6 +1,7 @@
 """Test mode: a checkpoint's noise-free episodes, which learn nothing and change no run."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import closing
 from typing import Any
@@ -31,8 +32,13 @@ def run_test(
     threads = threads or min(available_cores(), 4)
     with steady_libraries(), closing(task.worlds(count, 0, True, threads)) as worlds:
         meter, stuck = task.meter(worlds), 0
+        outcomes: dict[int, list[bool]] = defaultdict(list)
         for step, active in play(policy, worlds, episodes, derive_seed(seed, "test")):
-            score.add(step, active)
+            succeeded = score.add(step, active)
+            if (cases := getattr(worlds, "cases", 1)) > 1:  # a suite's set tasks
+                for world in np.flatnonzero(active & step.ended):
+                    number = vars(worlds)["numbers"][world] - count  # it is already of the next
+                    outcomes[number % cases].append(succeeded[world])
             log.debug("%d of %d episodes, %d steps", score.episodes, episodes, score.steps)
             if meter:
                 meter.add(step, active)
@@ -49,6 +55,8 @@ def run_test(
             score.diverged,
         )
     summary = score.summary() | (meter.summary() if meter else {})
+    if outcomes:
+        summary["task_success_rates"] = [float(np.mean(outcomes[n])) for n in sorted(outcomes)]
     if isinstance(policy, StackPolicy):
         shares = [*policy.shares_reached(), summary["success_rate"]]
         summary["layers"] = [{"goals_reached": share} for share in shares]

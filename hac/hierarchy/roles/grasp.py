@@ -7,7 +7,7 @@ import numpy as np
 from hac.arrays import Array, Columns
 from hac.hierarchy.roles.lessons import Lessons
 from hac.runtime.goals import GoalCheck
-from hac.runtime.kinds import REACHING
+from hac.runtime.kinds import PULLING, REACHING
 from hac.runtime.roles.grasp import (
     BUMPED,
     HAND,
@@ -72,6 +72,7 @@ class GraspLessons(Grasp, Lessons):
             # Only while it is of use, or it would pay to hold on and do nothing.
             useful = self._gripped(view, offset) * ((was - left > 0.1) | (left < PRECISION))
             reward += GOOD_GRIP * useful * (1 - np.tanh(sloppy / 2))
+            reward -= SQUARING_COST * view[:, HAND_ENTRIES + 4] * (view[:, SKILL] == PULLING)
         if self.upright:  # what topples gets lower
             reward -= TOPPLING_COST * (transitions["state"][:, HEIGHT] - view[:, HEIGHT]).clip(0)
         if self.count == 1:  # a fall in distance alone would forgive cutting through a tower
