@@ -111,6 +111,7 @@ def test_every_kind_of_policy_acts_as_it_does_in_hac(cli):
     runs = [
         "pendulum",  # Python hooks, and direct controls
         "ant-four-rooms-planner",
+        lively("ant-four-rooms", "rooms", max_steps=30),
         odd_arm(),
         lively("examples/lift.toml", "hand", max_steps=30),
         lively(save(maze, "examples/maze.toml"), "maze"),

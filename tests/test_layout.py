@@ -52,6 +52,7 @@ STORED_NAMES = ROOT / "tests" / "data" / "stored_names.json"
 AGENTS = {
     "hac": ("pendulum", {}),
     "hac with a planner": ("point-maze", {"planner": True}),
+    "hac among walls": ("point-maze", {}),
     "hac with objects": ("arm-tower", {}),
     "hiro": ("pendulum", {}),
     "sac": ("pendulum", {}),

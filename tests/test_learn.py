@@ -16,6 +16,7 @@ import hac
 from hac.baselines.dqn_frames import Frames
 from hac.learn import snapshot
 from hac.learn.actor_critic import ActorCritic, Batch, Hyperparameters
+from hac.learn.distances import EXPECTILE, Distances
 from hac.learn.fast_actor_critic import FastActorCritic
 from hac.learn.networks import as_function, perceptron, seeded
 from hac.learn.normaliser import Normaliser
@@ -216,3 +217,26 @@ assert "torch" not in sys.modules
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+
+
+def test_the_gradient_of_distances_is_that_of_autograd():
+    random = np.random.default_rng(0)
+    with seeded(random):
+        network, target = (perceptron(5, 4, 16, 2, output_bound=1.0) for _ in "ab")
+    learner = Distances(copy.deepcopy(network), 1e-3, 0.9, 0.1)
+    learner.target.load_state_dict(target.state_dict())
+    rows = [random.random(shape, np.float32) / 2 for shape in ((12, 5), (12, 5), 12)]
+    starts, ends, costs = map(torch.tensor, rows)
+    loss = 0
+    for move, goal in np.argwhere(~np.eye(12, dtype=bool)):
+        with torch.no_grad():
+            before, after = (
+                torch.dist(target(s[move]), target(starts[goal])) for s in (starts, ends)
+            )
+        wanted = costs[move] + 0.9 ** costs[move] * after
+        error = torch.dist(network(starts[move]), network(starts[goal])) - wanted
+        loss += (EXPECTILE if wanted < before else 1 - EXPECTILE) * error**2 / 144
+    (loss / 2).backward()
+    assert learner.update(*rows)[0] == pytest.approx(loss.item(), rel=1e-3)
+    for found, layer in zip(learner.flat.gradients, network[::2], strict=True):
+        np.testing.assert_allclose(found[:, :-1], layer.weight.grad, atol=1e-5)

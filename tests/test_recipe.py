@@ -255,11 +255,3 @@ def test_a_longer_journey_gets_longer_attempts_unless_a_planner_leads():
     long, short = (hac.make_agent(name).settings for name in ("point-maze-large", "point-maze"))
     led = hac.make_agent("point-maze-large", planner=True).settings
     assert (long.horizon, short.horizon, led.horizon) == (25, 10, 10)
-
-
-def test_training_does_not_linger_at_the_goal_of_a_maze_that_goes_on():
-    agent = hac.make_agent("PointMaze_UMaze-v3", worlds=2)
-    state, goal = np.zeros((2, 6)), np.ones((2, 2))
-    step = make_step(state, goal, agent.act(state, goal), state, success=[True, False])
-    assert agent.observe(step).tolist() == [True, False]
-    assert not hac.make_agent("fetch-reach").settings.recipe.restarts

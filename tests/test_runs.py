@@ -236,11 +236,12 @@ def test_init_takes_chosen_layers_and_can_freeze_them(cli, refused):
     small = flags(**QUICK, worlds=2, warmup_rows=10, max_steps=20)
     assert cli("train", "ant-reacher", *small, "--steps", 60, "--out", "walker")[0] == 0
     rooms = "train", "ant-four-rooms", *small, "--init", "walker", "--seed", 1
-    assert cli(*rooms, "--steps", 0, "--out", "all")[0] == 0
+    assert cli(*rooms, "--steps", 0, "--out", "all", "--init-layers", 0, 1)[0] == 0
+    assert "Only layers [0]" in cli(*rooms, "--steps", 0, "--out", "fitting")[2]
     assert cli(*rooms, "--steps", 200, "--out", "legs", "--init-layers", 0, "--freeze", 0)[0] == 0
     assert torch.equal(actor("all", 1), actor("walker", 1))
     assert torch.equal(actor("legs", 0), actor("walker", 0))
-    assert not torch.allclose(actor("legs", 1)[:, :9], actor("walker", 1)[:, :9], atol=0.05)
+    assert all(hac.load(run).agent.settings.recipe.wayfinding for run in ("legs", "fitting"))
     assert "does not fit" in refused("train", "pendulum", "--init", "walker")
     assert "no layer 4" in refused(*rooms, "--init-layers", 4)
     assert "does not fit pendulum" in refused("test", "walker", "--task", "pendulum")
@@ -253,7 +254,7 @@ def test_init_takes_the_layers_that_fit_and_says_so(cli):
     status, _, err = cli("train", *maze, "--init", "walker", "--steps", 0, "--out", "run")
     assert status == 0 and "Only layers [0]" in err
     assert torch.equal(actor("run", 0), actor("walker", 0))
-    assert actor("run", 1).shape != actor("walker", 1).shape
+    assert hac.load("run").agent.settings.recipe.wayfinding
 
 
 def test_init_carries_the_critics_values_on_even_into_its_own_folder(undisturbed):

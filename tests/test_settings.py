@@ -61,7 +61,7 @@ def test_a_task_file_keeps_what_it_recommends_of_retired_settings():
     old = "[settings.hac-k2]\nlookahead = 7\nrestart_at_goal = true\nfresh_noise = false\n"
     Path("task.toml").write_text(text + old)
     recipe = hac.make_agent("task.toml").settings.recipe
-    assert recipe.lookahead == [7, 7] and recipe.restarts
+    assert recipe.lookahead == [7, 7]
 
 
 @pytest.mark.parametrize("setting", ["goal_offset=1", "goal_info=aim", "ignored_keys=a"])

@@ -154,8 +154,11 @@ class Facts:
         fixed = (model.body_weldid[model.geom_bodyid] == 0) & (model.geom_rbound > 0)  # no plane
         solid = fixed & (model.geom_contype + model.geom_conaffinity > 0)
         seen = np.vstack([self.goal.project(self._states), self.goal.bounds])[:, :2]
-        places = data.geom_xpos[solid, :2]
-        return bool(((places > seen.min(axis=0)) & (places < seen.max(axis=0))).all(axis=1).any())
+        turns = np.abs(data.geom_xmat.reshape(-1, 3, 3))
+        halves = (turns @ model.geom_aabb[:, 3:, None])[solid, :2, 0] - self.goal.tolerance[:2]
+        places, halves = data.geom_xpos[solid, :2], np.maximum(halves, 0)
+        overlaps = (places + halves > seen.min(axis=0)) & (places - halves < seen.max(axis=0))
+        return bool(overlaps.all(axis=1).any())
 
     @property
     def goes_round(self) -> bool:

@@ -11,6 +11,7 @@ from hac.arrays import Array
 from hac.gym.guessing import Facts
 
 NAMED = re.compile(r"switch\..+|body\.block\d+\.[xy]")
+FREEDOMS = {int(mujoco.mjtJoint.mjJNT_SLIDE): 1, int(mujoco.mjtJoint.mjJNT_FREE): 3}  # to travel
 STARTS = 24  # of episodes, to see what differs between them
 MANY_SENSORS = 12  # so many entries in a row that are nearly always zero are contact forces
 
@@ -40,7 +41,7 @@ def floor_of(facts: Facts) -> list[int]:
     moving = np.abs(after - before) > 1e-4 * goal.tolerance  # from the first, unlike an object
     places = np.flatnonzero((moving[:2].mean((0, 1)) > 0.5) & (moving.mean((0, 1)) > 0.2))
     model = facts.rollouts.model
-    slides = model is None or (model.jnt_type == int(mujoco.mjtJoint.mjJNT_SLIDE)).sum() >= 2
+    slides = model is None or sum(FREEDOMS.get(kind, 0) for kind in model.jnt_type) >= 2
     return places.tolist() if len(places) == 2 and (slides or facts.travels) else []
 
 

@@ -32,10 +32,68 @@ from hac.task.worlds import Step
 Networks = Callable[[int, int, int], tuple[nn.Module, nn.Module]]
 
 
-class ActorCriticLayer(Layer):
-    learned = ("encoder", "learner")
-    saved = ("explorer", "experience", "schedule", "tally")
+class ReplayLayer(Layer):
+    """A layer that keeps its hindsight and its subgoal tests, and learns as steps go by."""
+
+    saved: tuple[str, ...] = ("explorer", "experience", "schedule", "tally")
     skill: int | None = None  # if it is one of several `Skills`
+
+    def __init__(
+        self,
+        settings: HacSettings,
+        spec: LayerSpec,
+        steps: tuple[Steps, Steps],
+        random: np.random.Generator,
+    ) -> None:
+        self.settings, self.spec, self.index = settings, spec, spec.index
+        shares = *settings.hindsight_share, *settings.recipe.window_share
+        self.keeps_steps = any(shares) or settings.n_step > 1
+        self.encoder = Encoder(spec.task, settings, spec)
+        self.experience = Experience(spec, settings, self.encoder, steps, random)
+        self.replay, self.imitation = self.experience.replay, self.experience.imitation
+        self.schedule = UpdateSchedule()
+        self.tally = Tally("goals_reached", "tested_subgoals_missed", "critic_loss", "mean_q")
+
+    def takes(self, state: Array) -> bool:
+        """Whether a demonstration that begins so is for it, and not for another skill."""
+        return self.skill is None or bool(state[SKILL] == self.skill)
+
+    def follow(self, step: Step) -> bool:
+        self.schedule.earn(self.settings.updates_per_step[self.index] * len(step.state))
+        return False
+
+    def observe(self, attempts: Attempts, step: Step) -> None:
+        worlds, steps, count = attempts.worlds, self.replay.steps, np.count_nonzero
+        places = steps.table.added - steps.worlds + worlds if self.keeps_steps else 0 * worlds - 1
+        self.experience.record(attempts, step.failed[worlds], places)
+        stretches = attempts.hands_back
+        self.tally.add("goals_reached", count(attempts.reached & stretches), count(stretches))
+        if self.index:
+            self.tally.add("tested_subgoals_missed", count(attempts.missed), count(attempts.tested))
+
+    def reset(self, mask: Array) -> None:
+        self.experience.hindsight.reset(mask)
+        self.schedule.earn(self.settings.recipe.updates_per_episode * int(mask.sum()))
+
+    def update(self, episodes: int) -> None:
+        due, settings = self.schedule.spend(), self.settings
+        warm = len(self.replay) >= settings.warmup_rows[self.index]
+        if due and warm and episodes >= settings.warmup_episodes:
+            self.learn(due)
+
+    def learn(self, updates: int) -> None:
+        raise NotImplementedError
+
+    def metrics(self) -> dict[str, Any]:
+        return self.tally.means() | {"rows": len(self.replay)}
+
+    def clear(self) -> None:
+        """Forget the layer's own experience. Weights and demonstrations stay."""
+        self.experience.clear()
+
+
+class ActorCriticLayer(ReplayLayer):
+    learned = ("encoder", "learner")
 
     def __init__(
         self,
@@ -46,21 +104,14 @@ class ActorCriticLayer(Layer):
         device: str,
         networks: Networks | None,
     ) -> None:
-        self.settings, self.spec, self.index = settings, spec, spec.index
-        shares = *settings.hindsight_share, *settings.recipe.window_share
-        self.keeps_steps = any(shares) or settings.n_step > 1
         exploring, sampling, weights = random.spawn(3)
-        self.encoder = Encoder(spec.task, settings, spec)
+        super().__init__(settings, spec, steps, sampling)
         with seeded(weights):
             self.learner = self._make_learner(networks or self._perceptrons, device)
         self.greedy = self.encoder.actor(as_function(self.learner.tested_actor))
         learning = self.encoder.actor(as_function(self.learner.actor))
         self.explorer = Explorer(learning, spec, settings, exploring)
         self.actor = self.greedy if spec.index in settings.frozen else self.explorer
-        self.experience = Experience(spec, settings, self.encoder, steps, sampling)
-        self.replay, self.imitation = self.experience.replay, self.experience.imitation
-        self.schedule = UpdateSchedule()
-        self.tally = Tally("goals_reached", "tested_subgoals_missed", "critic_loss", "mean_q")
 
     def _perceptrons(self, index: int, inputs: int, actions: int) -> tuple[nn.Module, nn.Module]:
         shape = self.settings.width[index], self.settings.depth[index]
@@ -95,33 +146,6 @@ class ActorCriticLayer(Layer):
     def export(self) -> Greedy:
         return self.greedy
 
-    def takes(self, state: Array) -> bool:
-        """Whether a demonstration that begins so is for it, and not for another skill."""
-        return self.skill is None or bool(state[SKILL] == self.skill)
-
-    def follow(self, step: Step) -> bool:
-        self.schedule.earn(self.settings.updates_per_step[self.index] * len(step.state))
-        return False
-
-    def observe(self, attempts: Attempts, step: Step) -> None:
-        worlds, steps, count = attempts.worlds, self.replay.steps, np.count_nonzero
-        places = steps.table.added - steps.worlds + worlds if self.keeps_steps else 0 * worlds - 1
-        self.experience.record(attempts, step.failed[worlds], places)
-        stretches = attempts.hands_back
-        self.tally.add("goals_reached", count(attempts.reached & stretches), count(stretches))
-        if self.index:
-            self.tally.add("tested_subgoals_missed", count(attempts.missed), count(attempts.tested))
-
-    def reset(self, mask: Array) -> None:
-        self.experience.hindsight.reset(mask)
-        self.schedule.earn(self.settings.recipe.updates_per_episode * int(mask.sum()))
-
-    def update(self, episodes: int) -> None:
-        due, settings = self.schedule.spend(), self.settings
-        warm = len(self.replay) >= settings.warmup_rows[self.index]
-        if due and warm and episodes >= settings.warmup_episodes:
-            self.learn(due)
-
     def learn(self, updates: int) -> None:
         for _ in range(updates):
             report = self.learner.update(self.experience.next_batch())
@@ -134,10 +158,3 @@ class ActorCriticLayer(Layer):
         self.learner.constants = replace(constants, cloning_only=True)
         self.learn(self.settings.pretraining_updates if episodes else 0)
         self.learner.constants = constants
-
-    def metrics(self) -> dict[str, Any]:
-        return self.tally.means() | {"rows": len(self.replay)}
-
-    def clear(self) -> None:
-        """Forget the layer's own experience. Weights and demonstrations stay."""
-        self.experience.clear()

@@ -8,7 +8,7 @@ import numpy as np
 
 from hac.arrays import Array
 from hac.hierarchy import inheriting, moves, recipes, troubles
-from hac.hierarchy.actor_critic import ActorCriticLayer, Networks
+from hac.hierarchy.actor_critic import Networks, ReplayLayer
 from hac.hierarchy.building import build
 from hac.hierarchy.casting import cast
 from hac.hierarchy.imitation import add_demonstration
@@ -64,7 +64,7 @@ class HAC:
         self.control = Control([each.actor for each in self.layers], self.links, settings.worlds)
         # The actor-critic layers are the lowest. They share one copy of the steps.
         parts = [part for each in self.layers for part in getattr(each, "skills", [each])]
-        critics = [each for each in parts if isinstance(each, ActorCriticLayer)]
+        critics = [each for each in parts if isinstance(each, ReplayLayer)]
         self.sharing = [each for each in critics if each.index in self.learning]
         self.keeper, self.entry = (self.sharing or critics)[0], critics[-1].index
         self.episodes = 0
@@ -99,8 +99,7 @@ class HAC:
 
     def observe(self, step: Step) -> Array:
         control = self.control
-        down = fallen(self.keeper.spec.roles, step.next_state) & ~step.success
-        given_up = down | (step.success & self.settings.recipe.restarts)
+        given_up = down = fallen(self.keeper.spec.roles, step.next_state) & ~step.success
         for layer in self.layers:
             given_up = given_up | layer.follow(step)
         if isinstance(link := self.links[self.entry], Viewing):

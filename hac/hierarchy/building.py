@@ -19,6 +19,7 @@ from hac.hierarchy.planner import Planner
 from hac.hierarchy.sequencer import Sequencer
 from hac.hierarchy.settings import HacSettings
 from hac.hierarchy.skills import Skills
+from hac.hierarchy.wayfinding import WayfindingLayer
 from hac.learn.demonstrations import MAX_DEMONSTRATION_STEPS
 from hac.learn.steps import Steps
 from hac.runtime.handling import Handling, Viewing
@@ -65,7 +66,10 @@ def build(
     )
     randoms = np.random.default_rng(seed).spawn(len(learners))
     make = partial(ActorCriticLayer, settings, steps=steps, device=device, networks=networks)
-    layers: list[Layer] = [make(each, random=randoms[n]) for n, each in enumerate(learners)]
+    above = partial(WayfindingLayer, settings, steps=steps) if settings.recipe.wayfinding else make
+    layers: list[Layer] = [
+        (above if n else make)(each, random=randoms[n]) for n, each in enumerate(learners)
+    ]
     if scene and skilled:
         kinds = sorted({PRESSING, *(each.skill for each in scene.kinds)})
         draws = randoms[0].spawn(len(kinds))

@@ -8,6 +8,7 @@ CHOOSER_READS = {
     *("random_rate", "discount", "miss_penalty", "hindsight_share", "capacity", "width", "depth"),
     *("learning_rate", "target_rate", "batch_size", "updates_per_step", "warmup_rows"),
 }
+WAYFINDER_READS = CHOOSER_READS - {"miss_penalty", "hindsight_share"} | {"noise"}
 
 
 def idle_settings(settings: HacSettings, spec: Spec) -> dict[str, str]:
@@ -62,4 +63,6 @@ def unread(settings: HacSettings, spec: Spec, given: Values, usual: Values) -> d
                 found[name] = "the planner has no networks"
             elif spec.roles.hand and name not in CHOOSER_READS:
                 found[name] = "the layer that chooses among objects has no actor"
+            elif settings.recipe.wayfinding and name not in WAYFINDER_READS:
+                found[name] = "a layer that finds the way learns distances, and has no actor"
     return found

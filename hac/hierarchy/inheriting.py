@@ -13,7 +13,7 @@ OF_EACH_LAYER = (
 )
 OF_ANY_LAYER = ("roles", "scale_inputs", "goal_difference", "see_achieved_goal", "bounded_critic")
 OF_THE_BOTTOM = ("blind", "action_scale", "skills", "n_step", "hand")
-OF_THOSE_ABOVE = ("corrections", "relative_subgoals")
+OF_THOSE_ABOVE = ("corrections", "relative_subgoals", "wayfinding")
 
 
 def start_from(task: Task, given: Values, origin: Values | None) -> Values:
@@ -44,6 +44,9 @@ def start_from(task: Task, given: Values, origin: Values | None) -> Values:
         taken["blind"] = []  # it saw everything
     olds, news = flat(plain(old)), flat(plain(new))
     taken |= {name: olds[name] for name in names}
+    met_walls, chosen = any(old.recipe.octaves), asked.get("init_layers") or any(new.frozen)
+    if new.recipe.wayfinding and not (met_walls or chosen):
+        taken.pop("wayfinding", None)  # so upper layers from an open floor do not fit
     for name in OF_EACH_LAYER:
         taken[name] = [(olds if n in loaded else news)[name][n] for n in range(new.layers)]
     if old.recipe.bounded_critic:  # it holds for every layer, and needs the sparse reward

@@ -28,7 +28,6 @@ class LayerSpec:
         self.n_step = 1 if index else settings.n_step
         self.lookahead = settings.recipe.lookahead[index]
         self.hindsight_share = settings.hindsight_share[index]
-        self.swapped_share = settings.recipe.swapped_share[index]
         self.window_share = settings.recipe.window_share[index] if index else 0.0
         self.still_weight = settings.recipe.still_weight[index]
         lessons = lessons_of(spec, settings.recipe.goal_difference)

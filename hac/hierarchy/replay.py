@@ -53,9 +53,6 @@ class Replay:
             concatenate([self.table.take(stored), windows]) if windows else self.table.take(stored)
         )
         order = random.random(drawn)
-        if layer.swapped_share:  # only so are moves away from a goal ever scored
-            swapped = np.flatnonzero(random.random(drawn) < layer.swapped_share)
-            rows["goal"][swapped] = rows["goal"][random.permutation(swapped)]
         if layer.hindsight_share and len(self.steps.table):
             # Squaring favours near goals, whose rewards everything else builds on.
             fractions = random.random(drawn) ** 2

@@ -3,6 +3,7 @@
 import numpy as np
 
 from hac.gym.guessing import Facts
+from hac.gym.things import floor_of
 from hac.hierarchy import chooser
 from hac.hierarchy.casting import cast, lessons_of
 from hac.hierarchy.roles.grasp import GraspLessons
@@ -11,19 +12,23 @@ from hac.hierarchy.settings import HacSettings, settled
 from hac.settings import Values, check, merge, plain
 
 # Above layer 0, where it must learn where the walls are.
-DETOURS: Values = {
-    "random_rate": 0.1,
-    "octaves": 3,
-    "updates_per_step": 0.25,
-    "discount": 0.95,
-    "swapped_share": 0.7,
-    "hindsight_share": 0.3,
-    "window_share": 0.25,
-    "miss_penalty": 1.0,
+WAYFINDING: Values = {
+    "progress": 0.0,
+    "discount": 0.99,
+    "window_share": 0.0,  # it cuts its own
+    "noise": 0.3,
+    "random_rate": 0.0,
+    "width": 128,
+    "learning_rate": 2e-3,
+    "target_rate": 0.1,
+    "action_cost": 0.0,
+    "updates_per_step": 0.1,
 }
-DETOUR_TEST_RATE = 0.6  # only a tested subgoal that is missed shows a wall
+WAYFINDING_TEST_RATE = 0.6  # only a tested subgoal that is missed shows a wall
 # Above layer 0, where it must find its subgoals with no obvious one to start from.
 UNAIDED: Values = {"noise": 0.2, "random_rate": 0.2, "action_cost": 0.05, "updates_per_step": 0.25}
+SHORTEST_DETOUR = 40  # steps in an episode
+STRIDE = 5.0  # thresholds
 STEP_REWARD, MOST_GAIN = 0.5, 16.0
 
 
@@ -47,9 +52,18 @@ def by_task(facts: Facts, asked: Values, plans: bool) -> Values:
         values["hand"] = hand
     elif not (facts.base and facts.base.goal):
         values |= _of_a_moving_robot(facts, asked, known.planner)
+    values["wayfinding"] = plans and not hand and may_go_round(facts)
     roles: Values = {name: values[name] for name in ("hand", "walker") if name in values}
     roles["without"] = asked.get("without", [])
     return merge(values, *(role.settings() for role in lessons_of(cast(spec, settled(roles)))))
+
+
+def may_go_round(facts: Facts) -> bool:
+    """Whether it travels among obstacles, or may do for all that random steps can tell."""
+    if facts.stated or facts.travels:
+        return facts.goes_round
+    has_time = (facts.task.spec.max_steps or 1) >= SHORTEST_DETOUR
+    return has_time and len(floor_of(facts)) == facts.goal.size and facts.obstructed
 
 
 def by_shape(shape: HacSettings, facts: Facts, preset: str) -> Values:
@@ -60,7 +74,7 @@ def by_shape(shape: HacSettings, facts: Facts, preset: str) -> Values:
         return {"lookahead": lookahead, "floor": -horizon, "miss_penalty": horizon}
     if facts.stated and facts.stated.hand and layers > 1:  # whose episodes are moves
         return {"lookahead": min(horizon, steps)}
-    whole = preset == "default" and not (shape.planner or facts.travels)
+    whole = preset == "default" and not (shape.planner or shape.recipe.wayfinding or facts.travels)
     return {"lookahead": steps if whole else lookahead}
 
 
@@ -71,9 +85,10 @@ def _of_a_moving_robot(facts: Facts, asked: Values, planner: bool) -> Values:
     values: Values = {"progress": {"bottom": round(gain, 1), "above": 1.0}}
     if not (walker := facts.walker):
         values["blind"] = facts.copies(facts.goal.entries) if planner or facts.travels else []
-        if not planner and facts.goes_round:
-            # The layer above looks about 20 attempts ahead, which must span most of a journey.
-            values["horizon"] = round(min(max(steps / 32, 10), 25))
+        if not planner and may_go_round(facts):
+            # An attempt grows with the journey, but goes only a few thresholds, to take corners.
+            brief = max(STRIDE / (facts.moves.mean() + 1e-9), 4)
+            values["horizon"] = round(min(max(steps / 32, 10), 25, brief))
         foresight = min(max(steps / 10, 5), 50)  # steps
         return values | {"discount": round(1 - 1 / foresight, 3)}
     framed = walker.heading and _aims_at_places(facts, asked)
@@ -97,28 +112,25 @@ def _aims_at_places(facts: Facts, asked: Values) -> bool:
 def by_reach(settings: HacSettings, facts: Facts) -> Values:
     """Noise and corrections of subgoals are sized in thresholds, however far a subgoal may reach.
 
-    Corrections are mostly noise unless there is something to go round, so only then are they cheap.
+    Corrections are mostly noise where there is nothing to go round, so they are costly.
     """
     if not settings.subgoal:
         return {}
     if not settings.corrections:
         return _above(UNAIDED)
+    if settings.recipe.wayfinding:
+        return _above(WAYFINDING) | {"test_rate": WAYFINDING_TEST_RATE}
     size, span = settings.subgoal.size, float(np.mean(settings.reach / settings.subgoal.tolerance))
-    detours = not settings.planner and facts.goes_round
     # A base's values are the noisiest, and it would stop short of its goal for their sake.
-    leeway = 150 if detours else 0.1 if facts.base and not facts.obstructed else 2
+    leeway = 0.1 if facts.base and not facts.obstructed else 2
     values = {
-        "noise": round(min(2 / span / size**0.5, 0.3 if detours else 0.2), 3),
+        "noise": round(min(2 / span / size**0.5, 0.2), 3),
         "action_cost": round(span**2 * size / leeway, 2),
         "random_rate": 0.0,
     }
     if facts.stated and facts.stated.hand:  # they are for the layers between 0 and the top
         return merge(_above(values), chooser.SETTINGS)
-    if not detours:
-        return _above(values)
-    spec = facts.task.spec
-    lingers = spec.success == "ever" and not spec.ends_at_goal  # which shows it no more walls
-    return _above(values | DETOURS) | {"test_rate": DETOUR_TEST_RATE, "restarts": lingers}
+    return _above(values)
 
 
 def _above(values: Values) -> Values:

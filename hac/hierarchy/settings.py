@@ -62,12 +62,11 @@ class Recipe(Settings, kw_only=True):
     things: list[int] = []  # the entries of the state whose changes the planner keeps maps for
     landmarks: list[int] = []  # the first of each two that it may go to
     berth: NonNegative = 0.0  # cells by which it moves a waypoint aside from a wall
-    restarts: bool = False  # a training episode ends at its goal, even if the task's goes on
+    wayfinding: bool = False  # the layers above 0 learn distances, to go round things
     lookahead: list[Count] = by_rule()  # steps into the future that hindsight goals come from
     window_share: list[Share] = per_layer(0.0, 0.5)  # of each batch, cut from any steps
-    swapped_share: list[Share] = per_layer(0.0)  # of each batch, given other rows' goals first
     still_weight: list[Annotated[float, Meta(gt=0, le=1)]] = per_layer(1.0)
-    octaves: list[Annotated[int, Meta(ge=0, le=12)]] = per_layer(0)  # of waves over the goals
+    octaves: list[Annotated[int, Meta(ge=0, le=12)]] = per_layer(0)  # of waves over goals
 
 
 class HacSettings(Settings, kw_only=True):

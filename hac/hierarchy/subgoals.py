@@ -13,10 +13,11 @@ from hac.task.goals import GoalSpace
 from hac.task.task import Task
 
 WAYPOINT_REACH = 10.0  # widths of an object
+DETOUR = 10.0  # how far a way may lead from every start and goal, in widths of their bounds
 # The settings that `choose` reads or fills in.
 SHAPE = (
     *("layers", "horizon", "subgoal", "reach", "corrections", "relative_subgoals", "planner"),
-    *("roles", "walker", "scale_inputs", "goal_difference"),
+    *("roles", "walker", "scale_inputs", "goal_difference", "wayfinding"),
 )
 
 
@@ -30,8 +31,9 @@ def choose(facts: Facts, values: Values) -> Values:
     task, layers = facts.task, values["layers"]
     horizon = check({"horizon": values["horizon"]}, HacSettings).horizon
     if layers == 1 or (values["roles"] and facts.stated and facts.stated.hand):
+        values["wayfinding"] = False
         return _between(values) if layers > 2 else values | {"subgoal": None, "reach": []}
-    fields = values["subgoal"] or {}
+    fields = named = values["subgoal"] or {}
     if isinstance(fields, dict) and "entries" not in fields:
         found = _around_goals(facts) if facts.travels and facts.base else None
         found = found or facts.rollouts.subgoal_space(facts.goal)
@@ -46,6 +48,8 @@ def choose(facts: Facts, values: Values) -> Values:
     needs = "scale_inputs", "goal_difference", "relative_subgoals"
     if not (shared and all(values[name] for name in needs)):
         values["corrections"] = False
+    is_place = values["corrections"] and space.size > 1 and not {0, 1} & set(space.angles)
+    values["wayfinding"] = bool(values["wayfinding"] and is_place and not values["planner"])
 
     if not values["relative_subgoals"]:
         values["reach"] = []
@@ -60,6 +64,14 @@ def choose(facts: Facts, values: Values) -> Values:
         else:
             travel = [facts.rollouts.travel(space, duration) for duration in durations]
         values["reach"] = [_reach(distances, space, values, facts) for distances in travel]
+        if values["wayfinding"]:  # layer 1 finds its way to any place, so any may be asked of it
+            values["reach"][1:] = [np.ptp(space.bounds, axis=0).tolist()] * (layers - 2)
+
+    if values["wayfinding"] and not {"low", "high"} & set(named):
+        margin = DETOUR * np.ptp(space.bounds, axis=0).max()
+        margins = np.where(np.isin(np.arange(space.size), space.angles), 0, margin)
+        low, high = space.bounds[0] - margins, space.bounds[1] + margins
+        values["subgoal"] |= {"low": low.tolist(), "high": high.tolist()}
     return values
 
 
@@ -95,7 +107,7 @@ def _reach(travel: Any, space: GoalSpace, values: Values, facts: Facts) -> list[
     half_range = np.ptp(space.bounds, axis=0) / 2
     if not values["corrections"]:
         return list(np.maximum(np.minimum(travel, half_range), 2 * space.tolerance).tolist())
-    travels = values["planner"] or facts.travels
+    travels = values["planner"] or values["wayfinding"] or facts.travels
     # Part of a journey is a task of its own. Part of a swing or a throw is not.
     travel = np.minimum(travel, half_range) if travels else 2 * half_range
     return list(np.maximum(travel, 5 * space.tolerance).tolist())

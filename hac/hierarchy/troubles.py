@@ -7,7 +7,7 @@ import numpy as np
 
 from hac.arrays import Array
 from hac.hierarchy import recipes
-from hac.hierarchy.actor_critic import ActorCriticLayer
+from hac.hierarchy.actor_critic import ReplayLayer
 from hac.hierarchy.mapping import could_plan
 from hac.hierarchy.settings import HacSettings, flat, settled
 from hac.settings import Values
@@ -17,7 +17,7 @@ ENOUGH_STEPS = 10_000  # before which little is expected
 ALMOST_NONE = 0.02
 
 
-def find(layers: list[ActorCriticLayer], metrics: list[dict[str, Any]]) -> dict[str, str]:
+def find(layers: list[ReplayLayer], metrics: list[dict[str, Any]]) -> dict[str, str]:
     """`layers` are those that learn, and `metrics` every layer's since the last evaluation."""
     found = {}
     for layer in layers:
@@ -35,7 +35,7 @@ def find(layers: list[ActorCriticLayer], metrics: list[dict[str, Any]]) -> dict[
     return found
 
 
-def _of_stillness(layer: ActorCriticLayer) -> str:
+def _of_stillness(layer: ReplayLayer) -> str:
     if (roles := layer.spec.task.roles) and roles.grasp:
         return (
             "The objects almost never move. Run `hac check` on the task, and see that "
@@ -64,7 +64,8 @@ def of_a_stall(task: Task, settings: HacSettings, metrics: list[dict[str, Any]])
             "If a wall or another obstacle is in the way, the planner usually finds a route much "
             f"sooner. Start a new run with `hac train {shlex.quote(task.name)} --planner`."
         )
-    below = range(0 if base else settings.layers - 1)  # a base is always given a new subgoal first
+    # A base, or a robot that is shown the way, is mostly given a new subgoal first.
+    below = range(0 if base or settings.recipe.wayfinding else settings.layers - 1)
     if failing := [index for index in below if _out_of_reach(settings, metrics, index)]:
         advice.append(
             f"{'If not: layer' if advice else 'Layer'} {failing[0]} reaches almost none of its "
@@ -81,7 +82,7 @@ def _out_of_reach(settings: HacSettings, metrics: list[dict[str, Any]], index: i
     return reached is not None and reached < ALMOST_NONE and (succeeded or 0) < 5 * ALMOST_NONE
 
 
-def _moved_share(layer: ActorCriticLayer) -> float:
+def _moved_share(layer: ReplayLayer) -> float:
     """Of recent steps, those in which the achieved goal moved by a hundredth of a threshold."""
     table, space = layer.replay.table, layer.spec.end_space
     recent = np.arange(max(table.added - ENOUGH_STEPS, table.oldest), table.added)
@@ -89,7 +90,7 @@ def _moved_share(layer: ActorCriticLayer) -> float:
     return float((np.abs(space.difference(before, after)) > space.tolerance / 100).any(1).mean())
 
 
-def _largest_return(layer: ActorCriticLayer) -> float:
+def _largest_return(layer: ReplayLayer) -> float:
     settings, index, table, space = (
         layer.settings,
         layer.index,

@@ -13,6 +13,7 @@ from .handling import Handling
 from .navigator import Map
 from .scene import Scene, Sight
 from .stack import Stack
+from .wayfinding import Wayfinder
 
 CONTROLS = ("random", "greedy")
 HELD = 10  # attempts for which a random subgoal stands, where a planner's moved on after each
@@ -33,6 +34,8 @@ def with_control(stack: Stack, name: str, state_size: int) -> Stack:
         top = StraightDown(link.space, list(shared), list(shared.values()))
     elif isinstance(planner := stack.layers[-1], Map):
         top, link = AnyPlace(planner.bounds(end.space)), replace(link, horizon=HELD)
+    elif isinstance(finder := stack.layers[-1], Wayfinder):  # whose subgoals are all but unbounded
+        top = AnyPlace(np.array(end.space.bounds)[:, finder.from_goal])
     else:
         top = AnyPlace(np.array(link.space.bounds))
     return Stack([*stack.layers[:-1], top], [*links, link, end])

@@ -19,7 +19,7 @@ ADDED_AFTER: dict[int, Facts] = {
 # Settings that are now parts of the `recipe`, as they were if a format lacks them.
 RECIPE: Facts = {
     **dict.fromkeys(("roles", "relative_subgoals", "scale_inputs", "goal_difference"), True),
-    **dict.fromkeys(("limit_top_layer", "bounded_critic", "miss_is_final", "restarts"), False),
+    **dict.fromkeys(("limit_top_layer", "bounded_critic", "miss_is_final", "wayfinding"), False),
     **{
         "updates_per_episode": 0,
         "walker": None,
@@ -27,11 +27,14 @@ RECIPE: Facts = {
         "lookahead": [1],
         "window_share": [0.0],
     },
-    **{"swapped_share": [0.0], "still_weight": [1.0], "octaves": [0], "cloning_weight": 400.0},
+    **{"still_weight": [1.0], "octaves": [0], "cloning_weight": 400.0},
     **{"things": [], "landmarks": [], "berth": 0.0},
 }
-GONE = ("corridors", "fresh_noise", "upright", "body_frame", "early_scaling")
-RETIRED = (*RECIPE, *GONE, "restart_at_goal")
+GONE = (
+    *("corridors", "fresh_noise", "upright", "body_frame", "early_scaling"),
+    *("swapped_share", "restart_at_goal"),
+)
+RETIRED = (*RECIPE, *GONE)
 
 
 def upgrade(kind: str, version: int, arrays: Columns, facts: Facts) -> tuple[Columns, Facts]:
@@ -50,8 +53,6 @@ def upgrade(kind: str, version: int, arrays: Columns, facts: Facts) -> tuple[Col
 def recommended(settings: Facts) -> Facts:
     """A task file is stored data too, so what it recommends of the recipe still holds."""
     settings = _without_gone(settings)
-    if "restart_at_goal" in settings:
-        settings["restarts"] = settings.pop("restart_at_goal")
     if settings.get("walker"):
         settings["walker"] = {"velocity": None, "hidden": []} | settings["walker"]
         settings["walker"] |= {"upright": [0, 0, 1], "body_frame": True}
