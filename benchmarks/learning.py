@@ -14,23 +14,18 @@ import re
 import subprocess
 import tempfile
 import time
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from experiments import EXPERIMENTS, Experiment
 from filelock import FileLock
-from robots import disturbed, new_task
+from robots import new_task
 
 import hac
-from hac.catalog import load_task
-from hac.runs.evaluate import Score, play
 from hac.runs.settings import read_config
 from hac.runs.target import met_target
 from hac.storage import write_atomically
 from hac.store.folder import RunFolder
-from hac.task.survey import random_actions
 
 HERE = Path(__file__).resolve().parent
 RESULTS = HERE / "results" / "learning.jsonl"
@@ -96,9 +91,7 @@ def curve_of(folder: Path, test: Result) -> list[list[float]]:
 
 def measure(name: str, experiment: Experiment, seed: int, runs: Path) -> Result:
     result: Result = {"experiment": name, "seed": seed}
-    result |= {"commit": commit(), "processor": processor()}
-    if experiment.settings.get("agent") == "random":
-        return result | {"test": random_score(experiment.task, experiment.test_episodes)}
+    result |= {"version": hac.__version__, "commit": commit(), "processor": processor()}
     folder = runs / f"{name}-s{seed}"
     mark = folder.with_suffix(".unfinished")  # only a run of this very code is carried on
     carry_on = mark.exists() and mark.read_text() == result["commit"]
@@ -108,14 +101,8 @@ def measure(name: str, experiment: Experiment, seed: int, runs: Path) -> Result:
     seconds = time.perf_counter() - started[1]
     core_share = (time.process_time() - started[0]) / seconds
     task = result.pop("task")
-    tasks = {"test": task}
-    if experiment.task.startswith("new:reach") or name in ("go1-walk", "go2-walk"):
-        tasks["disturbed_test"] = disturbed(Path(task))
-    for key, played in tasks.items():
-        result[key] = hac.test(
-            folder, task=played, episodes=experiment.test_episodes, seed=seed, threads=1
-        )
-        result["checkpoint"] = Path(result[key].pop("checkpoint")).name
+    test = hac.test(folder, task=task, episodes=experiment.test_episodes, seed=seed, threads=1)
+    result |= {"checkpoint": Path(test.pop("checkpoint")).name, "test": test}
     for top in experiment.controls * (seed == experiment.first_seed):
         how: Any = {"episodes": CONTROL_EPISODES, "seed": seed, "threads": 1}
         result[f"{top}_top"] = hac.test(folder, task=task, top=top, **how)["success_rate"]
@@ -131,16 +118,6 @@ def measure(name: str, experiment: Experiment, seed: int, runs: Path) -> Result:
         "curve": curve_of(folder, result["test"]),
         "settings": settings | paths,
     }
-
-
-def random_score(name: str, episodes: int) -> Result:
-    task, random = load_task(str(HERE / name) if "." in name else name), np.random.default_rng(0)
-    policy = hac.Reactive(lambda state, goal: random_actions(task.spec, random, len(state)))
-    score = Score(task.spec, 10)
-    with closing(task.worlds(10, seed=0, test=True)) as worlds:
-        for step, active in play(policy, worlds, episodes, seed=0):
-            score.add(step, active)
-    return score.summary()
 
 
 def main() -> None:

@@ -3,7 +3,6 @@
 import os
 import re
 import shutil
-import sysconfig
 from pathlib import Path
 
 import mujoco
@@ -31,26 +30,19 @@ map = """
 LOCK = '\n[[switch]]\nname = "latch"\nbutton = "button"\nunlocks = ["drawer"]\n'
 HEADING = '"body.bar.yaw" = { range = [-3.14, 3.14], threshold = 0.1 }'
 MAZE_SECONDS = 3  # times those of a walk in the open
-LOOSE = """<mujoco><worldbody>
-<body name="thing" pos="0.5 0 {}"><freejoint/>{}</body></worldbody></mujoco>"""
 FURNITURE = {
     "cabinet": (HERE / "cabinet.xml").read_text(),
     "button": """<mujoco><worldbody><body name="lock" pos="0.42 0.26 0">
 <geom type="box" size="0.03 0.03 0.01" pos="0 0 0.01"/><body name="button" pos="0 0 0.045">
 <joint name="button" type="slide" axis="0 0 -1" range="0 0.015" stiffness="100" damping="2"/>
 <geom type="cylinder" size="0.018 0.005" mass="0.02"/></body></body></worldbody></mujoco>""",
-    "cylinder": LOOSE.format(0.03, '<geom type="cylinder" size="0.02 0.03" mass="0.06"/>'),
-    "oblong": LOOSE.format(0.02, '<geom type="box" size="0.05 0.018 0.02" mass="0.08"/>'),
 }
 
 
 def new_task(words: str, model: str, path: Path) -> Path:
     """`words` are a kind and any further flags. `model` may end in +FURNITURE, to add to it."""
     (kind, *flags), (model, _, added) = words.split(), model.partition("+")
-    folder = {"..": HERE, "dm_control": Path(sysconfig.get_path("purelib"))}.get(
-        model.split("/")[0]
-    )
-    model = str(folder / model) if folder else os.path.expandvars(model)
+    model = str(HERE / model) if model.startswith("..") else os.path.expandvars(model)
     if added:
         spec = load(locate(model, HERE, model), model)
         furniture = mujoco.MjSpec.from_string(FURNITURE[added])
@@ -76,14 +68,3 @@ def new_task(words: str, model: str, path: Path) -> Path:
     if kind == "turn":
         path.write_text(path.read_text().replace("[goal]\n", f"[goal]\n{HEADING}\n"))
     return path
-
-
-def disturbed(path: Path) -> Path:
-    """An arm with one step of delay and masses off by a fifth, or a walker late and weak."""
-    other, text = path.with_suffix(".disturbed.toml"), path.read_text()
-    if "\n[randomise]" in text:
-        text = re.sub(r"(?m)^delay_seconds = .*", "delay_seconds = 0.04", text)
-        other.write_text(re.sub(r"(?m)^gain = .*", "gain = 0.75", text))
-    else:
-        other.write_text(text + "\n[randomise]\ndelay = [1, 1]\nmass = [0.8, 1.2]\n")
-    return other

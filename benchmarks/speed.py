@@ -307,7 +307,7 @@ def main() -> None:
             )
         print(name, json.dumps(found), flush=True)
         results = (json.loads(RESULTS.read_text()) if RESULTS.exists() else {}) | {
-            name: found | {"commit": commit()}
+            name: found | {"version": hac.__version__, "commit": commit()}
         }
         lines = (f"  {json.dumps(key)}: {json.dumps(value)}" for key, value in results.items())
         RESULTS.write_text("{\n" + ",\n".join(lines) + "\n}\n")

@@ -29,8 +29,8 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 np._core.multiarray._set_madvise_hugepage(False)
 
 # `make quick` leaves out these files and tests, and those that are marked `slow`.
-SLOW = ("display", "docs", "export", "models_new", "planner", "releases", "robot_new", "runs")
-SLOW += ("slurm", "waiting", "lockstep_gives_the_rows_of_the_recursion")
+SLOW = ("display", "docs", "export", "new_copies", "planner", "releases", "new_tasks", "runs")
+SLOW += ("slurm", "helper_evaluation", "lockstep_gives_the_rows_of_the_recursion")
 
 
 def pytest_itemcollected(item):

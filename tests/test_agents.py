@@ -15,7 +15,7 @@ from toys import QUICK, ROOT, SLIDER, checkpoints, metrics
 import hac
 from hac.catalog import load_task
 
-CATCH = ROOT / "benchmarks" / "catch.py"
+CATCH = ROOT / "tests" / "catch.py"
 
 
 class Bandit:
