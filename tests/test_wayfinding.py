@@ -1,10 +1,12 @@
 """Upper layers that learn distances, in mazes that say nothing of themselves."""
 
+from itertools import pairwise
+
 import floors
 import gymnasium
 import numpy as np
 import pytest
-from toys import QUICK, checkpoints, flags
+from toys import QUICK, checkpoints, flags, make_step
 
 import hac
 
@@ -57,6 +59,25 @@ def test_where_nothing_has_stopped_it_it_keeps_to_the_straight_line():
     assert np.abs(layer.greedy.best(here, goal)[0] - straight).mean() < 0.05
     layer.explorer.end_straight(np.arange(8), stopped=True)
     assert np.abs(layer.greedy.best(here, goal)[0] - straight).mean() > 0.2
+
+
+@pytest.mark.parametrize("frozen", [[], [1]])
+def test_a_failure_is_something_in_the_way_unless_it_is_frozen(frozen):
+    agent, place = hac.make_agent(maze("S.G"), frozen=frozen), np.zeros((8, 2))
+    state, ended = np.hstack([place, place]), np.ones(8, bool)
+    agent.observe(make_step(state, place + 4, agent.act(state, place + 4), state, terminated=ended))
+    assert (agent.layers[1].openness == 1) == bool(frozen)
+
+
+def test_demonstrations_alone_teach_it_the_way_round():
+    corners = np.array([[0, 0], [4, 0], [4, 4], [0, 4]])
+    places = np.vstack([np.linspace(*pair, 20, endpoint=False) for pair in pairwise(corners)])
+    moves, goals = 5 * np.diff(places, axis=0), np.tile(corners[-1], (59, 1))
+    episode = hac.Episode(np.hstack([places, places]), moves, np.zeros(59), goals=goals)
+    agent = hac.make_agent(maze("S../##./G.."), pretraining_updates=320, width=32, batch_size=32)
+    agent.learn_from(hac.Demonstrations([episode]))
+    start, corner, goal = agent.layers[1].greedy.embed(corners[[0, 1, 3]])
+    assert np.linalg.norm(goal - start) > 1.2 * np.linalg.norm(goal - corner)
 
 
 def test_three_layers_keep_their_own_rows_and_resume_exactly(cli):

@@ -89,9 +89,8 @@ class Roamer(Actor):
         self.end_straight(worlds[stuck], stopped=True)
         begins = (self.wandering[worlds] == 0) & (arrived | stuck)
         self.wandering[worlds[begins]] = WANDERING
-        gained = ((here - self.last[worlds]) / self.greedy.reach * self.headings[worlds]).sum(
-            axis=1
-        )
+        moves = (here - self.last[worlds]) / self.greedy.reach
+        gained = (moves * self.headings[worlds]).sum(axis=1)
         turning, self.last[worlds] = worlds[begins | (gained < LITTLE)], here
         headings = self.random.standard_normal(self.headings[turning].shape)
         self.headings[turning] = headings / np.abs(headings).max(axis=1, keepdims=True)

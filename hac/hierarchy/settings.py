@@ -66,7 +66,7 @@ class Recipe(Settings, kw_only=True):
     lookahead: list[Count] = by_rule()  # steps into the future that hindsight goals come from
     window_share: list[Share] = per_layer(0.0, 0.5)  # of each batch, cut from any steps
     still_weight: list[Annotated[float, Meta(gt=0, le=1)]] = per_layer(1.0)
-    octaves: list[Annotated[int, Meta(ge=0, le=12)]] = per_layer(0)  # of waves over goals
+    octaves: list[Annotated[int, Meta(ge=0, le=12)]] = per_layer(0)  # waves, in older policies
 
 
 class HacSettings(Settings, kw_only=True):

@@ -78,7 +78,8 @@ class WayfindingLayer(ReplayLayer):
         return self.greedy
 
     def follow(self, step: Step) -> bool:
-        self.explorer.end_straight(np.flatnonzero(step.failed), stopped=True)
+        if self.actor is self.explorer:
+            self.explorer.end_straight(np.flatnonzero(step.failed), stopped=True)
         return super().follow(step)
 
     def learn(self, updates: int) -> None:
