@@ -143,6 +143,13 @@ def test_it_finds_the_order_of_any_wiring_by_trying(wiring, plan, found):
     assert all(room.play(actor, room.state(), room.state(**STOWED)) for _ in range(10))
 
 
+def test_it_works_through_a_chain_of_locks_that_chance_would_not_open():
+    room = Room(["a", "b", "c", "idle"], {"drawer": "a"}, needs={"a": "b", "b": "c"})
+    for _ in range(20):  # always from all off, and with few moves
+        room.play(room.layer.actor, room.state(), room.state(**STOWED), most=14)
+    assert {"drawer needs a", "a needs b", "b needs c"} <= set(room.layer.export().findings())
+
+
 def test_a_goal_that_no_plan_reaches_is_stuck_and_is_searched_for_once(monkeypatch):
     room = Room(["a", "b"], {}, flips={"a": ["b"], "b": ["a"]})
     actor, searches, search = room.practise(10), [], planning.search

@@ -1,5 +1,6 @@
 """The planner over things, in training: it tries moves, and learns what they depend on."""
 
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +14,8 @@ from hac.hierarchy.settings import HacSettings
 from hac.learn.table import Table, select
 from hac.learn.tally import Tally
 from hac.runtime.control import Attempts
-from hac.runtime.dependencies import Dependencies
-from hac.runtime.imagining import Imagination, Move, condition_names, fact_names
+from hac.runtime.dependencies import Dependencies, bits
+from hac.runtime.imagining import Imagination, Move, State, condition_names, fact_names
 from hac.runtime.kinds import GRIPPING, PRESSING, PULLING
 from hac.runtime.planning import Costs, Knowledge, Planning
 from hac.runtime.scene import Scene
@@ -27,6 +28,8 @@ RECENT, RECENTLY_HINDERED = 200, 30  # moves under one condition. Older ones tel
 EVIDENCE = 6.0  # the log of the likelihood ratio at which a need is believed
 HOPELESS = 0.2  # the share of the usual success below which something is taken to stop a move
 DOUBTED = 0.15  # how often a move that is expected to fail is practised, beside one that is not
+BAFFLING = 0.5  # the chance below which a button or a joint may have a need that is yet to be found
+SLOTS, MOST_WAYS = 1021, 32  # for counts of tries, by a hash of the facts; states to experiment in
 
 
 def is_needed(roles: Roles) -> bool:
@@ -92,13 +95,14 @@ class Trials:
 
 
 class Practising(Planning):
-    """It follows its plan, but for some moves that it takes at random, and tests some."""
+    """It follows its plan, but for some moves that it takes at random or as experiments."""
 
-    saved = (*Planning.saved, "random")
+    saved = (*Planning.saved, "random", "tries")
 
     def __init__(self, knowledge: Knowledge, settings: HacSettings, random: np.random.Generator):
         super().__init__(knowledge, settings.worlds)
         self.settings, self.random = settings, random
+        self.tries = np.zeros((SLOTS, len(self.scene.objects)), np.int32)  # by facts, and by thing
 
     def choose(
         self, worlds: Array | slice, state: Array, goal: Array, under_test: Array
@@ -112,8 +116,40 @@ class Practising(Planning):
             return None
         wild = self.random.random() < self.settings.random_rate[-1]
         planned = None if wild else super()._next_move(imagined, world)
-        self.plans[world] = self.plans[world] if planned else []
-        return planned or self._any_move(imagined)
+        self.plans[world] = plan = (planned and self.plans[world]) or []
+        skills = self.scene.skills
+        baffling = (self.known.chances[: len(skills)] < BAFFLING) & (skills != GRIPPING)
+        baffled = any(baffling[each.thing] and self.failures[world, each.thing] for each in plan)
+        if (baffled and not plan[0].place) or not (wild or plan):
+            planned = self._experiment(imagined, baffling)
+        move = planned or self._any_move(imagined)
+        if move and (move.to_goal or not move.place):
+            self.tries[imagined.facts(imagined.start) % SLOTS, move.thing] += 1
+        return move
+
+    def _experiment(self, imagined: Imagination, baffling: Array) -> Move | None:
+        """Make for the facts under which one of those things (K,) has been tried least.
+
+        With no such thing, it tries the moves that something bars. Random moves alone would seldom
+        get past a lock that lies behind another.
+        """
+        costs, flips = Costs(imagined, np.zeros(imagined.count)), self.known.flips
+        ways: list[tuple[State, list[Move]]] = [(imagined.start, [])]
+        seen, trials = {imagined.facts(imagined.start)}, []
+        for state, way in ways:  # breadth first, so the list grows
+            facts = imagined.facts(state)
+            for move in imagined.moves(state):
+                believed = costs(state, facts, move) < np.inf
+                barred = not self.known.chances[imagined.conditions(state, move)].all()
+                if (baffling[move.thing] and believed) or (barred and not baffling.any()):
+                    tries = self.tries[facts % SLOTS, move.thing] + self.random.random()
+                    trials.append((tries + len(way), [*way, move][0]))
+                elif believed and not move.place and len(ways) < MOST_WAYS:
+                    after = imagined.after(state, move, bits(flips[move.thing]))
+                    if (new := imagined.facts(after)) not in seen:
+                        seen.add(new)
+                        ways.append((after, [*way, move]))
+        return min(trials, key=itemgetter(0), default=(0, None))[1]
 
     def _any_move(self, imagined: Imagination) -> Move | None:
         """Each skill has a share that grows with how often it fails."""
@@ -207,7 +243,9 @@ class Sequencer(Layer):
             # Loose things are handled alike, so what is learned of one holds for all.
             alike = skills[moved] == GRIPPING if skills[thing] == GRIPPING else moved == thing
             plain = _recent(trials, alike & ~hindered, RECENT)
-            self._fit_condition(thing, plain, (owners != thing) | (skills[thing] == PRESSING))
+            self._fit_condition(
+                thing, plain, (owners != thing) | (skills[thing] == PRESSING), RECENT
+            )
             if len(
                 (won := _recent(trials, (moved == thing) & trials["reached"], RECENT))["reached"]
             ):
@@ -215,16 +253,17 @@ class Sequencer(Layer):
                 lay, went = won["riders"].sum(axis=0)
                 known.carries[thing] = skills[thing] != PULLING or 2 * went + 1 > lay
         for condition in range(count, len(known.needs)):
-            tried = _recent(trials, trials["conditions"][:, condition], RECENTLY_HINDERED)
-            kept = self._fit_condition(condition, tried, owners >= 0)
+            tried = _recent(trials, trials["conditions"][:, condition], RECENT)
+            kept = self._fit_condition(condition, tried, owners >= 0, RECENTLY_HINDERED)
             usual = known.chances[tried["action"][kept, 0].astype(int)].sum()
             if usual > 2 and tried["reached"][kept].sum() < HOPELESS * usual:
                 known.chances[condition] = 0
 
-    def _fit_condition(self, condition: int, trials: Columns, eligible: Array) -> Array:
-        needs, kept = find_needs(trials["facts"] & eligible, trials["reached"])
-        self.known.needs[condition] = needs
-        self.known.chances[condition] = (trials["reached"][kept].sum() + 1) / (kept.sum() + 1)
+    def _fit_condition(self, condition: int, trials: Columns, eligible: Array, most: int) -> Array:
+        """Gives the rows that its chance is from: the last of those that had what it needs."""
+        self.known.needs[condition], met = find_needs(trials["facts"] & eligible, trials["reached"])
+        kept = np.flatnonzero(met)[-most:]
+        self.known.chances[condition] = (trials["reached"][kept].sum() + 1) / (len(kept) + 1)
         return kept
 
     def metrics(self) -> dict[str, Any]:

@@ -157,7 +157,9 @@ class Handling(Viewing):
             shift = route.setting_down(scene, sight, chosen, spot)
         if scene.presses:
             top, axis, travel = route.button(scene, chosen)
-            shift = np.where(travel > 0, top + axis * (travel + ABOVE) - spot, shift)
+            # Only just beyond its stop: layer 0 learns to shun a waypoint that it cannot reach.
+            depth = travel - scene.hand.tips / scene.hand.unit + ABOVE / 2
+            shift = np.where(travel > 0, top + axis * depth - spot, shift)
         kept = {"begun": known.begun, "hand": known.hand, "before": known.before}
         known = Memory.split(0 * memory)._replace(**kept, chosen=chosen, least=0 * height + FAR)
         if self.route and scene.skilled:
