@@ -22,10 +22,12 @@ class Things(NamedTuple):
     Attributes:
         changing: flags, and the places of blocks. Some may turn out never to change.
         landmarks: the first of each two that may be a place which differs between episodes.
+        still: all of these, and things' speeds. They tell nothing of how to walk.
     """
 
     changing: list[int]
     landmarks: list[int]
+    still: list[int]
 
 
 def floor_of(facts: Facts) -> list[int]:
@@ -51,23 +53,25 @@ def find_things(facts: Facts, places: list[int]) -> Things:
     if facts.stated:  # its state is named, and may be noisy
         own = [names[facts.goal.entries[place]] for place in places]
         found = [n for n, name in enumerate(names) if NAMED.fullmatch(name) and name not in own]
-        return Things(found, [])
+        return Things(found, [], [])
     before, after = (facts.rollouts.column(name) for name in ("state", "next_state"))
     unit = float(facts.goal.tolerance[places].min())
     moving = np.abs(after - before) > 1e-4 * unit  # (T, N, S)
-    still = (moving[:2].mean(axis=(0, 1)) < 0.3) & (moving.mean(axis=(0, 1)) < 0.5)
+    first = (after - before)[:2]  # a thing may settle, but does so whatever the actions are
+    driven = np.abs(first - np.median(first, axis=1, keepdims=True)) > 1e-4 * unit
+    still = (moving.mean(axis=(0, 1)) < 0.5) & (driven.mean(axis=(0, 1)) < 0.3)
     still &= ~_senses(before, after, facts.rollouts.column("ended"))
     still[np.take(facts.goal.entries, places)] = False
     if not still.any():
-        return Things([], [])
+        return Things([], [], [])
     starts, goals = np.zeros((STARTS, facts.size)), np.zeros((STARTS, facts.goal.size))
     with closing(facts.task.worlds(1, seed=0)) as worlds:
         for row in range(STARTS):
             starts[row], goals[row] = worlds.state[0], worlds.goal[0]
             worlds.reset(np.ones(1, bool))
-    for first in range(len(still) - 1):  # a copy of the goal is no thing
-        if np.allclose(starts[:, first : first + 2], goals[:, places]):
-            still[first : first + 2] = False
+    for entry in range(len(still) - 1):  # a copy of the goal is no thing
+        if np.allclose(starts[:, entry : entry + 2], goals[:, places]):
+            still[entry : entry + 2] = False
     flags = np.isin(starts, (-1, 0, 1)).all(axis=0)
     scattered = still & ~flags & (np.ptp(starts, axis=0) > unit)
     # A landmark that varies along one axis has a constant beside it.
@@ -75,9 +79,10 @@ def find_things(facts: Facts, places: list[int]) -> Things:
     lone = (scattered[:-1] | scattered[1:]) & ~(np.roll(both, 1) | np.roll(both, -1))
     pairs = still[:-1] & still[1:] & (both | lone)
     changing = still & ~scattered
+    changing[[n for n, name in enumerate(names) if name.endswith(".vel")]] = False
     if not ((changing & flags).any() or changing.sum() > 1):  # one number is just a constant
-        return Things([], [])
-    return Things(np.flatnonzero(changing).tolist(), np.flatnonzero(pairs).tolist())
+        return Things([], [], [])
+    return Things(*(np.flatnonzero(mask).tolist() for mask in (changing, pairs, still)))
 
 
 def _senses(before: Array, after: Array, ended: Array) -> Array:

@@ -72,9 +72,8 @@ def lay_out_map(facts: Facts, values: Values, asked: Values) -> None:
     if space.size == 2:
         found = find_things(facts, places)
         values |= {"things": found.changing, "landmarks": found.landmarks, "berth": BERTH}
-        if "blind" not in asked and not facts.base:  # layer 0 walks alike whatever the things do
-            hidden = {*values["blind"], *found.changing, *found.landmarks}
-            values["blind"] = sorted(hidden | {first + 1 for first in found.landmarks})
+        if "blind" not in asked and found.still:
+            values["blind"] = sorted({*values["blind"], *found.still})
     # The way round a wall may lead far from every start and goal.
     far = float(np.abs(goal.bounds).max()) + MAX_CELLS * side
     values["subgoal"] |= {"low": [-far] * space.size, "high": [far] * space.size, "clipped": []}
