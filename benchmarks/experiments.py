@@ -121,6 +121,12 @@ EXPERIMENTS |= {
     ),
     "go1-maze-frozen": goals(f"new:maze:{GO1}", 2, 40_000, frozen=[0])._replace(start="go1-walk"),
 }
+# Keys, gates and blocks. One layer gets the hierarchy's whole budget.
+THINGS = {"ant-key-chest": 300_000, "ant-double-key-chest": 500_000}
+THINGS |= {"ant-push": 1_000_000, "ant-fall": 1_000_000}
+for name, steps in THINGS.items():
+    EXPERIMENTS |= {name: goals(name, 2, steps), f"{name}-k1": goals(name, 1, steps, 1)}
+EXPERIMENTS["go1-gate"] = goals(f"new:gate:{GO1}", 2, 150_000, **OFTEN)
 # The other agents of the sweep in baselines.toml, so that their results stand beside the rest.
 SWEEP = tomllib.loads(Path(__file__).with_name("baselines.toml").read_text())
 EXPERIMENTS |= {

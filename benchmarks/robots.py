@@ -20,16 +20,16 @@ radius = 0.3
 body = "trunk"
 cell = 1.5
 map = """
-#####
-#S..#
-###.#
-#G..#
-#####
+{}
 """
 '''
 LOCK = '\n[[switch]]\nname = "latch"\nbutton = "button"\nunlocks = ["drawer"]\n'
 HEADING = '"body.bar.yaw" = { range = [-3.14, 3.14], threshold = 0.1 }'
-MAZE_SECONDS = 3  # times those of a walk in the open
+# Each map, and its seconds as a multiple of those of a walk in the open.
+MAPS = {
+    "maze": ("##### #S..# ###.# #G..# #####", 3),
+    "gate": ("###### #S..a# ##A### #G..## ######", 4),
+}
 FURNITURE = {
     "cabinet": (HERE / "cabinet.xml").read_text(),
     "button": """<mujoco><worldbody><body name="lock" pos="0.42 0.26 0">
@@ -53,16 +53,15 @@ def new_task(words: str, model: str, path: Path) -> Path:
     for old in (path, path.with_suffix(".model.xml")):
         old.unlink(missing_ok=True)
     chosen = ["--kind", "arrange" if kind == "turn" else kind] * (
-        kind not in ("maze", "walk", "drive", "fly")
+        kind not in (*MAPS, "walk", "drive", "fly")
     )
     if main(["new", model, "--out", str(path), *chosen, *flags]):
         raise SystemExit(f"hac new failed on {model}")
-    if kind == "maze":
+    if kind in MAPS:
+        rows, longer = MAPS[kind]
         text = re.sub(r"^\[goal\].*?(?=^\[|\Z)", "", path.read_text(), flags=re.M | re.S)
-        text = re.sub(
-            r"(?<=max_steps = )\d+", lambda steps: str(MAZE_SECONDS * int(steps[0])), text
-        )
-        path.write_text(text + MAZE)
+        text = re.sub(r"(?<=max_steps = )\d+", lambda steps: str(longer * int(steps[0])), text)
+        path.write_text(text + MAZE.format(rows.replace(" ", "\n")))
     if added == "button":  # the drawer starts and ends locked
         path.write_text(path.read_text().replace("[goal]\n", '[goal]\n"switch.latch" = 0\n') + LOCK)
     if kind == "turn":

@@ -40,8 +40,9 @@ from hac.catalog import load_task
 from hac.deploy import bundle
 from hac.runs.cores import steady_libraries
 from hac.runs.evaluator import Evaluator
+from hac.runtime.atlas import MAX_SITUATIONS, NONE, Atlas, Move
 from hac.runtime.controller import Controller
-from hac.runtime.grid import Grid
+from hac.runtime.grid import MARGIN, Grid
 
 RESULTS = Path(__file__).resolve().parent / "results" / "speed.json"
 RUNS = Path("models/benchmarks")  # where learning.py leaves its runs
@@ -165,7 +166,7 @@ def memory() -> dict[str, Any]:
 
 def planning() -> dict[str, Any]:
     """One route on the shipped map of the giant maze, and on ten of it side by side."""
-    grid, found = hac.load("ogbench-antmaze-giant").agent.planner.grid, {}
+    grid, found = hac.load("ogbench-antmaze-giant").agent.layers[-1].grid, {}
     for name, copies in (("giant", (1, 1)), ("tenfold", (2, 5))):
         tiled = Grid(2)
         tiled.visited, tiled.failures = (
@@ -184,12 +185,35 @@ def planning() -> dict[str, Any]:
     return found
 
 
+def planning_among_things() -> dict[str, Any]:
+    """One search through a chain of situations of 30 × 30 cells, and through ten times as many."""
+    found = {}
+    for count in (MAX_SITUATIONS // 10, MAX_SITUATIONS):
+        tracemalloc.start()
+        atlas = Atlas(Grid(2))
+        for number in range(count):
+            situation = atlas.situations[atlas.find(np.array([float(number)]), 1.0, adds=True)]
+            for corner in (0, 29):
+                situation.enter(np.full(2, corner), None)
+            situation.visited[MARGIN:-MARGIN, MARGIN:-MARGIN] = True
+            ends = np.random.default_rng(number).uniform(0, 29, (2, 2)).tolist()
+            atlas.moves += [Move(number - 1, number, NONE, *ends)] * bool(number)
+        last, cells = np.arange(count) == count - 1, np.array([[0, 0], [29, 29]])
+        plan = partial(atlas.search, 0, np.zeros(0), cells, 1.0, last, True)
+        assert len(plan()) == count - 1
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        milliseconds = 1000 * take_turns({"search": plan}, 3)["search"]
+        found[str(count)] = {"nodes": 900 * count, "ms": milliseconds, "megabytes": peak / 1e6}
+    return found
+
+
 def planning_share() -> dict[str, Any]:
     """The planner's share of the first steps of training, when it has most to learn."""
     shares = {}
     for task in ("point-maze-large", "ogbench-antmaze-giant"):
         agent, spent = hac.make_agent(task, planner=True), [0.0]
-        navigator = agent.planner.navigator
+        navigator = agent.layers[-1].navigator
         for name in ("watch", "choose"):
             setattr(navigator, name, partial(_timed, getattr(navigator, name), spent))
         with closing(load_task(task).worlds(agent.settings.worlds, seed=0)) as worlds:
@@ -288,6 +312,7 @@ BENCHMARKS = {
     function.__name__: function
     for function in (
         *(cores, waiting, controllers, memory, update, collect, buffer, planning, planning_share),
+        planning_among_things,
         *(pong, baselines, sac, reach_race, push_race),
     )
 }

@@ -50,6 +50,12 @@ def planning(found: Any) -> Rows:
         yield [f"one route on {what}", measured, "", ""]
 
 
+def planning_among_things(found: Any) -> Rows:
+    for count, cost in found.items():
+        measured = f"{cost['nodes']:,} nodes: {cost['ms']:.0f} ms, {cost['megabytes']:.1f} MB"
+        yield [f"one plan through {count} states of the things", measured, "", ""]
+
+
 def planning_share(found: Any) -> Rows:
     for task, share in found.items():
         yield [
@@ -99,6 +105,7 @@ SPEED_ROWS: dict[str, Callable[[Any], Rows]] = {
             controllers,
             sac,
             planning,
+            planning_among_things,
             planning_share,
             buffer,
             memory,

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from hac.runtime.navigator import Navigator
+from hac.runtime.seeker import Seeker
 from hac.task.stage import Chart
 
 
@@ -19,4 +20,5 @@ def chart_of(actor: Any) -> Chart | None:
         (np.argwhere(marks) + grid.origin + 0.5) * navigator.map.side
         for marks in (grid.visited, grid.failures)
     )
-    return Chart(visited, failed, navigator.route(0), navigator.map.side)
+    marks = navigator.marks(0) if isinstance(navigator, Seeker) else []
+    return Chart(visited, failed, navigator.route(0), navigator.map.side, marks)

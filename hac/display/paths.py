@@ -14,7 +14,7 @@ from hac.display.chart import chart_of
 from hac.display.markers import aims
 from hac.runs.cores import steady_libraries
 from hac.runs.evaluate import play
-from hac.task.stage import FAILED_COLOUR, VISITED_COLOUR, Chart, Stage, by_entry
+from hac.task.stage import FAILED_COLOUR, MARK_COLOUR, VISITED_COLOUR, Chart, Stage, by_entry
 from hac.task.task import Task
 
 EPISODES = 3
@@ -65,6 +65,11 @@ def _draw_chart(axes: Axes, chart: Chart) -> None:
         tiles: Any = np.unique(cells[:, :2], axis=0)[:, None] + corners
         axes.add_collection(PolyCollection(tiles, color=colour, alpha=0.35, lw=0, label=label))
     axes.plot(*chart.route[:, :2].T, ":", color="C0", label="first route")
+    for place, move in chart.marks:
+        axes.plot(*place, "D", color=MARK_COLOUR, markersize=6)
+        axes.annotate(
+            move, place, xytext=(4, 4), textcoords="offset points", size=6, parse_math=False
+        )
 
 
 def _draw_walls(axes: Axes, stage: Stage) -> None:

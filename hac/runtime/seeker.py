@@ -232,10 +232,15 @@ class Seeker(Navigator):
         along, aside, heading = self._bearings(move, self.map.places.project(state))
         return np.asarray(move.place + heading * self.map.side * max(along + AHEAD - aside, 0))
 
+    def marks(self, world: int) -> list[tuple[Array, str]]:
+        """The place (2,) of each move that is left, and what it does."""
+        if not (errand := self.errands.get(world)):
+            return []
+        moves = [errand.atlas.moves[number] for number in errand.moves]
+        return [(move.ends(errand.state)[1], self.map.spell(move)) for move in moves]
+
     def plan(self, world: int) -> list[str]:
-        errand = self.errands.get(world)
-        moves = errand.moves if errand else []
-        return [self.map.spell(self.map.atlas.moves[n]) for n in moves] + super().plan(world)
+        return [move for _, move in self.marks(world)] + super().plan(world)
 
     def findings(self) -> list[str]:
         return self.map.findings()

@@ -1,4 +1,4 @@
-"""Gymnasium's Ant as the papers of HAC and HIRO drive it, for the tasks that put walls around it."""
+"""Gymnasium's Ant as HAC's and HIRO's papers drive it, for the tasks that put walls around it."""
 
 from collections.abc import Iterable
 from typing import Any

@@ -1,6 +1,6 @@
 """Draws goals into a MuJoCo scene, as points or as ghost poses. The physics never sees them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
 from typing import Any, NamedTuple
 
@@ -19,6 +19,7 @@ END_GOAL_COLOUR = (0.94, 0.89, 0.26)
 VISITED_COLOUR, FAILED_COLOUR, ROUTE_COLOUR = (0.0, 0.42, 0.3), (0.84, 0.37, 0.0), (1.0, 1.0, 1.0)
 # An environment's own marker of its goal would be out of date.
 OWN_MARKERS = [("site", "target"), ("site", "target0"), ("site", "goal"), ("geom", "target")]
+MARK_COLOUR = (0.75, 0.3, 0.9)
 
 
 class Aim(NamedTuple):
@@ -36,6 +37,7 @@ class Chart(NamedTuple):
     failed: Array
     route: Array
     side: float
+    marks: Sequence[tuple[Array, str]] = ()  # where it means to change a thing, and how
 
 
 def points_of(task: Task) -> list[Point]:
@@ -150,6 +152,9 @@ class Stage:
                 place = np.append(centre, floor + height) if flat else centre
                 sizes = [size, size, height if flat else size]
                 _add(scene, mujoco.mjtGeom.mjGEOM_BOX, sizes, place, [*colour, 1])
+        for place, _ in chart.marks:
+            post = [0.5 * half, 0.5 * half, 4 * half]
+            _add(scene, mujoco.mjtGeom.mjGEOM_BOX, post, np.append(place, floor), [*MARK_COLOUR, 1])
 
     def _draw_point(self, scene: Any, place: Array, radius: float, colour: Any) -> None:
         opacity = 0.3 if self.task.spec.base else 0.75  # a base stops inside its goal
