@@ -43,7 +43,7 @@ def taught(task, steps):
         (
             {"layout": "aSb/#G#", "asks": True},
             3000,
-            [f"switch on state entry {n} and switch on state entry {n + 4}" for n in (0, 1)],
+            [f"switch on state entry {n}" for n in (0, 1)],
         ),
     ],
     ids=["a key that moves", "a chest", "two keys in order"],

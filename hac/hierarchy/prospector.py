@@ -59,7 +59,11 @@ class Prospector(Seeker, Surveyor):
             return super()._destination(errand)
         plan, atlas, state = self.map, errand.atlas, errand.state
         # What changed the things in another situation may do so in this one.
-        others = [move for move in atlas.moves if move.landmark == NONE]
+        values = np.array([each.values for each in atlas.situations])
+        same = values == values[errand.situation]
+        others = [
+            m for m in atlas.moves if m.landmark == NONE and (same[m.start] >= same[m.end]).all()
+        ]
         hunches = [state[first:][:2] for first in plan.landmarks]
         hunches += [2 * np.array(move.place) - move.lead for move in others]
         follows, errand.purpose = errand.purpose == "hunch" and hunches, "tour"

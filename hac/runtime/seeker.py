@@ -40,11 +40,9 @@ class MapOfThings(Map):
         """What a move does, in words."""
         before, after = (self.atlas.situations[n].values for n in (move.start, move.end))
         gaps = unlike(before[:, None], after[:, None], WIDTH * self.side)
-        flips = {
-            f"switch {'on' if new else 'off'} {name}": None
-            for name, old, new in zip(self.names, before, after, strict=True)
-            if {old, new} == {0, 1}
-        }
+        flipped = [n for n in range(len(gaps)) if {before[n], after[n]} == {0, 1}]
+        flipped = [n for n in flipped if n not in self.asked] or flipped  # the goal's are copies
+        flips = (f"switch {'on' if after[n] else 'off'} {self.names[n]}" for n in flipped)
         most = gaps.argmax()
         return " and ".join(flips) or f"move {self.names[most]} to {after[most]:.3g}"
 
