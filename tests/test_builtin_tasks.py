@@ -177,3 +177,27 @@ def test_stable_baselines_her_trains_on_them(identifier):
     sizes = {"learning_starts": 20, "buffer_size": 100, "policy_kwargs": {"net_arch": [8]}}
     model = DDPG("MultiInputPolicy", environment, replay_buffer_class=HerReplayBuffer, **sizes)
     assert model.learn(30)._n_updates == 10
+
+
+@pytest.mark.parametrize(
+    ("name", "places", "reached"),
+    [
+        ("ant-key-chest", [[0, 32]], False),
+        ("ant-key-chest", [[0, 16], [0, 32]], True),
+        ("ant-double-key-chest", [[16, 0], [16, 32], [32, 0]], False),  # the second key first
+        ("ant-double-key-chest", [[16, 32], [16, 0], [32, 0]], True),
+    ],
+)
+def test_a_chest_needs_its_keys_in_order(name, places, reached):
+    worlds = load_task(name).worlds(1, seed=0)
+    for place in places:
+        worlds.batch.qpos[0, :2] = place
+        step = worlds.step(np.zeros((1, 8)))
+    assert step.success[0] == reached
+
+
+def test_a_block_that_is_pushed_over_the_chasm_fills_it():
+    worlds = load_task("ant-fall").worlds(1, seed=0)
+    worlds.batch.qpos[0, 15] = 8
+    states = [worlds.step(np.zeros((1, 8))).next_state[0] for _ in range(20)]
+    assert states[-1][16] == pytest.approx(-4, abs=0.05) and 4.3 < states[-1][2] < 4.8

@@ -45,8 +45,9 @@ def taught(task, steps):
             3000,
             [f"switch on state entry {n}" for n in (0, 1)],
         ),
+        ({"layout": "push"}, 6000, ["move state entry 0 to"]),
     ],
-    ids=["a key that moves", "a chest", "two keys in order"],
+    ids=["a key that moves", "a chest", "two keys in order", "a block"],
 )
 def test_it_finds_what_opens_the_way_and_says_so(keywords, steps, first):
     task = floor(**keywords)
@@ -80,8 +81,8 @@ def test_it_is_the_default_among_things_which_layer_0_does_not_see(task, things,
     assert not hac.make_agent(task, planner=False).settings.planner
 
 
-@pytest.mark.parametrize("task", ["Dot-v0", "point-maze", "AntMaze_UMaze-v5", "fetch-push"])
-def test_neither_speeds_nor_contact_forces_nor_a_hands_object_are_things(task):
+@pytest.mark.parametrize("task", ["Dot-v0", "point-maze", "AntMaze_UMaze-v5", "ant-reacher"])
+def test_neither_speeds_nor_contact_forces_nor_joints_at_their_limits_are_things(task):
     assert not hac.make_agent(task).settings.planner
 
 

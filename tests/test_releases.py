@@ -39,6 +39,9 @@ def test_every_built_in_task_with_goals_has_a_shipped_policy():
         "ogbench-puzzle-4x5",
         "ogbench-puzzle-4x4",
         "ogbench-scene",
+        "ant-key-chest",
+        "ant-double-key-chest",
+        "ant-fall",
         "simple-spread",
         "cheetah-halves",
     }
