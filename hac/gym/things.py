@@ -59,6 +59,7 @@ def find_things(facts: Facts, places: list[int]) -> Things:
     moving = np.abs(after - before) > 1e-4 * unit  # (T, N, S)
     first = (after - before)[:2]  # a thing may settle, but does so whatever the actions are
     driven = np.abs(first - np.median(first, axis=1, keepdims=True)) > 1e-4 * unit
+    driven &= (after % 1 != 0).any(axis=(0, 1))  # an episode may begin beside a key
     still = (moving.mean(axis=(0, 1)) < 0.5) & (driven.mean(axis=(0, 1)) < 0.3)
     still &= ~_senses(before, after, facts.rollouts.column("ended"))
     still[np.take(facts.goal.entries, places)] = False
