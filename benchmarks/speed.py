@@ -200,7 +200,7 @@ def planning_among_things() -> dict[str, Any]:
             atlas.moves += [Move(number - 1, number, NONE, *ends)] * bool(number)
         last, cells = np.arange(count) == count - 1, np.array([[0, 0], [29, 29]])
         plan = partial(atlas.search, 0, np.zeros(0), cells, 1.0, last, True)
-        assert len(plan()) == count - 1
+        assert len(plan() or []) == count - 1
         peak = tracemalloc.get_traced_memory()[1]
         tracemalloc.stop()
         milliseconds = 1000 * take_turns({"search": plan}, 3)["search"]

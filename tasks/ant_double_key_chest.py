@@ -5,7 +5,7 @@ import numpy as np
 import hac
 from hac import ant
 
-CHEST = [32, 0, 1, 1]  # x, y, and both keys held
+CHEST = [32.0, 0, 1, 1]  # x, y, and both keys held
 
 task = hac.MujocoTask(
     **ant.maze("S#b#G .#.#. ..... .#### ..a##"),

@@ -5,7 +5,7 @@ import numpy as np
 import hac
 from hac import ant
 
-CHEST = [0, 32, 1]  # x, y, and the key held
+CHEST = [0.0, 32, 1]  # x, y, and the key held
 
 task = hac.MujocoTask(
     **ant.maze("S.... ####. a.... ####. G...."),
