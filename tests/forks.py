@@ -9,8 +9,11 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 import traceback
 from types import SimpleNamespace
+
+from tqdm import tqdm
 
 from hac import children
 from hac.cli import main
@@ -25,6 +28,7 @@ def fork(function, preexec_fn=None, **options):
             gc.freeze()  # or the parent's files would be closed again, under reused numbers
             os.closerange(3, 4096)
             gc.enable()
+            tqdm.set_lock(threading.RLock())  # a child that is killed may be holding its parent's
             logging.root.handlers = logging.getLogger("hac").handlers = []
             signal.set_wakeup_fd(-1)
             signal.signal(signal.SIGINT, signal.default_int_handler)
