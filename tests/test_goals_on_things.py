@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 
 import hac
 from hac.catalog import load_task
+from hac.runtime.scene import Scene
 
 
 def tray(name="tray", x=0.1, half=0.06, joint="", floor=True, more=""):
@@ -174,6 +175,20 @@ def test_goals_in_a_drawer_are_where_its_own_goal_leaves_it_and_apart():
         assert (abs(each[:, :2] - np.hstack([0.1 + 0 * slide, slide])) < 0.0401).all()
     assert np.ptp(slide) > 0.1 and np.linalg.norm(both[0] - both[1], axis=1).min() > 0.04
     np.testing.assert_array_equal(goals, task.spec.goal.confine(goals))
+
+
+def test_the_policy_knows_where_a_loose_tray_has_started():
+    start = place("tray", (0.05, 0.2), (-0.15, 0.15))
+    task = task_of('in = { c0 = "tray" }', tray(joint="<freejoint/>"), 1, start)
+    roles, worlds = task.spec.roles, task.worlds(5, 0)
+    scene = Scene(roles.hand, roles.objects, task.spec.goal, roles.boxes, skilled=True)
+    sight = scene.look(worlds.state, worlds.goal)
+    trays = worlds.batch.xpos[:, task.compiled.body("tray").id, :2]
+    assert np.ptp(trays, axis=0).min() > 0.04
+    told = sight.solids.centres[..., :2].mean(axis=1) * roles.hand.unit
+    np.testing.assert_allclose(told, trays, atol=0.002)
+    sizes = sight.heights[:, 0], sight.values, sight.goals
+    assert scene.is_inside(0, sight.goals[:, 0], *sizes).all() and not sight.done.any()
 
 
 @pytest.mark.parametrize(("words", "fallen"), [("", False), ("upright = []", True)])

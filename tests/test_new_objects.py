@@ -52,6 +52,19 @@ CHEST = """<body name="chest" pos="0.3 0.15 0">
 damping="5"/><geom type="cylinder" size="0.015 0.005"/></body>"""
 
 
+def test_a_lid_that_is_no_part_of_its_bin_is_found(new):
+    wall = '<geom type="box" pos="{} {} 0.02" size="{} {} 0.02"/>'
+    walls = "".join(
+        wall.format(x, y, 0.002 if x else 0.05, 0.002 if y else 0.05)
+        for x, y in ((0.05, 0), (-0.05, 0), (0, 0.05), (0, -0.05))
+    )
+    things = f"""<body name="bin" pos="0.2 0 0">{walls}</body><body pos="0.2 0 0.046">
+    <joint name="lid" type="slide" axis="0 1 0" range="0 0.12" damping="3"/>
+    <geom type="box" size="0.05 0.05 0.003"/><geom size="0.012" pos="0 0.03 0.025"/></body>"""
+    _, written, _ = new(gantry(things), "put", "--into", "bin")
+    assert list(written["handles"]) == ["lid"] and written["goal"]["joint.lid.pos"] == [0, 0]
+
+
 @pytest.mark.parametrize(
     ("things", "flags"),
     [("", ["--objects", 2]), (CHEST, ["--into", "drawer"])],

@@ -258,7 +258,7 @@ class Handling(Viewing):
         if not scene.skilled:
             return there, reached
         for index in scene.containers:
-            sizes = sight.heights[:, index], sight.values
+            sizes = sight.heights[:, index], sight.values, sight.goals
             both = scene.is_inside(index, destination, *sizes) & scene.is_inside(
                 index, here, *sizes
             )

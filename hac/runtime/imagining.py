@@ -112,7 +112,7 @@ class Imagination:
 
     def _solids(self, values: tuple[float, ...]) -> Solids:
         assert self.scene.layout
-        return self.scene.layout.at(np.array([values]))
+        return self.scene.layout.at(np.array([values]), self.goals[None])
 
     def _obstacles(
         self, thing: int, place: Place, values: tuple[float, ...]
@@ -228,7 +228,8 @@ class Imagination:
             return False
         if thing in self.scene.containers:
             place, values = np.array([state.places[thing]]), np.array([state.values])
-            return bool(self.scene.is_inside(thing, place, self.heights[thing], values)[0])
+            sizes = self.heights[thing], values, self.goals[None]
+            return bool(self.scene.is_inside(thing, place, *sizes)[0])
         return bool(
             math.dist(state.places[thing], self.destination(state, thing)[0]) <= self.leeway[thing]
         )

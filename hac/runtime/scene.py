@@ -116,9 +116,11 @@ class Scene:
         """(n, K)"""
         return norm(goals - places) <= self.tolerances(places)
 
-    def is_inside(self, index: int, places: Array, heights: Array, values: Array) -> Array:
+    def is_inside(
+        self, index: int, places: Array, heights: Array, values: Array, goals: Array
+    ) -> Array:
         """Whether (n,) that thing is down in its container, at places (n, 3)."""
-        inside = self.containers[index].at(values)
+        inside = self.containers[index].at(values, goals)
         sunk = np.minimum(0.25 * inside.halves[:, 0, 2], 0.25)
         low = places[:, 2] - heights < inside.tops[:, 0] - sunk
         within: Array = low & (inside.gaps(places[:, None])[:, 0, 0] < 0)
@@ -141,7 +143,7 @@ class Scene:
             goals = places + np.stack(self._shifts(places, way), axis=1)
             twists = way @ self._yaws if self._yaws.any() else twists
         places, goals = hand.in_units(places), hand.in_units(goals)
-        solids = self.layout.at(values) if self.layout else None
+        solids = self.layout.at(values, goals) if self.layout else None
         shapes = self._shapes(state, axes, places)
         ups = np.array([thing.upright or [0, 0, 0] for thing in self.objects])
         toppled = np.sum(axes[:, :, 2] * ups, axis=2) < 0.3 * (ups * ups).sum(axis=1) - 1e-6
@@ -185,7 +187,7 @@ class Scene:
         done: Array = norm(sight.goals - sight.places) <= self.leeway(sight.places)
         for index in self.containers:
             place, height = sight.places[:, index], sight.heights[:, index]
-            done[:, index] = self.is_inside(index, place, height, sight.values)
+            done[:, index] = self.is_inside(index, place, height, sight.values, sight.goals)
         return done & (np.abs(sight.twists) <= self.twist_tolerances)
 
     def lost(self, sight: Sight) -> Array:

@@ -12,6 +12,8 @@ from .kinds import norm
 from .roles.grasp import Gripper
 from .things import NONE, Box, Object
 
+LEVEL = np.array([1.0, 1.0, 0.0])
+
 
 class Solids(NamedTuple):
     """B boxes in each of n worlds. Each is turned about the vertical alone."""
@@ -62,6 +64,7 @@ class Layout:
         self.names = [box.name for box in boxes]
         self.carriers = np.array([box.carrier for box in boxes])
         self.gears = np.zeros((len(things), len(boxes)))
+        self.follows = 1.0 * (np.arange(len(things)) == [[box.follows] for box in boxes])
         self.slides, axes, anchors = np.zeros((3, len(boxes), 3))
         edges = np.array([np.transpose(box.axes) * np.array(box.half)[:, None] for box in boxes])
         edges, level = edges / hand.unit, np.zeros((len(boxes), 1, 3))
@@ -94,10 +97,13 @@ class Layout:
         halves = np.stack([np.sum(np.abs(part), axis=2) for part in parts], axis=2)
         return Solids(self.anchors + vectors[:, :, 0], halves, headings)
 
-    def at(self, values: Array) -> Solids:
-        """For the values (n, K) of all things."""
+    def at(self, values: Array, goals: Array | None = None) -> Solids:
+        """For the values (n, K) and the goals (n, K, 3) of all things."""
         moved, solids = (values @ self.gears)[..., None], self.rest
         if self.swings:
             sine, fall = np.sin(moved)[..., None], 1 - np.cos(moved)[..., None]
             solids = self._upright(self.vectors + sine * self.tangents + fall * self.inwards)
-        return solids._replace(centres=solids.centres + self.slides * moved)
+        centres = solids.centres + self.slides * moved
+        if goals is not None and self.follows.any():
+            centres = centres + np.sum(self.follows[..., None] * goals[:, None], axis=2) * LEVEL
+        return solids._replace(centres=centres)

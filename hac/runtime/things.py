@@ -17,6 +17,8 @@ class Box:
         centre, half: (3,) in the world, and `axes` (3, 3), whose columns are its own.
         carrier: the number of the drawer or the door that moves it. It is given where that one's
             `value` is 0.
+        follows: for a container that may start anywhere, the number of an object that is to be in
+            it. Its x and y are given from those of that one's goal.
     """
 
     name: str
@@ -24,6 +26,7 @@ class Box:
     half: list[float]
     axes: list[list[float]]
     carrier: int = NONE
+    follows: int = NONE
 
 
 @dataclass

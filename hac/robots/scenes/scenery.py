@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from hac.arrays import Array
 from hac.mjcf.anatomy import (
     HINGE,
     PLANE,
@@ -40,6 +41,15 @@ class Scenery:
             at, rest, _ = button_of(model, button, f"{task.name}: [[switch]] {name}")
             qpos[at] = rest
         self.data = posed(model, things.key, qpos)
+        # For the tree of each container that moves with no handle: an object for it, and its goal.
+        self.roving: dict[int, tuple[int, Array]] = {}
+        for name, load in things.loads.items():
+            if load.inside and self._carrier(body := load.inside.body) == NONE:
+                floor, axes = load.inside.frame(self.data.xpos, self.data.xmat)
+                goal = self.listed.index(("body", name)), (floor + axes @ load.spot) * (1 - UP)
+                self.roving |= (
+                    {model.body_treeid[body]: goal} if model.body_treeid[body] >= 0 else {}
+                )
 
     def objects(self, names: list[str], grips: dict[str, float]) -> list[Object]:
         """For a state of these `names`. `grips` has each loose one's: see `Object`."""
@@ -65,8 +75,12 @@ class Scenery:
         if container := load.inside:
             floor, axes = container.frame(self.data.xpos, self.data.xmat)
             half = np.append(container.half, container.depth / 2)
-            shape = (floor + half * UP).tolist(), half.tolist(), axes.tolist()
-            thing.inside = Box(container.name, *shape, self._carrier(container.body))
+            thing.inside = self._box(container.body, floor + half * UP, half, axes)
+
+    def _box(self, body: int, centre: Array, half: Array, axes: Array) -> Box:
+        follows, origin = self.roving.get(self.model.body_treeid[body], (NONE, 0))
+        shape = (centre - origin).tolist(), half.tolist(), axes.tolist()
+        return Box(label(self.model, "body", body), *shape, self._carrier(body), follows)
 
     def _describe_joint(self, thing: Object, names: list[str]) -> None:
         joint, data = self.model.joint(thing.name), self.things.data
@@ -93,17 +107,18 @@ class Scenery:
         return next((self.listed.index(each) for each in joints[::-1] if each in self.listed), NONE)
 
     def boxes(self) -> list[Box]:
-        """One around each geom that is near, but for planes, the robot's and loose bodies'."""
+        """One around each geom that is near, but for planes, the robot's and loose objects'."""
         model, boxes = self.model, []
         loose = np.array([free_joint(model, root) is not None for root in model.body_rootid])
+        loose &= ~np.isin(model.body_treeid, list(self.roving))
         reach = np.transpose(self.things.action.workspace or [(-np.inf, np.inf)] * 3)
         for geom in solid_geoms(model, ~robot_bodies(model) & ~loose):
             axes, body = self.data.geom_xmat[geom].reshape(3, 3), int(model.geom_bodyid[geom])
             offset, half = model.geom_aabb[geom].reshape(2, 3)
             centre = self.data.geom_xpos[geom] + axes @ offset
             gap = np.abs(centre.clip(*reach) - centre) - np.abs(axes) @ half
-            carrier = self._carrier(body)
-            if model.geom_type[geom] != PLANE and (carrier >= 0 or gap.max() < NEAR * self.unit):
-                shape = centre.tolist(), half.tolist(), axes.tolist()
-                boxes.append(Box(label(model, "body", body), *shape, carrier))
+            box = self._box(body, centre, half, axes)
+            moves = max(box.carrier, box.follows) >= 0
+            if model.geom_type[geom] != PLANE and (moves or gap.max() < NEAR * self.unit):
+                boxes.append(box)
         return boxes

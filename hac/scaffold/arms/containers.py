@@ -9,6 +9,7 @@ from hac.arrays import Array
 from hac.errors import InputError
 from hac.mjcf.anatomy import corners, find, joints_above, posed, solid_geoms, subtree
 from hac.mjcf.model import solid
+from hac.mjcf.shapes import Surfaces
 from hac.robots.scenes.solids import Container
 from hac.scaffold.arms.gripping import PERIOD
 from hac.scaffold.arms.handles import Opener, buttons, openable
@@ -35,6 +36,7 @@ def draft_put(draft: Draft, site: str | None, count: int | None, into: str | Non
         if container.holds(each, data.qpos[None], data.xpos[None], data.xmat[None]):
             raise InputError(f"{draft.name}: {name} is in {into} already. Lay it on the table.")
     own = [*joints_above(model, body), *np.flatnonzero(subtree(model, body)[model.jnt_bodyid])]
+    own += [joint for joint in openable(draft) if _is_a_lid(model, data, joint, container)]
     opener = next((Opener(hand, joint) for joint in own if joint in openable(draft)), None)
     model, opened = draft.model, opener.opened if opener else data.qpos
     data = posed(model, qpos=opened)
@@ -74,6 +76,11 @@ def draft_put(draft: Draft, site: str | None, count: int | None, into: str | Non
     if opener:
         draft.write(f"joint.{opener.name}.pos", [opener.values[0]] * 2, "shut again")
     objects.write_success(released=True)
+
+
+def _is_a_lid(model: mujoco.MjModel, data: mujoco.MjData, joint: int, under: Container) -> bool:
+    moved = Surfaces(model, subtree(model, model.jnt_bodyid[joint]), data)
+    return bool(np.isfinite(moved.distance(under.frame(data.xpos, data.xmat)[0], -DOWN)))
 
 
 def _add_tray(objects: Objects) -> str:
