@@ -106,7 +106,7 @@ def test_keys_of_version_2_imply_it_and_a_later_version_is_refused(refused):
 )
 def test_the_route_goes_over_what_is_in_the_way(other, here, waypoint):
     scene, places = hac.make_agent(blocks(2)).links[0].scene, np.array([[here, other]], float)
-    sight = Sight(places, places, places, np.full((1, 2, SHAPE), 0.5))
+    sight = Sight(places, places, places, np.full((1, 2, SHAPE), 0.5), twists=np.zeros((1, 2)))
     found = route.waypoint(
         scene, sight, np.array([[1.0, 0]]), np.array([[6, 0, 0.5]]), places[:, 0]
     )

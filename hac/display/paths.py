@@ -68,7 +68,7 @@ def _draw_chart(axes: Axes, chart: Chart) -> None:
     for place, move in chart.marks:
         axes.plot(*place, "D", color=MARK_COLOUR, markersize=6)
         axes.annotate(
-            move, place, xytext=(4, 4), textcoords="offset points", size=6, parse_math=False
+            move, tuple(place), xytext=(4, 4), textcoords="offset points", size=6, parse_math=False
         )
 
 

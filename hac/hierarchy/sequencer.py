@@ -97,12 +97,12 @@ class Trials:
 class Practising(Planning):
     """It follows its plan, but for some moves that it takes at random or as experiments."""
 
-    saved = (*Planning.saved, "random", "tries")
+    saved = (*Planning.saved, "random", "counts")
 
     def __init__(self, knowledge: Knowledge, settings: HacSettings, random: np.random.Generator):
         super().__init__(knowledge, settings.worlds)
         self.settings, self.random = settings, random
-        self.tries = np.zeros((SLOTS, len(self.scene.objects)), np.int32)  # by facts, and by thing
+        self.counts = np.zeros((SLOTS, len(self.scene.objects)), np.int32)  # by facts and by thing
 
     def choose(
         self, worlds: Array | slice, state: Array, goal: Array, under_test: Array
@@ -124,7 +124,7 @@ class Practising(Planning):
             planned = self._experiment(imagined, baffling)
         move = planned or self._any_move(imagined)
         if move and (move.to_goal or not move.place):
-            self.tries[imagined.facts(imagined.start) % SLOTS, move.thing] += 1
+            self.counts[imagined.facts(imagined.start) % SLOTS, move.thing] += 1
         return move
 
     def _experiment(self, imagined: Imagination, baffling: Array) -> Move | None:
@@ -142,7 +142,7 @@ class Practising(Planning):
                 believed = costs(state, facts, move) < np.inf
                 barred = not self.known.chances[imagined.conditions(state, move)].all()
                 if (baffling[move.thing] and believed) or (barred and not baffling.any()):
-                    tries = self.tries[facts % SLOTS, move.thing] + self.random.random()
+                    tries = self.counts[facts % SLOTS, move.thing] + self.random.random()
                     trials.append((tries + len(way), [*way, move][0]))
                 elif believed and not move.place and len(ways) < MOST_WAYS:
                     after = imagined.after(state, move, bits(flips[move.thing]))

@@ -52,10 +52,12 @@ class GoalCheck:
         return [slice(first, first + 4) for first in self.rotations]
 
     @cached_property
-    def _weights(self) -> Array:
-        """(G, K) what the square of each entry adds to the square of each term's distance."""
+    def _terms(self) -> tuple[Array, Array]:
+        """The weight (G, K) of each entry in each term, and the terms' thresholds (K,), squared."""
         lengths = self.groups or ([self.size] if self.radius else [1] * self.size)
-        return np.eye(len(lengths)).repeat(lengths, axis=0) / self.tolerance[:, None] ** 2
+        members = np.eye(len(lengths)).repeat(lengths, axis=0)
+        limits = np.square(self.tolerance[members.argmax(axis=0)])
+        return members * limits / np.square(self.tolerance[:, None]), limits
 
     @cached_property
     def _indices(self) -> Array:
@@ -110,11 +112,13 @@ class GoalCheck:
 
     def distances(self, achieved: Array, goal: Array) -> Array:
         """How far off each term is (..., K), in thresholds. The arguments (..., G) broadcast."""
-        return np.sqrt(np.square(self.difference(achieved, goal)) @ self._weights)
+        members, limits = self._terms
+        return np.sqrt(np.square(self.difference(achieved, goal)) @ members / limits)
 
     def each_reached(self, achieved: Array, goal: Array) -> Array:
         """Whether each term is reached (..., K). One that is just on its threshold is."""
-        return np.square(self.difference(achieved, goal)) @ self._weights <= 1 + 1e-12
+        members, limits = self._terms
+        return np.asarray(np.square(self.difference(achieved, goal)) @ members <= limits)
 
     def reached(self, achieved: Array, goal: Array) -> Array:
         """Whether each goal is reached (...,)."""

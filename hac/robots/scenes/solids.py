@@ -125,8 +125,10 @@ def _symmetry(cloud: Array, weight: Array) -> int:
 def _between(coordinates: Array) -> Array:
     """Up to 15 numbers that lie between those of a shape's corners (n,), as any hollow does."""
     marks = np.unique(np.append(coordinates.round(5), 0))
-    middles = (marks[1:] + marks[:-1]) / 2 if len(marks) > 1 else marks
-    return np.asarray(middles[np.unique(np.linspace(0, len(middles) - 1, 15).astype(int))])
+    if len(marks) == 1:
+        return marks
+    middles, evenly = (marks[1:] + marks[:-1]) / 2, np.linspace(0, len(marks) - 2, 12).astype(int)
+    return np.asarray(middles[np.union1d(evenly, np.diff(marks).argsort()[-3:])])
 
 
 class Container:
