@@ -112,6 +112,16 @@ EXPERIMENTS |= {
     "panda-stack-five": fixed(f"new:stack --objects 5:{PANDA}", 60_000, *CONTROLS),
     "arm-tower": fixed("arm-tower", 100_000, *CONTROLS),
 }
+# A base with an arm. $SCENES has the TidyBot's room with a wall.
+TIDYBOT = "menagerie:stanford_tidybot"
+EXPERIMENTS |= {
+    "tidybot-pick": fixed(f"new:pick:{TIDYBOT}", 30_000),
+    "tidybot-carry": fixed(f"new:carry:{TIDYBOT}", 60_000),
+    "tidybot-carry-three": fixed(f"new:carry --objects 3:{TIDYBOT}", 60_000, *CONTROLS),
+    "tidybot-wall": fixed("new:carry:$SCENES/tidybot_wall.xml", 60_000),
+    "wheeled-carry": fixed("porter", 30_000),
+    "wheeled-carry-k1": goals("porter", 1, 30_000, 1, evaluate_every=30_000, evaluation_episodes=1),
+}
 # Moving bases
 EXPERIMENTS |= {
     "x2-fly": goals("new:fly:menagerie:skydio_x2", 2, 50_000),

@@ -18,6 +18,7 @@ SHIPPED = (
     *("ant-reacher-k2", "four-rooms-k2", "four-rooms-planner", "large-maze-planner"),
     *("ant-maze-planner", "ogbench-medium", "ogbench-large", "ogbench-giant"),
     *("arm-tower", "cube-single", "cube-double", "cube-triple", "cube-quadruple", "cube-octuple"),
+    "wheeled-carry",
 )
 LIST = PRETRAINED / "README.md"
 

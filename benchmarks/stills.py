@@ -57,6 +57,7 @@ def save(name: str, frames: list[Image.Image]) -> None:
 if __name__ == "__main__":
     runs = Path(sys.argv[1])
     save("tower.png", stills("arm-tower", [0.15, 0.5, 1], zoom=1.4))
+    save("carry.png", stills("porter", [0.27, 0.55, 0.93], zoom=1.35))
     save("walker.png", stills(runs / "go1-maze-frozen-s0", [0.1, 0.5, 0.9]))
     shots: dict[str, tuple[float, float]] = {
         "panda-stack": (1, 1.2),

@@ -120,10 +120,15 @@ def test_every_kind_of_policy_acts_as_it_does_in_hac(cli):
         written(cli, machines.crawler(), "legs"),
         written(cli, machines.drone(), "rotors"),
         written(cli, machines.cart(), "steer", "--kind", "steer"),
+        lively("porter", "porter", max_steps=30),
     ]
     for run in runs:
         hac.export(run, f"made/{run}")
-        if run not in ("ant-four-rooms-planner", "maze"):  # a planner stays outside the graph
+        if run not in (
+            "ant-four-rooms-planner",
+            "maze",
+            "porter",
+        ):  # a search stays outside the graph
             assert_onnx_acts_alike(run)
     hac.export(ROOT / "tests" / "data" / "format_1" / "toml", "made/old", task=SLIDER)
     episodes = {f"moved/{run}": episodes_of(run) for run in runs} | {"moved/old": []}

@@ -31,7 +31,8 @@ def test_examples_run_and_links_lead_somewhere(page, cli, monkeypatch):
     text, train = PAGES[page].read_text(), hac.train
     if page == "environments.md":
         pytest.importorskip("ogbench")
-    Path("docs").symlink_to(ROOT / "docs")
+    for folder in ("docs", "tasks"):
+        Path(folder).symlink_to(ROOT / folder)
 
     def briefly(task, **settings):
         brief = {"steps": 64, "evaluation_episodes": 1}

@@ -11,7 +11,18 @@ from tyro.conf import Positional
 from hac.cli.summaries import Outcome
 
 Kind = Literal[
-    "reach", "push", "pick", "stack", "arrange", "put", "open", "walk", "drive", "fly", "steer"
+    "reach",
+    "push",
+    "pick",
+    "stack",
+    "arrange",
+    "put",
+    "open",
+    "carry",
+    "walk",
+    "drive",
+    "fly",
+    "steer",
 ]
 
 
@@ -23,7 +34,7 @@ class New:
     model: Annotated[Positional[str], tyro.conf.arg(metavar="MODEL")]
     out: Path = Path("task.toml")  # the task file to write
     kind: Kind | None = None  # by default reach, walk, drive or fly, as the model suggests
-    objects: int | None = None  # how many to stack or arrange (2), or to put (1)
+    objects: int | None = None  # how many to stack or arrange (2), or to put or carry (1)
     into: str | None = (
         None  # the body to put them in: a tray, a bin or a drawer. By default a new tray
     )

@@ -15,6 +15,7 @@ from hac.runtime.controls import Drawing
 from hac.runtime.navigator import AHEAD, Map
 from hac.runtime.planning import Knowledge
 from hac.runtime.stack import Absent, Stack
+from hac.runtime.standing import Standing
 from hac.settings import Values, plain
 from hac.store.checkpoints import Checkpoint
 from hac.store.outputs import writable
@@ -32,9 +33,11 @@ def export(found: Checkpoint, out: str | Path, task: TaskSource | None, **parts:
         raise InputError(f"{found.path}: only HAC policies can be exported. Use hac.load.")
     whole, description, spec = found.acting(**parts), describe(found), found.facts.spec
     stack, top = whole, whole.layers[-1]
-    plans = isinstance(top, Map | Knowledge)
+    stands = any(isinstance(layer, Standing) for layer in whole.layers)
+    plans = stands or isinstance(top, Map | Knowledge)
     if isinstance(top, Absent | Drawing) or (suffix and plans):
-        stack = _without_the_top(whole, description)
+        cut = Stack(whole.layers[:2], whole.links[:2]) if suffix and stands else whole
+        stack = _without_the_top(cut, description)
     if not suffix:
         bundle.require_free(path)
         policy = bundle.Exported(stack, whole, spec, description)
@@ -96,16 +99,18 @@ def _without_the_top(whole: Stack, description: Values) -> Stack:
     """A graph cannot search, and no export holds a user's code. The caller then gives subgoals."""
     stack, top = whole.below(len(whole.layers) - 1), whole.layers[-1]
     names = [description["state"][entry] for entry in stack.space.entries]
-    if stack.links[-2].translates:
+    if moves := any(link.translates for link in stack.links):
         names = ["number", "x", "y", "z"]
     description["goal"] = [
         f"{'waypoint' if isinstance(top, Map) else 'subgoal'}.{n}" for n in names
     ]
-    wanted = "moves, as [number, x, y, z]" if stack.links[-2].translates else "subgoals"
+    wanted = "moves, as [number, x, y, z]" if moves else "subgoals"
+    if isinstance(top, Standing):
+        wanted += f", and legs, as [{len(top.scene.objects)}, x, y, heading]"
     if isinstance(top, Map):
         description["waypoint_distance"] = AHEAD * top.side
         wanted = f"waypoints, about {AHEAD * top.side:.3g} ahead on your own route"
-    if isinstance(top, Map | Knowledge):
+    if isinstance(top, Map | Knowledge | Standing):
         log.warning("Only a bundle holds the planner. As `goal`, give this graph %s.", wanted)
     else:
         log.warning("The export holds the layers below your `top`. Give it that one's %s.", wanted)

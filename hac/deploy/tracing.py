@@ -14,6 +14,7 @@ OPSET = 18
 OPERATORS = {
     **{name: name.title() for name in ("add", "sqrt", "exp", "log", "sin", "cos", "tanh")},
     **{"subtract": "Sub", "multiply": "Mul", "divide": "Div", "power": "Pow", "matmul": "MatMul"},
+    "arctan": "Atan",
     **{"negative": "Neg", "absolute": "Abs", "rint": "Round", "minimum": "Min", "maximum": "Max"},
     **{"bitwise_and": "Min", "bitwise_or": "Max", "logical_and": "Min", "logical_or": "Max"},
 }
@@ -23,7 +24,16 @@ COMPARISONS = {
 }
 REDUCTIONS = {"sum": "ReduceSum", "norm": "ReduceL2", "amax": "ReduceMax", "amin": "ReduceMin"}
 REDUCTIONS["logical_and.reduce"] = "ReduceMin"
-REWRITTEN: dict[str, Callable[[Any], Any]] = {
+
+
+def _arctan2(y: Any, x: Any) -> Any:
+    """By the half angle, in whichever of its two forms does not divide by nearly 0."""
+    length = np.sqrt(x * x + y * y) + 1e-12
+    return 2 * np.arctan(np.where(x >= 0, y / (length + x), (length - x) / (y + 1e-20)))
+
+
+REWRITTEN: dict[str, Callable[..., Any]] = {
+    "arctan2": _arctan2,
     "invert": lambda flags: 1 - flags,
     "square": lambda values: values * values,
     "log1p": lambda values: np.log(1 + values),
@@ -87,7 +97,7 @@ class Traced(NDArrayOperatorsMixin):
         if name in REDUCTIONS:
             return self._reduced(REDUCTIONS[name], *arguments[1:], **options)
         if name in REWRITTEN:
-            return REWRITTEN[name](self)
+            return REWRITTEN[name](*arguments)
         add, operands = self.recording.add, [_operand(each) for each in arguments]
         if name in OPERATORS:
             output = add(OPERATORS[name], *operands)

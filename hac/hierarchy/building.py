@@ -10,6 +10,7 @@ import numpy as np
 from hac.errors import InputError
 from hac.hierarchy import moves
 from hac.hierarchy.actor_critic import ActorCriticLayer, Networks
+from hac.hierarchy.carrying import LEGS, RoleSkills, Stander, space_of_errands, view_for
 from hac.hierarchy.casting import lessons_of
 from hac.hierarchy.chooser import Chooser
 from hac.hierarchy.layer import Layer
@@ -22,9 +23,11 @@ from hac.hierarchy.skills import Skills
 from hac.hierarchy.wayfinding import WayfindingLayer
 from hac.learn.demonstrations import MAX_DEMONSTRATION_STEPS
 from hac.learn.steps import Steps
+from hac.runtime.fetching import Errand, Fetching, Room
 from hac.runtime.handling import Handling, Viewing
 from hac.runtime.kinds import PRESSING
 from hac.runtime.links import EndGoal, Link
+from hac.runtime.roles.carrier import DRIVING, Carrier
 from hac.runtime.roles.grasp import Grasp
 from hac.runtime.scene import Scene
 from hac.task.spec import Spec
@@ -47,8 +50,12 @@ def build(
         raise InputError(
             "`top` takes the place of a layer above 0: it needs `layers` of 2 or more."
         )
-    skilled = count > 1 and settings.recipe.skills
+    skilled = count > 1 and (settings.recipe.skills or bool(spec.roles.carrier))
     scene = Scene(hand, spec.roles.objects, spec.goal, spec.roles.boxes, skilled) if hand else None
+    if scene and spec.roles.carrier:
+        scene = Room(
+            scene.hand, scene.objects, scene.space, scene.boxes, skilled, base=spec.roles.carrier
+        )
     if not scene:
         specs = [LayerSpec(spec, settings, n, count, settings.horizon) for n in range(count)]
         links = [_link(spec, each.space, settings.horizon) for each in specs[:-1]]
@@ -71,10 +78,15 @@ def build(
         (above if n else make)(each, random=randoms[n]) for n, each in enumerate(learners)
     ]
     if scene and skilled:
-        kinds = sorted({PRESSING, *(each.skill for each in scene.kinds)})
+        base = spec.roles.carrier
+        kinds = sorted({PRESSING, *(each.skill for each in scene.kinds)}) + [DRIVING] * bool(base)
         draws = randoms[0].spawn(len(kinds))
-        skills = [make(_of_skill(specs[0], settings, n), random=draws.pop()) for n in kinds]
-        layers[0] = Skills(dict(zip(kinds, skills, strict=True)))
+        skills = {
+            n: make(_of_skill(specs[0], settings, n, base), random=draws.pop()) for n in kinds
+        }
+        layers[0] = RoleSkills(skills, base.owns(spec.action_size)) if base else Skills(skills)
+    if isinstance(scene, Room) and count > 1:
+        layers.append(Stander(scene, settings, np.random.default_rng([seed, 2])))
     if top:
         subgoal: Any = links[-2].space
         spaces = Spaces(spec.goal, subgoal, spec.state_size, settings.worlds, True, spec)
@@ -89,9 +101,13 @@ def build(
     return Built(layers, links)
 
 
-def _of_skill(layer: LayerSpec, settings: HacSettings, skill: int) -> LayerSpec:
+def _of_skill(
+    layer: LayerSpec, settings: HacSettings, skill: int, base: Carrier | None
+) -> LayerSpec:
     assert layer.task.roles and layer.task.roles.grasp
     view = moves.view_of(layer.task, replace(layer.task.roles.grasp, presses=skill == PRESSING))
+    if base:
+        return LayerSpec(view_for(skill, view, base), settings, 0, 1, layer.horizon)
     return LayerSpec(view, settings, 0, settings.layers - 1, layer.horizon)
 
 
@@ -114,8 +130,12 @@ def _over_objects(
     view = moves.view_of(
         spec, Grasp(1, released and not rules["letting_go"], upright, scene.skilled)
     )
+    handling: Any = {"scene": scene, **rules}
+    if isinstance(scene, Room):
+        space = space_of_errands(scene)
+        lower = Fetching(space, settings.horizon, **handling), Errand(space, LEGS, scene=scene)
+        return [LayerSpec(view, settings, 0, 1, 1)], [*lower, EndGoal(scene.space, math.inf)]
     specs = [LayerSpec(view, settings, n, count, WAYPOINT_ATTEMPTS) for n in range(count)]
     links = [Link(each.space, WAYPOINT_ATTEMPTS) for each in specs[:-1]]
-    handling: Any = {"scene": scene, **rules}
     links.append(Handling(moves.space_of_moves(scene), settings.horizon, **handling))
     return specs, [*links, EndGoal(scene.space, math.inf)]

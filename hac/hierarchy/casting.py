@@ -8,6 +8,7 @@ from hac.hierarchy.roles.base import BaseLessons
 from hac.hierarchy.roles.grasp import GraspLessons, PressLessons
 from hac.hierarchy.roles.lessons import Lessons
 from hac.hierarchy.roles.pusher import Pusher
+from hac.hierarchy.roles.steering import SteeringLessons
 from hac.hierarchy.roles.walker import WalkerLessons
 from hac.hierarchy.settings import HacSettings
 from hac.task.spec import Roles, Spec
@@ -30,5 +31,6 @@ def lessons_of(spec: Spec, sees_way: bool = True) -> list[Lessons]:
     roles = spec.roles
     hand = PressLessons if roles.grasp and roles.grasp.presses else GraspLessons
     stated = (BaseLessons, roles.base), (hand, roles.grasp), (WalkerLessons, roles.walker)
-    lessons: list[Lessons] = [kind(**vars(role)) for kind, role in stated if role]
+    pairs = *stated, (SteeringLessons, roles.steering)
+    lessons: list[Lessons] = [kind(**vars(role)) for kind, role in pairs if role]
     return lessons + [Pusher(roles.pusher, spec.goal, sees_way)] * bool(roles.pusher)

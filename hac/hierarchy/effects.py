@@ -30,6 +30,8 @@ def idle_settings(settings: HacSettings, spec: Spec) -> dict[str, str]:
             "the planner tests every subgoal",
             *["test_rate", "miss_penalty"] * (settings.planner and not objects),
         )
+    if spec.roles.carrier:
+        add("layer 1 chooses among stands, and has no actor", "reach", "corrections", "subgoal")
     if not settings.recipe.relative_subgoals:
         add("its subgoals are places, not offsets", "reach", "corrections")
     if objects:

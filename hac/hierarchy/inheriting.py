@@ -27,7 +27,13 @@ def start_from(task: Task, given: Values, origin: Values | None) -> Values:
     old = check(origin, HacSettings)
     taken: Values = {}
     layers = asked.get("init_layers")
-    if layers is None and (old.planner or new.planner):
+    # Of a parked arm, the hand carries over. The base has yet to learn to drive.
+    was_parked = bool(task.spec.roles and task.spec.roles.carrier) and old.layers < new.layers
+    if was_parked and 0 in new.frozen:
+        raise InputError("`frozen`: layer 0 also drives, which --init has not learned to do.")
+    if layers is None and was_parked:
+        layers = taken["init_layers"] = [0]
+    elif layers is None and (old.planner or new.planner):
         # A walker is reused in another place: the learned layers carry over, and the map does not.
         same_map = old.planner and new.planner and new.layers - 1 in new.frozen
         if not same_map:
@@ -43,7 +49,7 @@ def start_from(task: Task, given: Values, origin: Values | None) -> Values:
         names = [name for name in names if name != "blind"]
         taken["blind"] = []  # it saw everything
     olds, news = flat(plain(old)), flat(plain(new))
-    taken |= {name: olds[name] for name in names}
+    taken |= {name: olds[name] for name in names} | ({"skills": True} if was_parked else {})
     met_walls, chosen = any(old.recipe.octaves), asked.get("init_layers") or any(new.frozen)
     if new.recipe.wayfinding and not (met_walls or chosen):
         taken.pop("wayfinding", None)  # so upper layers from an open floor do not fit

@@ -33,6 +33,8 @@ def configure(
     values = _settle(facts, given, inherited or {})
     settings = settled(values)
     _check_against_task(settings, task, "top" in given.get("parts", []))
+    if given.get("demos") and facts.stated and facts.stated.carrier and settings.layers > 1:
+        raise InputError("`demos` cannot be cut into the legs and moves of a base with an arm.")
     _refuse_idle(facts, settings, given, inherited or {}, whole)
     if report and "rollouts" in vars(facts):
         _report(settings)
@@ -189,6 +191,11 @@ def _check_against_task(settings: HacSettings, task: Task, own_top: bool) -> Non
     if roles and any(each.switch for each in roles.objects) and not (settings.planner or own_top):
         raise InputError(
             f"Only the planner presses switches, as {task.name} needs: set planner=true."
+        )
+    if roles and roles.carrier and settings.layers != 3:
+        raise InputError(
+            f"{task.name} has a base with an arm, which takes 3 `layers`: what goes where, where "
+            "to stand, and how to move. Only 1 can be had besides, as a baseline."
         )
     if settings.recipe.bounded_critic and any(settings.progress):
         raise InputError(

@@ -10,11 +10,14 @@ from hac.hierarchy.layer import Layer
 from hac.learn.demonstrations import Episode
 from hac.runtime.control import Actor, Attempts
 from hac.runtime.handling import BySkill
-from hac.runtime.kinds import GRIPPING, PRESSING, PULLING
-from hac.runtime.roles.grasp import SKILL
+from hac.runtime.kinds import GRIPPING, PRESSING, PULLING, norm
+from hac.runtime.roles.carrier import DRIVING
+from hac.runtime.roles.grasp import HAND, SKILL
 from hac.task.worlds import Step
 
-EFFORT = {GRIPPING: 1.5, PULLING: 1.5, PRESSING: 0.5}  # moving an empty hand is soon learned
+# Moving an empty hand is soon learned.
+EFFORT = {GRIPPING: 1.5, PULLING: 1.5, PRESSING: 0.5, DRIVING: 1.0}
+FLUNG = 1.5  # units by which a thing leaves the hand in one step. Hindsight would reward that
 
 
 class Skills(Layer):
@@ -24,7 +27,7 @@ class Skills(Layer):
         self.numbers, self.skills = list(skills), list(skills.values())
         for number, skill in skills.items():
             skill.skill = number
-        self.actor = BySkill(self.numbers, [skill.actor for skill in self.skills])
+        self.actor: Actor = BySkill(self.numbers, [skill.actor for skill in self.skills])
         # The first is stored as a whole layer would be, so that a trained pick can start it.
         first, *self.others = self.skills
         for name in (*first.learned, *first.saved, "replay", "imitation"):
@@ -35,6 +38,8 @@ class Skills(Layer):
         return BySkill(self.numbers, [skill.export() for skill in self.skills])
 
     def observe(self, attempts: Attempts, step: Step) -> None:
+        moved = attempts.next_state - attempts.state
+        attempts = attempts.where(norm((moved[:, -3:] - moved[:, HAND])[:, :2]) < FLUNG)
         for number, skill in zip(self.numbers, self.skills, strict=True):
             if count := np.count_nonzero(
                 own := np.minimum(attempts.state[:, SKILL], PRESSING) == number

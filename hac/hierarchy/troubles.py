@@ -30,7 +30,7 @@ def find(layers: list[ReplayLayer], metrics: list[dict[str, Any]]) -> dict[str, 
             )
         if layer.replay.steps.table.added < ENOUGH_STEPS:
             continue
-        if index == 0 and _moved_share(layer) < ALMOST_NONE / 20:
+        if index == 0 and len(layer.replay) and _moved_share(layer) < ALMOST_NONE / 20:
             found["still"] = _of_stillness(layer)
     return found
 

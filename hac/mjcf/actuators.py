@@ -78,8 +78,8 @@ def servo_gains(model: mujoco.MjModel, actuator: int) -> tuple[float, float, flo
         has_target = model.actuator_ctrlspec[actuator] & int(mujoco.mjtCtrlInput.mjINPUT_POS)
         return (kp, kp, kv) if has_target else None
     gain = model.actuator_gainprm[actuator, 0]
-    integrates = model.actuator_dyntype[actuator] == int(Dynamics.mjDYN_INTEGRATOR)
-    return (gain, kp, kv) if kind == int(Gain.mjGAIN_FIXED) and gain and not integrates else None
+    fixed = kind == int(Gain.mjGAIN_FIXED) and gain
+    return (gain, kp, kv) if fixed and not integrates(model, actuator) else None
 
 
 def is_motor(model: mujoco.MjModel, actuator: int) -> bool:
@@ -162,6 +162,32 @@ class Controls(Servos):
             f"{where}: actuator {self.names[control]} has no control range, and no limit implies "
             f'one. In the MJCF, give it ctrlrange="LOW HIGH": {what} that it may be asked for.'
         )
+
+
+def gear_of(model: mujoco.MjModel, actuator: int) -> float:
+    return float(model.actuator_gear[model.actuator_outadr[actuator], 0])
+
+
+def lever(model: mujoco.MjModel, controls: Controls, joint: int) -> tuple[int, float] | None:
+    """If one servo drives a joint: its control, and how much of it is a unit of the joint's
+    position or, for a speed servo, of its speed."""
+    if len(own := actuators_of(model, joint)) != 1:
+        return None
+    control, gear = int(model.actuator_ctrladr[own[0]]), gear_of(model, own[0])
+    gain, kv = model.actuator_gainprm[own[0], 0], -model.actuator_biasprm[own[0], 2]
+    per_unit = controls.slope[control] * gear
+    if not controls.servo[control] and is_affine(model, own[0]) and gain:
+        per_unit = gear if integrates(model, own[0]) else gear * kv / gain
+    return (control, float(per_unit)) if per_unit else None
+
+
+def is_affine(model: mujoco.MjModel, actuator: int) -> bool:
+    kinds = model.actuator_gaintype[actuator], model.actuator_biastype[actuator]
+    return kinds == (int(Gain.mjGAIN_FIXED), int(Bias.mjBIAS_AFFINE))
+
+
+def integrates(model: mujoco.MjModel, actuator: int) -> bool:
+    return bool(model.actuator_dyntype[actuator] == int(Dynamics.mjDYN_INTEGRATOR))
 
 
 def activation_entries(model: mujoco.MjModel) -> list[str]:

@@ -52,7 +52,10 @@ def require_same_parts(init: Checkpoint, task: Task, bottom: bool) -> None:
     The same robot's, with its parts shuffled, are not.
     """
     old_spec, spec = init.facts.spec, task.spec
-    if (old_spec.action_size, old_spec.choices) != (spec.action_size, spec.choices) and bottom:
+    sizes = {spec.action_size}
+    if spec.roles and spec.roles.carrier and old_spec.roles and old_spec.roles.hand:
+        sizes.add(spec.action_size - len(spec.roles.carrier.actions))  # its base was parked
+    if bottom and (old_spec.action_size not in sizes or old_spec.choices != spec.choices):
         raise InputError(
             f"`init`: {init.path} does not fit {task.name}: {old_spec.mismatch(spec)}."
         )

@@ -8,6 +8,7 @@ from ..arrays import Array
 from ..errors import InputError
 from .choosing import Choosing
 from .control import Actor
+from .fetching import Errand
 from .goals import GoalCheck
 from .handling import Handling
 from .navigator import Map
@@ -27,7 +28,7 @@ def with_control(stack: Stack, name: str, state_size: int) -> Stack:
         raise InputError("`top` takes the place of a layer above 0, and this policy has only one.")
     *links, link, end = stack.links
     top: Actor
-    if isinstance(link, Handling):
+    if isinstance(link, Handling | Errand):
         top = AnyMove(link.scene, np.zeros_like) if name == "random" else LowestFirst(link.scene)
     elif name == "greedy":
         shared = link.space.shared_with(end.space, state_size)

@@ -126,7 +126,13 @@ class Hand(Offset):
         gripper: its control, which goes `stroke` either way from `middle`.
     """
 
-    reads = ("actuator_length", "site_xpos", "site_xmat", "qfrc_bias", "qfrc_gravcomp")
+    reads: ClassVar[tuple[str, ...]] = (
+        "actuator_length",
+        "site_xpos",
+        "site_xmat",
+        "qfrc_bias",
+        "qfrc_gravcomp",
+    )
     derived = True
 
     arm: Arm
@@ -154,7 +160,7 @@ class Hand(Offset):
 
     def apply(self, batch: QuickBatch, actions: Array, memory: Columns) -> None:
         here, facing = batch.site_xpos[:, self.arm.site], memory["facing"]
-        target = np.clip(memory["target"][:, :3] + self.scale[:3] * actions[:, :3], *self.bounds)
+        target = self._bounded(memory["target"][:, :3] + self.scale[:3] * actions[:, :3], memory)
         place = target = np.clip(target, here - self.leash, here + self.leash)
         if self.turns:
             turn = self._turn(batch, memory, self.scale[-1] * actions[:, -1])
@@ -167,6 +173,9 @@ class Hand(Offset):
         if self.gripper is not None:
             values[:, self.gripper] = self.middle + self.stroke * actions[:, 3]
         self._write(batch, values)
+
+    def _bounded(self, target: Array, memory: Columns) -> Array:
+        return target.clip(*self.bounds)
 
     def _turn(self, batch: QuickBatch, memory: Columns, change: Array) -> Array:
         """(N, 1) from where the hand now points, so that a wrist at its limit is not wound up."""

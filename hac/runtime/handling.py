@@ -117,6 +117,10 @@ class Viewing(Link):
         """Those (n, ·) of the objects that the layer is shown, in the state's unit."""
         return self.spell(self._shown_of(Memory.split(memory), self.look(state, end_goal).places))
 
+    def spell_goal(self, memory: Array, goal: Array) -> Array:
+        """That (n, ·) of a layer below, in the state's unit."""
+        return self.spell(goal)
+
     def spell(self, places: Array) -> Array:
         """Places (n, 3 or more) of a view, in the state's unit."""
         return self.scene.hand.from_units(places.reshape(-1, 3)).reshape(len(places), -1)

@@ -72,7 +72,8 @@ class Stack:
             for link in self.links[: layer - 1]
         ]
         # Over objects, a subgoal of any layer says which object it is for.
-        last = next((each for each in self.links if each.translates), self.links[layer - 1])
+        last = next((n for n in self.links[layer - 1 :] if n.translates), self.links[layer - 1])
+        links = [replace(link, given=True) if link.translates else link for link in links]
         last = replace(last, given=True)
         return Stack([*self.layers[:layer], Passing()], [*links, last, Given(last.space, math.inf)])
 
@@ -134,11 +135,11 @@ class StackPolicy:
             link, below = control.links[layer], max(layer - 1, 0)
             goal, action, state = attempts.goal, attempts.action, attempts.next_state
             outcome = _outcome(attempts, layer, bool(ended[0]))
-            if layer <= moves or below == moves:
+            if moves >= 0:
                 handling: Any = control.links[moves]
                 memory = control.memories[moves]
                 reached = handling.places(memory, control.seen[moves], control.end_goal)
-                goal = handling.spell(goal) if layer <= moves else goal
+                goal = handling.spell_goal(memory, goal) if layer <= moves else goal
                 action = handling.spell(action) if 0 < layer <= moves else action
                 if outcome == "moved" and isinstance(link, Handling) and link.is_ruled(memory)[0]:
                     outcome = "let go"
@@ -159,7 +160,7 @@ def subgoals_of(control: Control) -> list[Array]:
     for link, memory, state in zip(control.links, control.memories, control.seen, strict=True):
         goals = link.shown(memory, state, control.end_goal).copy()
         if isinstance(link, Handling):  # the layers under it aim at places for its object
-            shown = [np.hstack([goals[:, :1], link.spell(places)]) for places in shown]
+            shown = [np.hstack([goals[:, :1], link.spell_goal(memory, places)]) for places in shown]
         shown.append(goals)
     return shown[:-1] if isinstance(control.links[-1], Given) else shown
 

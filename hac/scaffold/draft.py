@@ -11,7 +11,7 @@ import tomlkit
 
 from hac.arrays import Array
 from hac.errors import InputError
-from hac.mjcf.anatomy import free_joint, names, robot_bodies
+from hac.mjcf.anatomy import free_joint, joints_above, names, robot_bodies
 from hac.mjcf.copying import unused_name
 from hac.mjcf.masses import pin_masses
 from hac.mjcf.model import compile_spec, solid
@@ -67,7 +67,7 @@ class Draft(Page):
     original: the user's model, compiled.
     period: the seconds that an action takes, once `write_pace` has settled them.
     commanded: the joints that a URDF's controllers move, if it says.
-    hand: the site at the end of an arm on a fixed base.
+    hand: the site at the end of an arm, and `trunk` the travelling body that it is on, or 0.
     """
 
     def __init__(self, loaded: mujoco.MjSpec | mujoco.MjModel, name: str) -> None:
@@ -77,7 +77,7 @@ class Draft(Page):
         self.model = compile_spec(loaded, name) if self.spec else loaded
         self.original, self.original_parts = self.model, self._parts()
         self.commanded: set[str] = set()
-        self.summary, self.period, self.hand = "", 0.0, ""
+        self.summary, self.period, self.hand, self.trunk = "", 0.0, "", 0
 
     @contextmanager
     def editing(self, change: str) -> Iterator[mujoco.MjSpec]:
@@ -123,6 +123,10 @@ class Draft(Page):
         """The free bodies that are not the robot."""
         others = np.flatnonzero(~self.robot).tolist()
         return [body for body in others if free_joint(self.model, body) is not None]
+
+    def chain(self, body: int) -> list[int]:
+        """The joints that move a body, less those that move the `trunk`."""
+        return joints_above(self.model, body)[len(joints_above(self.model, self.trunk)) :]
 
     def may_drive(self, joint: int) -> bool:
         """Whether a joint of a model that came with no actuators has a motor on the real robot."""

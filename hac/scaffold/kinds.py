@@ -9,16 +9,18 @@ from hac.errors import InputError
 from hac.mjcf import anatomy
 from hac.mjcf.actuators import find_trunks
 from hac.mjcf.anatomy import SLIDE, hand_sites, joints_above, posed, subtree
-from hac.mjcf.chassis import Chassis, find_wheels
+from hac.mjcf.chassis import find_wheels
 from hac.scaffold.arms.containers import draft_put
 from hac.scaffold.arms.handles import draft_open
 from hac.scaffold.arms.objects import draft_objects
 from hac.scaffold.arms.push import draft_push
 from hac.scaffold.arms.reach import draft_reach
 from hac.scaffold.bases.legs import ready_legs
+from hac.scaffold.bases.parking import could_carry, park
 from hac.scaffold.bases.rotors import ready_rotors, require_thrust
 from hac.scaffold.bases.travel import VERBS, write_travel
 from hac.scaffold.bases.wheels import powered, ready_wheels
+from hac.scaffold.carry import draft_carry
 from hac.scaffold.draft import Draft
 from hac.scaffold.importing import limbs
 
@@ -39,8 +41,10 @@ class Request(NamedTuple):
 def draft_task(draft: Draft, request: Request) -> str:
     """Returns the kind."""
     kind, site = request.kind, request.site
-    if request.objects is not None and kind not in ("stack", "arrange", "put"):
-        raise InputError("--objects is for --kind stack, --kind arrange or --kind put.")
+    if request.objects is not None and kind not in ("stack", "arrange", "put", "carry"):
+        raise InputError(
+            "--objects is for --kind stack, --kind arrange, --kind put or --kind carry."
+        )
     if request.into is not None and kind != "put":
         raise InputError("--into names a tray, a bin or a drawer, and is for --kind put.")
     if request.joint is not None and kind != "open":
@@ -49,17 +53,17 @@ def draft_task(draft: Draft, request: Request) -> str:
     if kind in (None, *TRAVELLING) and not site:
         require_thrust(draft, kind == "fly")
     trunks = find_trunks(draft.model, draft.robot)
+    if kind is None and trunks and could_carry(draft, _trunk(draft)):
+        kind = "carry"
     if kind in TRAVELLING or (kind is None and (trunks or _would_travel(draft, site))):
         if site is not None:
             raise InputError("--site names an arm's hand, and this is a task for a moving base.")
         return _draft_travel(draft, _trunk(draft), kind)
-    if trunks:
-        raise InputError(
-            f"{draft.name} is free to travel, and --kind {kind} is for an arm on a fixed base. "
-            f"Use --kind {VERBS[Chassis(draft.model, trunks[0]).kind]}, or take its free joint "
-            "away."
-        )
-    if kind == "open":
+    if trunks or kind == "carry":
+        park(draft, _trunk(draft, rails=kind == "carry"), str(kind))
+    if kind == "carry":
+        draft_carry(draft, site, request.objects)
+    elif kind == "open":
         draft_open(draft, site, request.joint)
     elif kind == "put":
         draft_put(draft, site, request.objects, request.into)
@@ -118,8 +122,12 @@ def _is_carriage(model: mujoco.MjModel, body: int) -> bool:
     return bool((model.jnt_type[joints_above(model, body)] == SLIDE).all())
 
 
-def _trunk(draft: Draft) -> int:
+def _trunk(draft: Draft, rails: bool = False) -> int:
+    """With `rails`, slides that have ends count as a base too."""
     model, trunks = draft.model, find_trunks(draft.model, draft.robot)
+    if rails and not trunks:
+        firsts = [body for body in limbs.branches(model, 0) if draft.robot[body]]
+        trunks = [body for body in firsts if model.jnt_type[model.body_jntadr[body]] == SLIDE]
     if len(trunks) > 1:
         listed = ", ".join(anatomy.label(model, "body", trunk) for trunk in trunks)
         raise InputError(f"{draft.name} has several robots ({listed}). Give a model with one.")

@@ -7,6 +7,7 @@ from contextlib import closing
 import numpy as np
 
 from hac.arrays import Array
+from hac.mjcf import actuators
 from hac.mjcf.actuators import actuator_name, actuators_of
 from hac.mjcf.anatomy import HINGE, label, posed
 from hac.robots.checks.limits import spell
@@ -54,7 +55,7 @@ def _restless(task: MujocoTask, arm: Kinematics) -> Iterator[str]:
     """Left idle for a second, an arm should stay where it starts."""
     assert task.spec.drive
     mode, moved = task.rules.mode, np.zeros(len(arm.joints))
-    held = [bool(mending.lever(arm.model, mode.controls, joint)) for joint in arm.joints]
+    held = [bool(actuators.lever(arm.model, mode.controls, joint)) for joint in arm.joints]
     with closing(task.worlds(4, seed=0)) as worlds:
         before = worlds.batch.qpos.copy()
         for _ in range(int(np.ceil(1 / task.spec.drive.period))):
@@ -69,7 +70,7 @@ def _restless(task: MujocoTask, arm: Kinematics) -> Iterator[str]:
 def _falling_short(task: MujocoTask, arm: Kinematics) -> Iterator[str]:
     """Lead the servos' targets to a pose at each of a few goals, as fast as the actions may."""
     model, mode, controls = task.compiled, task.rules.mode, task.rules.mode.controls
-    levers = [lever for joint in arm.joints if (lever := mending.lever(model, controls, joint))]
+    levers = [lever for joint in arm.joints if (lever := actuators.lever(model, controls, joint))]
     if not (isinstance(mode, Offset) and arm.plain) or isinstance(mode, Hand):
         return
     if len(levers) < len(arm.joints):

@@ -10,6 +10,7 @@ import numpy as np
 from hac.arrays import Array
 from hac.runtime.observations import GoalSource, Interface, Part
 from hac.runtime.roles.base import Base
+from hac.runtime.roles.carrier import Carrier, Steering
 from hac.runtime.roles.grasp import Grasp, Gripper
 from hac.runtime.roles.walker import Walker
 from hac.runtime.things import Box, Object
@@ -44,7 +45,9 @@ class Roles(msgspec.Struct, kw_only=True, forbid_unknown_fields=True):
     hand: Gripper | None = None
     objects: list[Object] = []  # those that the hand is to grip and move
     boxes: list[Box] = []  # the solid scene within its reach, less the robot and loose bodies
+    carrier: Carrier | None = None  # a base that the hand's arm rides on
     grasp: Grasp | None = None  # in the task that layer 0 is then given: see `Grasp`
+    steering: Steering | None = None  # likewise, while it drives that base
     walker: Walker | None = None  # a run guesses these two, where its task states no roles
     pusher: list[int] = []  # the entries of the state for a hand that pushes the goal's object
 

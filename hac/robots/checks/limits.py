@@ -14,6 +14,7 @@ from hac.robots.scenes.starts import Ranges
 from hac.robots.worlds.batch import MujocoWorlds
 from hac.robots.worlds.rules import Rules
 from hac.runtime.driving import Hand, Offset
+from hac.runtime.riding import Riding
 
 Ends = Sequence[float] | Array
 
@@ -96,6 +97,7 @@ def _unmet_scale(rules: Rules) -> Iterator[str]:
         size, hand = span(model, data, robot_bodies(model)), data.site_xpos[mode.arm.site]
         if mode.scale[:3].max() > size:
             yield f"[action] `scale` is longer than the arm. It is in metres: try {size / 30:.1g}."
+        hand = hand * [0, 0, 1] if isinstance(mode, Riding) else hand  # whose frame is the base's
         if np.linalg.norm(hand.clip(*mode.bounds) - hand) > 3 * size + _rails(model):
             yield "[action] `workspace` is out of the arm's reach. It is in metres."
     elif isinstance(mode, Offset):

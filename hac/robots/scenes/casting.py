@@ -1,7 +1,8 @@
 """Gives the parts of a task their roles, and the state the entries that those read."""
 
+import itertools
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import mujoco
@@ -26,13 +27,17 @@ from hac.mjcf.quantities import body_of, parse_quantity
 from hac.mjcf.shapes import body_points
 from hac.mjcf.strides import stride_of
 from hac.robots.description import Description
+from hac.robots.scenes.mount import Mount, require_ways
 from hac.robots.scenes.scenery import Scenery
 from hac.robots.scenes.sections import Sections
 from hac.robots.scenes.tabletop import Tabletop
 from hac.robots.scenes.things import Load, Things
 from hac.robots.schema.parts import Action, Piles, Senses, Targets
 from hac.runtime.driving import Direct
+from hac.runtime.floor import Floor
+from hac.runtime.riding import MOVES
 from hac.runtime.roles.base import Base
+from hac.runtime.roles.carrier import Carrier
 from hac.runtime.roles.grasp import Gripper
 from hac.runtime.sensing import AXES, MOTIONS, HandSenses, Pose, Quantity
 from hac.task.spec import Roles
@@ -80,15 +85,15 @@ def cast_roles(task: Description, sections: Sections) -> Cast:
         try:
             return _cast_gripper(task, Things(task, sections))
         except InputError as error:
-            if must_grip or task.version == 2:
+            if must_grip or task.version == 2 or task.part("action", Action).base:
                 raise
             reason = str(error).removeprefix(f"{task.name}: ")
             warnings.append(f"it is learned as pushing, not as gripping, because: {reason}")
-    if must_grip:
+    if must_grip or task.part("action", Action).base:
         raise InputError(
-            f"{task.name}: `on`, `in`, `upright`, `released`, `on_another`, `on_a_goal` and "
-            "[handles] are for objects in [goal] that a gripper moves. They need [action] mode = "
-            '"hand", with its `gripper`.'
+            f"{task.name}: `on`, `in`, `upright`, `released`, `on_another`, `on_a_goal`, "
+            "`base` and [handles] are for objects in [goal] that a gripper moves. They need "
+            '[action] mode = "hand", with its `gripper`.'
         )
     trunks = find_trunks(model, robot)
     base = next((q.owner for q in goals if _is_of_a_base(model, q, trunks)), None)
@@ -211,6 +216,11 @@ def _cast_gripper(task: Description, things: Things) -> Cast:
     table = np.nan_to_num(things.surfaces.under(np.array([*area.mean(axis=0), things.ceiling])))
     if handles and not things.loads:
         table = data.site_xpos[[*handles.values()][-1].site, 2]
+    blocks, carrier = [senses, *handles.values()], None
+    if action.base:
+        mount = Mount(model, action.base, f"{where} `base`")
+        blocks.append(mount.footing)
+        carrier, area, table = _carrier(task, mount, tabletop, unit)
 
     def roles(names: list[str], mode: Direct) -> Roles:
         first = names.index("hand.yaw.cos")
@@ -237,9 +247,32 @@ def _cast_gripper(task: Description, things: Things) -> Cast:
             tips=tips,
             palm=[fingers.depth - tips, *breadths.tolist()],
         )
-        return Roles(hand=hand, objects=scenery.objects(names, grips), boxes=scenery.boxes())
+        own = [number for number, name in enumerate(mode.names) if name in MOVES]
+        base = carrier and replace(carrier, pose=names.index("base.x"), actions=own)
+        objects = scenery.objects(names, grips)
+        return Roles(hand=hand, objects=objects, boxes=scenery.boxes(), carrier=base)
 
-    return Cast(things.goals, things.groups, [senses, *handles.values()], roles, tabletop=tabletop)
+    return Cast(things.goals, things.groups, blocks, roles, tabletop=tabletop)
+
+
+def _carrier(
+    task: Description, mount: Mount, tabletop: Tabletop, unit: float
+) -> tuple[Carrier, Array, float]:
+    """Also where (2, 2) objects may be set aside, as they start, and the lowest table's height."""
+    things, places, heights = tabletop.things, {}, []
+    if not things.loads:
+        raise InputError(f"{mount.where} is for carrying loose objects, and [goal] has none.")
+    for name, load in things.loads.items():
+        start, goal = load.solid.locate(things.data.qpos), tabletop.bounds[:, load.entry :][:, :3]
+        for what, ends in (("start", tabletop.starts.get(name, [start])), ("goal", goal)):
+            corners = [*itertools.product(*np.transpose(ends)[:2])]
+            places[f"{task.name}: the {what} of {name} at"] = np.array(corners)
+        heights += [start[2] - load.solid.lift, goal[0, 2] - load.solid.lift]
+    tallest = max(load.solid.height for load in things.loads.values())
+    carrier = mount.carrier(things.data, things.action, task.period, tallest)
+    require_ways(Floor(carrier, unit), mount.locate(things.data), places)
+    starts = next(iter(places.values()))
+    return carrier, np.array([starts.min(axis=0), starts.max(axis=0)]), min(heights)
 
 
 def _handles(task: Description, things: Things) -> dict[str, Pose]:

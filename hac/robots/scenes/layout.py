@@ -88,6 +88,9 @@ def _from_tables(task: Description, sections: Sections, cast: Cast) -> Fields:
     }
     if pushed or cast.tabletop:
         fields["camera"] = task.camera or _facing_the_robot(task, goals)
+    if (base := task.part("action", Action).base) is not None:
+        fields["settings"] = merge({"hac": {"layers": 3}}, task.settings)
+        fields["camera"] = task.camera or _over_the_room(task, base, goals)
     if pushed and hand and set(hand) <= set(entries):
         placed = [q for q in goals if (q.kind, q.owner) == ("body", body) and q.part in AXES]
         fields["hand"] = [entries[each] for each in hand[: len(placed)]]
@@ -166,6 +169,14 @@ def _facing_the_robot(task: Description, goals: Targets) -> tuple[float, ...]:
     distance = 1.6 * np.hypot(east, north) + np.ptp(ranges, axis=1).max()
     azimuth = np.degrees(np.arctan2(north, east)) + (30 if placed else 110)
     return x, y, z + 0.1 * distance, distance, azimuth, -25
+
+
+def _over_the_room(task: Description, base: str, goals: Targets) -> tuple[float, ...]:
+    """A camera that has the robot's start and the objects' goals side by side."""
+    data, goal = posed(task.compiled, task.key), [np.mean(t.range) for t in goals.values()][:3]
+    (x, y, z), way = (data.body(base).xpos + goal) / 2, goal - data.body(base).xpos
+    azimuth = np.degrees(np.arctan2(way[1], way[0])) + 80
+    return x, y, z, 1.1 * np.linalg.norm(way) + 1.2, azimuth, -35
 
 
 def _space(

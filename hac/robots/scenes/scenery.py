@@ -111,7 +111,10 @@ class Scenery:
         model, boxes = self.model, []
         loose = np.array([free_joint(model, root) is not None for root in model.body_rootid])
         loose &= ~np.isin(model.body_treeid, list(self.roving))
-        reach = np.transpose(self.things.action.workspace or [(-np.inf, np.inf)] * 3)
+        action = self.things.action
+        reach = np.transpose(action.workspace or [(-np.inf, np.inf)] * 3)
+        if action.base:
+            reach[:, :2] = [[-np.inf], [np.inf]]
         for geom in solid_geoms(model, ~robot_bodies(model) & ~loose):
             axes, body = self.data.geom_xmat[geom].reshape(3, 3), int(model.geom_bodyid[geom])
             offset, half = model.geom_aabb[geom].reshape(2, 3)

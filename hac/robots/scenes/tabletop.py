@@ -8,6 +8,7 @@ from mujoco.batch import Batch
 
 from hac.arrays import Array
 from hac.errors import InputError
+from hac.mjcf.actuators import find_trunks
 from hac.mjcf.anatomy import HINGE, free_joint, posed, robot_bodies, subtree
 from hac.mjcf.shapes import body_points
 from hac.robots.scenes.solids import ROOM
@@ -51,6 +52,10 @@ class Tabletop:
             self.calm[joint.dofadr] = unit * (2.5 if joint.type == HINGE else 0.5)
 
         data, hand = posed(model, things.key), geom_mask(model, subtree(model, palm))
+        for joint in (free_joint(model, body) for body in find_trunks(model, robot_bodies(model))):
+            if joint is not None:  # so that its wheels are seen to touch the floor
+                data.qpos[model.jnt_qposadr[joint] + 2] -= unit / 4
+                mujoco.mj_kinematics(model, data)
         mujoco.mj_collision(model, data)
         self.resting = np.zeros((model.ngeom + 1,) * 2, bool)  # what touches by design
         self.resting[tuple(data.contact.geom.T)] = True

@@ -33,6 +33,8 @@ class Action(Settings):
     turn: Annotated[float, msgspec.Meta(gt=0, le=1.5)] | None = None  # radians about the vertical
     joint_speed: Annotated[float, msgspec.Meta(gt=0, le=1000)] | None = None  # rad/s
     opening: Range | None = None  # the part of the gripper's control range that is used
+    base: str | None = None  # the body that carries the arm, if actions drive it too
+    drive: tuple[Positive, Positive] | None = None  # its top speeds, in m/s and rad/s
 
     def __post_init__(self) -> None:
         if self.mode == "direct" and self.scale is not None:
@@ -41,9 +43,13 @@ class Action(Settings):
             raise ValueError(f'mode = "{self.mode}" needs a `scale`, such as scale = 0.05')
         if self.mode == "hand" and self.site is None:
             raise ValueError('mode = "hand" needs the site that it moves: site = "NAME"')
-        for name in ("site", "gripper", "workspace", "turn", "opening", "joint_speed"):
+        for name in ("site", "gripper", "workspace", "turn", "opening", "joint_speed", "base"):
             if self.mode != "hand" and getattr(self, name) is not None:
                 raise ValueError(f'`{name}` is for mode = "hand"')
+        if (self.base or self.drive) and not all(
+            [self.base, self.drive, self.gripper, self.workspace]
+        ):
+            raise ValueError("`base` and `drive` go together, with a `gripper` and a `workspace`")
         if self.opening and not (self.gripper and self.opening[0] < self.opening[1]):
             raise ValueError("`opening` is a range of the control of a `gripper`, lower end first")
         for ends in self.workspace or ():

@@ -6,6 +6,7 @@ import numpy as np
 from hac.errors import InputError
 from hac.mjcf.actuators import Controls, driven_joint, servo_gains
 from hac.mjcf.anatomy import find, joints_above
+from hac.robots.scenes.mount import Mount
 from hac.robots.schema.parts import Action
 from hac.runtime.driving import Delta, Direct, Drivetrain, Hand, Offset
 from hac.runtime.hand import Arm
@@ -37,7 +38,9 @@ def choose_mode(
             hand.arm.lead = np.maximum(hand.arm.lead / 2, 1)
         if action.joint_speed:
             hand.arm.most = action.joint_speed * period
-        return hand
+        return (
+            Mount(model, action.base, f"{where} `base`").mode(hand, action) if action.base else hand
+        )
     mode = _offset(controls, controls.names, action, where)
     return Delta(**vars(mode)) if action.mode == "delta" else mode
 

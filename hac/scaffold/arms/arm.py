@@ -10,7 +10,7 @@ import numpy as np
 from hac.arrays import Array
 from hac.errors import InputError
 from hac.mjcf.actuators import Controls, actuators_of
-from hac.mjcf.anatomy import HINGE, SLIDE, joints_above, label, subtree
+from hac.mjcf.anatomy import HINGE, SLIDE, label, subtree
 from hac.mjcf.model import speed_limits
 from hac.robots.checks.limits import spell
 from hac.robots.worlds.contacts import describe_geom
@@ -26,7 +26,7 @@ SCALE_REASON = "metres that an action moves the hand's target along each axis"
 def ready_arm(draft: Draft, hand: str, steered: bool) -> "Kinematics":
     """Give it servos. If actions are to move its hand, joints that take a speed get them too."""
     model, draft.hand = draft.model, hand
-    chain = joints_above(model, model.site(hand).bodyid[0])
+    chain = draft.chain(model.site(hand).bodyid[0])
     if joints := mending.needing_servos(draft, chain if steered else []):
         inertia, weight = mending.loads(model, joints)
         unit = np.where(model.jnt_type[joints] == HINGE, 1, 0.1)
@@ -51,6 +51,7 @@ class Kinematics:
 
     Attributes:
         plain: whether each of those joints has its own actuator, so that any pose can be held.
+        rolling: a mask (nbody,) of a base that travels, which is meant to touch the floor.
         reach: how far the hand can get from the first joint, in metres.
         units: (J,) what counts for each joint as a radian does.
         top_speed: rad/s to ask of any hinge, so that the slowest keeps up. It may be infinite.
@@ -60,7 +61,8 @@ class Kinematics:
         self.model = model = draft.model
         site = model.site(draft.hand).id
         self.site, self.body, self.robot = site, int(model.site_bodyid[site]), draft.robot
-        chain, self.data = joints_above(model, self.body), mujoco.MjData(model)
+        chain, self.data = draft.chain(self.body), mujoco.MjData(model)
+        self.rolling = (draft.trunk > 0) & self.robot & ~subtree(model, model.jnt_bodyid[chain[0]])
         self.name, self.plain = draft.name, all(actuators_of(model, joint) for joint in chain)
         self.joints = [joint for joint in chain if model.jnt_type[joint] in (HINGE, SLIDE)]
         self.positions, self.dofs = model.jnt_qposadr[self.joints], model.jnt_dofadr[self.joints]
@@ -158,7 +160,7 @@ class Kinematics:
         bodies = model.geom_bodyid[pairs]
         loose = (~self.robot & (model.body_treeid >= 0))[bodies].any(axis=1)
         fingers = subtree(model, model.body_weldid[self.body])[bodies].all(axis=1)
-        return pairs[self.robot[bodies].any(axis=1) & ~loose & ~fingers], weight
+        return pairs[(self.robot & ~self.rolling)[bodies].any(axis=1) & ~loose & ~fingers], weight
 
     def unsound(self) -> InputError:
         """Why none of its poses is sound."""

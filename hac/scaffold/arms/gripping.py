@@ -98,7 +98,7 @@ class Gripping:
             spec.site(self.site).pos = pinch
         self.tips = float(((fingers.middles - pinch) @ fingers.approach).max())  # beyond the pinch
         self.opened, self.widest = fingers.gaps[-1], max(widths)
-        if fingers.gaps[-1] > 1.25 * gap:
+        if fingers.gaps[-1] > 1.1 * gap:
             self.opened = gap
             self.opening = sorted(
                 np.round([fingers.controls[0], fingers.at_gap(gap)[0]], 4).tolist()
@@ -148,6 +148,8 @@ class Gripping:
             "turn": "and radians about the vertical",
             "joint_speed": "rad/s: the arm slows where a joint would have to average more",
             "workspace": "x, y and z: where its target is kept",
+            "base": "actions drive this too, and the workspace goes with it",
+            "drive": "its top speeds, in m/s and rad/s",
         }
         draft.section("action")
         for key, value in action.items():

@@ -39,7 +39,10 @@ def wrists(draft: Draft) -> list[int]:
         return [wrist for each in below for wrist in descend(each)] if below else [body]
 
     robot = draft.robot
-    return [end for first in limbs.branches(model, 0) if robot[first] for end in descend(first)]
+    ends = [end for first in limbs.branches(model, 0) if robot[first] for end in descend(first)]
+    longest = max((len(draft.chain(end)) for end in ends), default=0)
+    # Wheels, casters and a head have few joints.
+    return [end for end in ends if not draft.trunk or len(draft.chain(end)) > longest / 2]
 
 
 def find_hand(draft: Draft, asked: str | None) -> tuple[str, str]:

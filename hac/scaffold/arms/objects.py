@@ -8,7 +8,7 @@ import numpy as np
 
 from hac.arrays import Array
 from hac.errors import InputError
-from hac.mjcf.anatomy import free_joint, posed
+from hac.mjcf.anatomy import free_joint, posed, robot_bodies
 from hac.mjcf.fingers import SAMPLES, Fingers
 from hac.robots.scenes.solids import Solid
 from hac.robots.scenes.things import MAX_OBJECTS
@@ -119,7 +119,7 @@ class Objects:
                 continue
             aside = hand.arm.reach * (ASIDE if len(table.boxes) and not side else ASIDE[:1])
             for places, height in table.level(side, half + RIM * unit, aside):
-                if found := _sweep(
+                if found := sweep(
                     hand, seeds, places, height, max(needed - absolute * height, low)
                 ):
                     return Area((places[-1] + np.array([-half, half])).round(3), height, *found)
@@ -138,11 +138,11 @@ class Objects:
     def action(self) -> dict[str, Any]:
         return self.hand.action(self.workspace, self.area.turns)
 
-    def prove(self) -> None:
+    def prove(self, margin: float = 2) -> None:
         """Fix the model until a script can lift each."""
         hand, names = self.hand, self.names if self.solids else self.names[:1]
-        # With twice its mass, for a margin. An object that is near the gripper's limit has none.
-        for load in itertools.chain((2 for _ in self.fixes), [1]):
+        # With `margin` times its mass. An object that is near the gripper's limit has none.
+        for load in itertools.chain((margin for _ in self.fixes), [1]):
             held = np.array([_lifts(self, name, load) for name in names])
             if held.all(axis=0).sum() >= 3:
                 return
@@ -174,7 +174,7 @@ class Objects:
         self.draft.write_hold((10 if released else 5) * PERIOD)
 
 
-def _sweep(
+def sweep(
     hand: Gripping, seeds: Array, places: Array, table: float, needed: float
 ) -> tuple[Array, float, bool] | None:
     """A start over the last place, the top of the workspace, and whether the hand turns."""
@@ -213,7 +213,7 @@ def _lifts(objects: Objects, name: str, load: float) -> Array:
     body, data = model.body(name).id, posed(model, script.task.key)
     closing = data.xmat[hand.palm].reshape(3, 3) @ hand.fingers.closing
     solid = Solid.measure(model, data, body, hand.draft.name)
-    for other in set(range(model.nbody)) - {body}:  # out of the way
+    for other in set(np.flatnonzero(~robot_bodies(model)).tolist()) - {body}:  # out of the way
         if (joint := free_joint(model, other)) is not None:
             batch.qpos[:, model.jnt_qposadr[joint]] += 100 + other
     half, turn = (np.arctan2(closing[1], closing[0]) - solid.narrow) / 2, np.zeros(4)

@@ -7,6 +7,7 @@ from mujoco.batch import Batch
 
 from hac.arrays import Array
 from hac.errors import InputError
+from hac.mjcf import actuators
 from hac.mjcf.actuators import Controls, Gain, disabled_actuators, driven_joint, is_motor
 from hac.mjcf.anatomy import HINGE, label, posed
 from hac.mjcf.model import speed_limits
@@ -75,7 +76,7 @@ def _preload(draft: Draft, arm: Kinematics, key: int, pose: Array) -> Array | No
     ctrl = controls.holding(posed(model, qpos=pose).actuator_length) + controls.preload
     needed, sags = mending.bearing(model, controls, pose), [0.0]
     for joint, unit in zip(arm.joints, arm.units, strict=True):
-        if lever := mending.lever(model, controls, joint):
+        if lever := actuators.lever(model, controls, joint):
             control, per_unit = lever
             sags.append(abs((needed[control] - ctrl[control]) / per_unit) / unit)
             ctrl[control] = needed[control]

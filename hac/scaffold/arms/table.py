@@ -84,12 +84,12 @@ class Table:
             heights = [self.surfaces.under(np.append(place, self.sky)) for place in places]
             level = np.ptp(heights if self.height is None else [*heights, self.height]) < 1e-3
             if level and not any(
-                _stands_on(box, places, heights[0], self.sky) for box in self.boxes
+                stands_on(box, places, heights[0], self.sky) for box in self.boxes
             ):
                 yield places, heights[0]
 
 
-def _stands_on(box: Array, places: Array, table: float, sky: float) -> bool:
+def stands_on(box: Array, places: Array, table: float, sky: float) -> bool:
     """Whether a box, by its corners (8, 3), is in the air over a rectangle of places (n, 2)."""
     if box[:, 2].max() < table + 1e-3 or box[:, 2].min() > sky:
         return False

@@ -1,10 +1,13 @@
 """Readies a base on wheels, or on slide joints, to be driven by speeds."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from hac.mjcf import actuators
 from hac.mjcf.actuators import Controls, actuators_of, driven_joint, is_motor, servo_gains
 from hac.mjcf.anatomy import HINGE, joints_above, posed, subtree
-from hac.mjcf.chassis import Chassis
+from hac.mjcf.chassis import Chassis, forces
 from hac.mjcf.model import speed_limits
 from hac.mjcf.shapes import body_points
 from hac.scaffold.bases.stance import add_floor, on_the_ground
@@ -41,13 +44,13 @@ def _caster(chassis: Chassis, wheel: int) -> list[int]:
     return [wheel, *swivels] if trailing or "caster" in name or "castor" in name else []
 
 
-def ready_wheels(draft: Draft, trunk: int) -> Vehicle:
+def ready_wheels(draft: Draft, trunk: int, arm: Sequence[int] = ()) -> Vehicle:
     chassis = powered(draft, trunk)
     rolling = [*chassis.wheels, *(joint for joint in chassis.carriage if chassis.driven[joint])]
     others = [joint for joint in mending.needing_servos(draft, []) if joint not in rolling]
     others = [joint for joint in others if chassis.driven[joint]]
     if not (draft.model.nu or draft.commanded):  # what turns without end is left to swing
-        others = [joint for joint in others if draft.model.jnt_limited[joint]]
+        others = [joint for joint in others if draft.model.jnt_limited[joint] or joint in arm]
     speeds = give_speed_servos(draft, chassis, rolling)
     if others:
         inertia, weight = mending.loads(draft.model, others)
@@ -86,6 +89,8 @@ def give_speed_servos(draft: Draft, chassis: Chassis, joints: list[int]) -> dict
     with mending.one_actuator_each(draft, replaced, change) as servos:
         for joint, servo, inertia in zip(replaced, servos, inertias, strict=True):
             inertia += share * chassis.wheels.get(joint, 0) ** 2
+            if draft.trunk and joint in chassis.carriage and model.jnt_type[joint] == HINGE:
+                inertia += share * chassis.size**2  # or a swing of the arm would turn it
             gear = abs(servo.gear[0])  # kept, so that its rotor's inertia is too
             servo.gear = [gear, 0, 0, 0, 0, 0]
             servo.set_to_velocity(kv=rounded(inertia / RESPONSE / gear**2, 3))
@@ -100,12 +105,17 @@ def _scales(draft: Draft, chassis: Chassis, speeds: dict[int, float]) -> list[fl
     controls = Controls(model, -1, draft.name)
     steered = {j for wheel in chassis.wheels for j in joints_above(model, model.jnt_bodyid[wheel])}
     steered |= {j for j in chassis.joints if abs(data.xaxis[j, 2]) > 0.9 and _is_low(chassis, j)}
+    own = np.isin(model.dof_jntid, [*steered, *joints_above(model, chassis.trunk)])
+    pulls = (
+        np.abs(forces(model, data)[own][:, controls.output]) > 1e-9
+    )  # a gripper's tendon does not
     for control, actuator in enumerate(controls.actuator):
         joint, half = driven_joint(model, actuator), (controls.high - controls.low)[control] / 2
-        lever = mending.lever(model, controls, joint) if joint in speeds else None
+        lever = actuators.lever(model, controls, joint) if joint in speeds else None
         if lever and not controls.servo[control]:
             half = min(half, abs(lever[1]) * speeds[joint])
-        scales.append(rounded(half) * (joint < 0 or joint in speeds or joint in steered))
+        steers = joint in speeds or joint in steered or (joint < 0 and pulls[:, control].any())
+        scales.append(rounded(half) * steers)
     return scales
 
 

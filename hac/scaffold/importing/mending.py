@@ -11,7 +11,17 @@ import numpy as np
 from hac.arrays import Array
 from hac.errors import InputError
 from hac.mjcf import actuators
-from hac.mjcf.actuators import Controls, actuator_name, actuators_of, is_motor, servo_gains
+from hac.mjcf.actuators import (
+    Controls,
+    actuator_name,
+    actuators_of,
+    gear_of,
+    integrates,
+    is_affine,
+    is_motor,
+    lever,
+    servo_gains,
+)
 from hac.mjcf.anatomy import HINGE, PLANE, listed, posed
 from hac.mjcf.model import speed_limits
 from hac.scaffold.draft import Draft, rounded
@@ -61,7 +71,7 @@ def steady_servos(draft: Draft) -> None:
     data, damping = posed(model), np.zeros(model.nv)
     for joint in limbs.simple_joints(model, draft.robot):
         for actuator in actuators_of(model, joint):
-            if servo_gains(model, actuator) or _is_affine(model, actuator):
+            if servo_gains(model, actuator) or is_affine(model, actuator):
                 damping[model.jnt_dofadr[joint]] += joint_gains(model, actuator)[1]
     mujoco.mj_makeM(model, data)
     mass = np.zeros((model.nv, model.nv))
@@ -73,10 +83,6 @@ def steady_servos(draft: Draft) -> None:
             spec.option.integrator = kinds.mjINT_IMPLICITFAST
 
 
-def _gear(model: mujoco.MjModel, actuator: int) -> float:
-    return float(model.actuator_gear[model.actuator_outadr[actuator], 0])
-
-
 def force_unit(model: mujoco.MjModel, joint: int) -> str:
     return "N m" if model.jnt_type[joint] == HINGE else "N"
 
@@ -84,7 +90,7 @@ def force_unit(model: mujoco.MjModel, joint: int) -> str:
 def joint_gains(model: mujoco.MjModel, actuator: int) -> Array:
     """A servo's kp and kv (2,), as its joint feels them through the gear."""
     gains = servo_gains(model, actuator) or -model.actuator_biasprm[actuator]
-    return np.array(gains[1:3]) * _gear(model, actuator) ** 2 + 0.0
+    return np.array(gains[1:3]) * gear_of(model, actuator) ** 2 + 0.0
 
 
 def weight(model: mujoco.MjModel, data: mujoco.MjData, pose: Array) -> Array:
@@ -98,37 +104,15 @@ def weight(model: mujoco.MjModel, data: mujoco.MjData, pose: Array) -> Array:
     return np.asarray(data.qfrc_bias - data.qfrc_gravcomp - data.qfrc_spring)
 
 
-def lever(model: mujoco.MjModel, controls: Controls, joint: int) -> tuple[int, float] | None:
-    """If one servo drives a joint: its control, and how much of it is a unit of the joint's
-    position or, for a speed servo, of its speed."""
-    if len(own := actuators_of(model, joint)) != 1:
-        return None
-    control, gear = int(model.actuator_ctrladr[own[0]]), _gear(model, own[0])
-    gain, kv = model.actuator_gainprm[own[0], 0], -model.actuator_biasprm[own[0], 2]
-    per_unit = controls.slope[control] * gear
-    if not controls.servo[control] and _is_affine(model, own[0]) and gain:
-        per_unit = gear if _integrates(model, own[0]) else gear * kv / gain
-    return (control, float(per_unit)) if per_unit else None
-
-
-def _is_affine(model: mujoco.MjModel, actuator: int) -> bool:
-    kinds = model.actuator_gaintype[actuator], model.actuator_biastype[actuator]
-    return kinds == (int(actuators.Gain.mjGAIN_FIXED), int(actuators.Bias.mjBIAS_AFFINE))
-
-
-def _integrates(model: mujoco.MjModel, actuator: int) -> bool:
-    return bool(model.actuator_dyntype[actuator] == int(actuators.Dynamics.mjDYN_INTEGRATOR))
-
-
 def bearing(model: mujoco.MjModel, controls: Controls, pose: Array) -> Array:
     """The controls (nu,) with which a fixed robot's servos hold a pose (nq,) and do not sag."""
     forces = weight(model, data := mujoco.MjData(model), pose)
     ctrl = controls.holding(data.actuator_length)
     for joint in range(model.njnt):
         found = lever(model, controls, joint)
-        if found and not _integrates(model, actuator := controls.actuator[found[0]]):
+        if found and not integrates(model, actuator := controls.actuator[found[0]]):
             gain = (servo_gains(model, actuator) or model.actuator_gainprm[actuator])[0]
-            ctrl[found[0]] += forces[model.jnt_dofadr[joint]] / (gain * _gear(model, actuator))
+            ctrl[found[0]] += forces[model.jnt_dofadr[joint]] / (gain * gear_of(model, actuator))
     return ctrl
 
 
@@ -155,7 +139,7 @@ def force_range(model: mujoco.MjModel, joint: int) -> Array:
             ends = np.array([-stall, stall])
         if model.actuator_forcelimited[actuator]:
             ends = ends.clip(*model.actuator_forcerange[actuator])
-        total = total + np.sort(ends * _gear(model, actuator))
+        total = total + np.sort(ends * gear_of(model, actuator))
     return total.clip(*model.jnt_actfrcrange[joint]) if model.jnt_actfrclimited[joint] else total
 
 
@@ -256,7 +240,7 @@ def fit_servos(
             endless = 2 * np.ravel(limbs.sweep(model, [joint]))
             travel = model.jnt_range[joint] if model.jnt_limited[joint] else endless
             if len(driving) == 1 and _takes_volts(model, driving[0]):  # it keeps its electrics
-                gear, volts = _gear(model, driving[0]), _supply(model, driving[0])
+                gear, volts = gear_of(model, driving[0]), _supply(model, driving[0])
                 entries = [actuators.DC_KP, actuators.DC_KV, actuators.DC_VOLTS]
                 servo.gainprm[entries] = kp / gear**2, kv / gear**2, volts
                 servo.ctrlspec = POSITION
