@@ -61,9 +61,8 @@ class Prospector(Seeker, Surveyor):
         # What changed the things in another situation may do so in this one.
         values = np.array([each.values for each in atlas.situations])
         same = values == values[errand.situation]
-        others = [
-            m for m in atlas.moves if m.landmark == NONE and (same[m.start] >= same[m.end]).all()
-        ]
+        undone = (move for move in atlas.moves if (same[move.start] >= same[move.end]).all())
+        others = [move for move in undone if move.landmark == NONE]
         hunches = [state[first:][:2] for first in plan.landmarks]
         hunches += [2 * np.array(move.place) - move.lead for move in others]
         follows, errand.purpose = errand.purpose == "hunch" and hunches, "tour"
@@ -133,7 +132,8 @@ class Prospector(Seeker, Surveyor):
         for world in np.flatnonzero((step.ended | step.success) & ~step.diverged).tolist():
             if self.frozen or not (errand := self.errands.get(world)):
                 continue
-            self._notice(world, step.next_state[world])  # reaching the goal may change a thing
+            if step.ended[world]:  # the last state is never watched, and may show a change
+                self._notice(world, step.next_state[world])
             won, meant = bool(step.success[world]), errand.purpose == "goal"
             if errand.moves and not won:
                 self._score(errand, errand.atlas.moves[errand.moves[0]], False)
