@@ -11,6 +11,7 @@ from toys import QUICK, checkpoints, flags, make_step, metrics
 
 import hac
 from hac.catalog import load_task
+from hac.hierarchy.mapping import BASE_BERTH
 from hac.learn import snapshot
 from hac.runs.evaluate import play
 from hac.runtime.grid import Grid
@@ -181,3 +182,21 @@ def test_it_learns_to_keep_away_from_where_episodes_fail():
             agent.observe(make_step(state, goal, action, np.tile(place, 2), terminated=[fell]))
         outcomes.append(fell)
     assert outcomes[0] and sum(outcomes[-10:]) <= 1
+
+
+@pytest.mark.parametrize("shift", [0, 0.3, 0.6])
+def test_it_keeps_clear_of_a_corner_that_it_knows(shift):
+    """The wall fills x > 0 and y < 0, from the corner. It is drawn as a body would find it."""
+    agent, corner, clearances = scripted(), np.full(2, shift), []
+    chart = agent.layers[-1].map
+    chart.berth = chart.grid.corner_cost = BASE_BERTH
+    for cell in np.mgrid[-5:7, -7:5].reshape(2, -1).T:
+        at = chart.grid.include(cell)
+        walled = (cell[0] >= corner[0] - 0.4) & (cell[1] + 1 <= corner[1] + 0.4)
+        chart.grid.visited[at], chart.grid.failures[at] = not walled, 3 * walled
+
+    def measure(place, wanted):
+        clearances.append(np.linalg.norm(np.maximum((corner - wanted) * [1, -1], 0)))
+
+    assert walk(agent.policy(1), [5.5, 2.5], [-2.5, -5.5], measure) < 60
+    assert min(clearances) > 0.6

@@ -13,7 +13,7 @@ from hac.settings import Values, check, plain
 from hac.task.goals import GoalSpace
 from hac.task.task import Task
 
-BERTH = 0.7  # cells by which a waypoint is moved aside from a wall
+BERTH, BASE_BERTH = 0.7, 1.5  # how hard it steers from walls. A real robot must not touch them
 
 
 def could_be_places(task: Task, given: Values) -> bool:
@@ -71,7 +71,8 @@ def lay_out_map(facts: Facts, values: Values, asked: Values) -> None:
         )
     if space.size == 2:
         found = find_things(facts, places)
-        values |= {"things": found.changing, "landmarks": found.landmarks, "berth": BERTH}
+        values |= {"things": found.changing, "landmarks": found.landmarks}
+        values["berth"] = BASE_BERTH if facts.base else BERTH
         if "blind" not in asked and found.still:
             values["blind"] = sorted({*values["blind"], *found.still})
     # The way round a wall may lead far from every start and goal.

@@ -25,7 +25,7 @@ class Planner(Layer):
         assert spec.subgoals and settings.cell
         self.grid, places = Grid(spec.subgoals.size), spec.subgoals
         from_goal = list(places.shared_with(spec.space, spec.state_size).values())
-        berth = settings.recipe.berth
+        self.grid.corner_cost = berth = settings.recipe.berth
         self.map = Map(self.grid, settings.cell, places, from_goal, [*spec.roles], berth)
         frozen, things = spec.index in settings.frozen, settings.recipe.things
         self.atlas = Atlas(self.grid) if things else None

@@ -16,6 +16,8 @@ MAX_CELLS = 500_000
 MARGIN = 3  # cells beyond anything seen, so that a route can go round what has been found
 FAILURE_FACTOR, MOST_FAILURES = 4.0, 6.0  # each multiplies a cost by the first, up to the second
 CLEARANCE = 3.0  # the further cost of a cell with nothing but failed cells around it
+FELT = 2.2  # cells from the middle of a wall's cell, within which it is shied from
+AROUND = np.array(list(itertools.product(range(-2, 3), repeat=2)))
 FORGIVEN = 0.25  # failures of a move, each time that it is made
 
 
@@ -59,6 +61,7 @@ class Grid:
         blocked: by cell, how often (M,) it failed to make each move, less a little for each time
             that it did. Most cells have none.
         pace: how many steps it takes to get a cell nearer to its goal, when it does.
+        corner_cost: of a diagonal move past the corner of a failed cell, in cells.
     """
 
     def __init__(self, dimensions: int) -> None:
@@ -66,7 +69,7 @@ class Grid:
         self.visited: Array = np.zeros(empty, bool)
         self.failures: Array = np.zeros(empty, np.float32)
         self.blocked: dict[tuple[int, ...], Array] = {}
-        self.pace = 5.0
+        self.pace, self.corner_cost = 5.0, 0.0
 
     def copy(self) -> Self:
         other = copy.copy(self)
@@ -141,12 +144,14 @@ class Grid:
         """Something ended an episode in this visited cell, so every move to it is blamed."""
         self._blame(cell, np.ones(len(moves(len(cell))), bool), weight)
 
-    def away(self, cell: Array) -> Array:
-        """The way (D,) from the failed cells around this one. Its length is 1 at most."""
-        steps = moves(len(cell))
-        around = (cell + steps - self.origin).clip(0, np.array(self.failures.shape) - 1)
-        push = -((self.failures[tuple(around.T)] > 0) / np.square(steps).sum(axis=1)) @ steps
-        return np.asarray(push / max(np.linalg.norm(push), 1))
+    def away(self, point: Array) -> Array:
+        """The way (2,) from the failed cells near a point (2,). The nearer they are, the longer."""
+        cells = np.floor(point).astype(int) + AROUND
+        at = tuple((cells - self.origin).clip(0, np.array(self.failures.shape) - 1).T)
+        ways = point - (cells[self.failures[at] > 0] + 0.5)
+        lengths = np.linalg.norm(ways, axis=1, keepdims=True) + 1e-9
+        pushes = ways / lengths * (FELT - lengths).clip(0, 1)
+        return np.asarray(pushes.max(axis=0, initial=0) + pushes.min(axis=0, initial=0))
 
     def _blame(self, cell: Array, which: Array, amount: float) -> None:
         """Add to the failures of the moves `which` (M,) from a visited cell, in both directions."""
@@ -211,6 +216,9 @@ class Grid:
         entering = np.where(self.visited[region], 1.0, unknown * FAILURE_FACTOR ** failures[:-1])
         costs = np.append(entering + CLEARANCE * walls, np.inf)[neighbours]
         costs *= np.linalg.norm(steps, axis=1)
+        if self.corner_cost:
+            beside = (steps @ steps.T == 1) & (np.abs(steps).sum(axis=1) == 2)
+            costs += self.corner_cost * (failed[neighbours] @ beside)
         if self.blocked:
             rows = flat[(np.array(list(self.blocked)) - self.origin + 1) @ strides]
             counts, inside = np.array(list(self.blocked.values()), float), rows < len(cells)

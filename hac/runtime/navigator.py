@@ -11,6 +11,7 @@ from .grid import Grid, Route
 from .roles.role import Role, fallen
 
 AHEAD = 2  # cells from the robot to its waypoint
+LOOK = 0.5  # cells ahead of the robot, where it looks for walls
 UNKNOWN_COST = 10.0  # of a cell that it has never stood in, where a known one costs 1
 PATIENCE, FEWEST_STEPS, MOST_STEPS = 4, 10, 100  # a stall is so many paces without progress
 STALLS_TO_GIVE_UP = 8  # in one cell
@@ -25,7 +26,7 @@ class Map(Actor):
     places: GoalCheck
     from_goal: list[int]
     roles: list[Role]
-    berth: float = 0.0  # cells by which a waypoint is moved aside from a wall
+    berth: float = 0.0  # how hard it steers away from walls, in two dimensions
 
     @property
     def roams(self) -> bool:
@@ -164,11 +165,16 @@ class Navigator(Actor):
         ahead = journey.route.cells(journey.cell, AHEAD)
         if not (ahead and journey.route.cost(ahead[-1])):
             return goal  # which is that near
-        waypoint = ahead[-1] + 0.5
-        if self.map.berth and not (journey.bold and self.unknown_cost < UNKNOWN_COST):
-            heading, away = ahead[-1] - journey.cell, journey.grid.away(ahead[0])
-            waypoint += self.map.berth * (away - heading * (away @ heading) / (heading @ heading))
-        return waypoint * self.map.side
+        if not self.map.berth or (journey.bold and self.unknown_cost < UNKNOWN_COST):
+            return (ahead[-1] + 0.5) * self.map.side
+        # Straight for the last of them would cut corners, so it steers between them and the walls.
+        here = self.map.places.project(state) / self.map.side
+        heading = np.mean(ahead, axis=0) + 0.5 - here
+        heading /= np.linalg.norm(heading) + 1e-9
+        away = journey.grid.away(here + LOOK * heading)
+        heading += self.map.berth * (away - heading * (away @ heading))
+        length = np.linalg.norm(ahead[-1] + 0.5 - here) / (np.linalg.norm(heading) + 1e-9)
+        return np.asarray((here + length * heading) * self.map.side)
 
     def plan(self, world: int) -> list[str]:
         return ["go to the goal"]
