@@ -163,10 +163,10 @@ class Navigator(Actor):
         journey = self.journeys[world]
         assert journey
         ahead = journey.route.cells(journey.cell, AHEAD)
-        if not (ahead and journey.route.cost(ahead[-1])):
+        if len(ahead) < AHEAD:
             return goal  # which is that near
         if not self.map.berth or (journey.bold and self.unknown_cost < UNKNOWN_COST):
-            return (ahead[-1] + 0.5) * self.map.side
+            return (ahead[-1] + 0.5) * self.map.side if journey.route.cost(ahead[-1]) else goal
         # Straight for the last of them would cut corners, so it steers between them and the walls.
         here = self.map.places.project(state) / self.map.side
         heading = np.mean(ahead, axis=0) + 0.5 - here
