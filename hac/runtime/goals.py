@@ -118,7 +118,8 @@ class GoalCheck:
     def each_reached(self, achieved: Array, goal: Array) -> Array:
         """Whether each term is reached (..., K). One that is just on its threshold is."""
         members, limits = self._terms
-        return np.asarray(np.square(self.difference(achieved, goal)) @ members <= limits)
+        reached: Array = np.square(self.difference(achieved, goal)) @ members <= limits
+        return reached
 
     def reached(self, achieved: Array, goal: Array) -> Array:
         """Whether each goal is reached (...,)."""

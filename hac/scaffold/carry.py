@@ -20,6 +20,7 @@ from hac.runtime.roles.carrier import in_world
 from hac.scaffold.arms.gripping import PERIOD
 from hac.scaffold.arms.objects import RIM, SECONDS_FOR_EACH, Area, Objects, sweep
 from hac.scaffold.arms.table import DOWN, SQUARE, block, stands_on, write_boxes
+from hac.scaffold.bases.stance import ground
 from hac.scaffold.draft import Draft, rounded
 
 APART = 2.0  # metres between the tables that are added, at least
@@ -161,8 +162,9 @@ class Room:
                 stands_on(box, around, self.ground + 2 * self.unit, np.inf) for box in boxes
             ):
                 break
-        name, rise = draft.unused("geom", "table"), (height - self.ground) / 2
-        with draft.editing(f"the {name}, {height - self.ground:.2g} m high") as spec:
+        name = draft.unused("geom", "table")
+        rise = (height - ground(model, posed(model), draft.trunk)) / 2
+        with draft.editing(f"the {name}, {2 * rise:.2g} m high") as spec:
             table = spec.worldbody.add_geom(type=mujoco.mjtGeom.mjGEOM_BOX, **solid(model))
             table.name, table.rgba = name, [0.6, 0.45, 0.3, 1]
             table.size, table.pos = [*half, rise], [*middle, height - rise]

@@ -98,7 +98,7 @@ class Gripping:
             spec.site(self.site).pos = pinch
         self.tips = float(((fingers.middles - pinch) @ fingers.approach).max())  # beyond the pinch
         self.opened, self.widest = fingers.gaps[-1], max(widths)
-        if fingers.gaps[-1] > 1.1 * gap:
+        if fingers.gaps[-1] > 1.25 * gap:
             self.opened = gap
             self.opening = sorted(
                 np.round([fingers.controls[0], fingers.at_gap(gap)[0]], 4).tolist()
