@@ -18,5 +18,5 @@ task = hac.MujocoTask(
     goal=hac.GoalSpace(low=CHEST, high=CHEST, groups=[2, 1, 1], threshold=[2, 2, 0.5, 0.5]),
     subgoal=ant.waypoints(-4),
     points=[hac.Point(-4, -3), hac.Point(0, 1, 2)],
-    settings={"hac": {"steps": 500_000, "evaluate_every": 20_000, "action_scale": ant.STEADY}},
+    settings={"hac": {"steps": 500_000, "evaluate_every": 20_000}},
 )

@@ -11,5 +11,5 @@ task = hac.MujocoTask(
     goal=hac.GoalSpace(low=[0, 27, 4.5], high=[0, 27, 4.5], radius=5),
     subgoal=ant.waypoints(-3),
     points=[hac.Point(-3, -2, -1), hac.Point(0, 1, 2)],
-    settings={"hac": {"steps": 1_000_000, "evaluate_every": 20_000, "action_scale": ant.STEADY}},
+    settings={"hac": {"steps": 1_000_000, "evaluate_every": 20_000}},
 )

@@ -3,7 +3,7 @@
 import numpy as np
 
 from hac.gym.guessing import Facts
-from hac.gym.things import floor_of
+from hac.gym.things import find_things, floor_of
 from hac.hierarchy import chooser
 from hac.hierarchy.casting import cast, lessons_of
 from hac.hierarchy.roles.grasp import GraspLessons
@@ -28,6 +28,7 @@ WAYFINDING_TEST_RATE = 0.6  # only a tested subgoal that is missed shows a wall
 # Above layer 0, where it must find its subgoals with no obvious one to start from.
 UNAIDED: Values = {"noise": 0.2, "random_rate": 0.2, "action_cost": 0.05, "updates_per_step": 0.25}
 SHORTEST_DETOUR = 40  # steps in an episode
+STEADY = 0.6  # of its actions, for a walker on a long errand: with all, it gallops and then tumbles
 STRIDE = 5.0  # thresholds
 STEP_REWARD, MOST_GAIN = 0.5, 16.0
 
@@ -96,7 +97,8 @@ def _of_a_moving_robot(facts: Facts, asked: Values, planner: bool) -> Values:
     values |= {"walker": plain(walker) | frame, "blind": walker.hidden}
     values["horizon"] = round(min(max(2 * gain, 10), 25))  # a slow walker needs longer
     if "action_scale" not in asked and not asked.get("demos"):
-        values["action_scale"] = facts.gentle_scale(walker)
+        among_things = (places := floor_of(facts)) and find_things(facts, places).changing
+        values["action_scale"] = min(facts.gentle_scale(walker), STEADY if among_things else 1)
     return values
 
 

@@ -12,7 +12,6 @@ from hac.task.goals import GoalSpace
 from hac.task.physics import GYMNASIUM_MODELS, SOURCE
 
 STANDING = np.array([0, 0, 0.55, 1, 0, 0, 0, 0, 1, 0, -1, 0, -1, 0, 1])  # qpos
-STEADY = 0.6  # of a maze's torques. With all of them, it learns to gallop and then tumbles
 CELL, HEIGHT = 8.0, 4.0  # of a maze, in metres
 
 Wall = tuple[float, float, float, float]  # x from, x to, y from, y to, in metres
