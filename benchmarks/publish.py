@@ -36,6 +36,7 @@ COMPARED = {
     "OGBench's 4×4 puzzle": ("puzzle-4x4", ""),
     "three blocks into a tray": ("panda-tray", ""),
     "a tower of five": ("panda-stack-five", ""),
+    "`arm-tower`": ("arm-tower", ""),
     "a tower of three": ("panda-stack", "panda-stack-k1"),
     "`ant-four-rooms`": ("four-rooms-k2", "four-rooms-k1"),
     "`fetch-push`": ("push-k2", "push-k1"),

@@ -16,16 +16,9 @@ from hac.store.checkpoints import PRETRAINED
 SHIPPED = (
     *("ur5-k3", "pendulum-k2", "reach-k2", "push-k2", "pick-k2", "slide-k2", "maze-k2"),
     *("ant-reacher-k2", "four-rooms-k2", "four-rooms-planner", "large-maze-planner"),
-    *(
-        "ant-maze-planner",
-        "ant-push",
-        "ant-key-chest",
-        "ogbench-medium",
-        "ogbench-large",
-        "ogbench-giant",
-    ),
+    *("ant-maze-planner", "ogbench-medium", "ogbench-large", "ogbench-giant", "large-maze-k2"),
     *("arm-tower", "cube-single", "cube-double", "cube-triple", "cube-quadruple", "cube-octuple"),
-    "wheeled-carry",
+    *("ant-push", "ant-key-chest", "scene", "puzzle-4x4", "wheeled-carry"),
 )
 LIST = PRETRAINED / "README.md"
 

@@ -28,7 +28,7 @@ def test_shipped_policies_still_succeed(name):
         pytest.importorskip("ogbench")
     # A policy that succeeds only half of the time needs more episodes to be told from a worse one.
     episodes, least = (30, 0.4) if name == "fetch-slide" else (8, 0.6)
-    if "cube" in name or "chest" in name:  # these are slow, so they play few, and may fail none
+    if any(word in name for word in ("cube", "chest", "scene", "puzzle")):  # slow: few, and no miss
         episodes, least = 2, 1.0
     assert hac.test(name, episodes=episodes, threads=1)["success_rate"] >= least
 
@@ -37,8 +37,6 @@ def test_every_built_in_task_with_goals_has_a_shipped_policy():
     assert set(builtin_tasks()) - set(SHIPPED) == {
         "ogbench-puzzle-3x3",
         "ogbench-puzzle-4x5",
-        "ogbench-puzzle-4x4",
-        "ogbench-scene",
         "ant-double-key-chest",
         "ant-fall",
         "simple-spread",
