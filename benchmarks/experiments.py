@@ -100,7 +100,7 @@ EXPERIMENTS |= {
     "puzzle-3x3": fixed("ogbench-puzzle-3x3", 15_000, *CONTROLS),
     "puzzle-4x4": fixed("ogbench-puzzle-4x4", 15_000, "greedy"),
     "puzzle-4x5": fixed("ogbench-puzzle-4x5", 20_000, "greedy"),
-    "scene": fixed("ogbench-scene", 100_000, *CONTROLS),
+    "scene": fixed("ogbench-scene", 200_000, *CONTROLS),
     "panda-bin": fixed("new:put --into bin:$SCENES/panda_bin.xml", 30_000),
     "panda-tray": fixed(f"new:put --objects 3:{PANDA}", 40_000, *CONTROLS),
     "panda-stow": fixed("new:put --into drawer:$SCENES/panda_drawer.xml", 50_000, "greedy"),
@@ -115,7 +115,7 @@ EXPERIMENTS |= {
 # A base with an arm. $SCENES has the TidyBot's room with a wall.
 TIDYBOT = "menagerie:stanford_tidybot"
 EXPERIMENTS |= {
-    "tidybot-pick": fixed(f"new:pick:{TIDYBOT}", 30_000),
+    "tidybot-pick": fixed(f"new:pick:{TIDYBOT}", 40_000),
     "tidybot-carry": fixed(f"new:carry:{TIDYBOT}", 60_000),
     "tidybot-carry-three": fixed(f"new:carry --objects 3:{TIDYBOT}", 60_000, *CONTROLS),
     "tidybot-wall": fixed("new:carry:$SCENES/tidybot_wall.xml", 60_000),

@@ -30,6 +30,7 @@ class Gripping:
     """Attributes:
     site: the name of the pinch, a new site between the fingers.
     width: of the things to be gripped, in metres.
+    linked: whether its fingers are linkages, which swing in and may fling what they hit.
     opening: the part of the actuator's range to use, if the rest would swing a jaw aside.
     """
 
@@ -37,6 +38,7 @@ class Gripping:
         self.draft, self.palm = draft, find_palm(draft, asked)
         self.site = draft.add_site("pinch", self.palm, limbs.own_end(draft.model, self.palm), PINCH)
         own = limbs.simple_joints(draft.model, limbs.beyond(draft.model, self.palm))
+        self.linked = len(own) > 4
         if not any(map(draft.may_drive, own)):  # a gripper often has a driver of its own
             draft.commanded |= {draft.model.joint(joint).name for joint in own}
         self.arm = ready_arm(draft, self.site, steered=True)
@@ -90,7 +92,8 @@ class Gripping:
     def fit(self, widths: list[float]) -> None:
         """Put the pinch where the fingers meet things so wide, and open them well past any."""
         fingers, self.width = self.fingers, float(np.mean(widths))
-        gap = min(max(2 * self.width, 1.4 * max(widths)), fingers.gaps[-1])
+        wanted = (1.65 if self.linked else 2) * self.width
+        gap = min(max(wanted, 1.4 * max(widths)), fingers.gaps[-1])
         middle = fingers.at_gap(min(1.2 * self.width, gap))[1]
         depth = min(DEPTH * self.width, 0.3 * fingers.length)
         pinch = (middle - depth * fingers.approach).round(4)
@@ -98,7 +101,7 @@ class Gripping:
             spec.site(self.site).pos = pinch
         self.tips = float(((fingers.middles - pinch) @ fingers.approach).max())  # beyond the pinch
         self.opened, self.widest = fingers.gaps[-1], max(widths)
-        if fingers.gaps[-1] > 1.25 * gap:
+        if fingers.gaps[-1] > (1.1 if self.linked else 1.25) * gap:
             self.opened = gap
             self.opening = sorted(
                 np.round([fingers.controls[0], fingers.at_gap(gap)[0]], 4).tolist()
