@@ -202,13 +202,10 @@ class Room:
         hand = self.objects.hand
         hand.arm.place(pose)
         closing = hand.arm.frame @ hand.fingers.closing if turns else None
-        shoulder = hand.arm.data.xanchor[hand.arm.joints[0], :2].copy()
+        least = 0.75 * hand.arm.freedom(pose)  # from near a singularity, it would flail
         for back in np.arange(0, abs(place[0] - ELSEWHERE + place[1]) - 0.6 * self.radius, 0.02):
-            # From over its own shoulder, an arm would flail as it set out.
-            if back and np.linalg.norm(place - back * way - shoulder) < 0.35 * hand.arm.reach:
-                break
             found = hand.solve(pose, np.append(place - back * way, height), DOWN, closing)
-            if found is None or (back and hand.arm.ease(found) < 0.4 * hand.arm.ease(pose)):
+            if found is None or (back and hand.arm.freedom(found) < least):
                 break
             pose = found
         return pose

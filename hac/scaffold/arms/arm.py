@@ -218,11 +218,15 @@ class Kinematics:
 
     def ease(self, pose: Array) -> float:
         """How freely the hand can move from a pose: far from singularities and from limits."""
-        self.place(pose)
-        angles, rows = pose[self.positions], self.jacobians()[0][self.axes] / self.reach
+        angles = pose[self.positions]
         room = np.minimum(angles - self.hard[0], self.hard[1] - angles) / (self.high - self.low)
-        weakest = np.linalg.svd(rows, compute_uv=False)[-1] if rows.size else 1.0
-        return float(weakest * min(room.min(), 0.2))
+        return float(self.freedom(pose) * min(room.min(), 0.2))
+
+    def freedom(self, pose: Array) -> float:
+        """The hand's speed in its slowest direction, in reaches for each radian."""
+        self.place(pose)
+        rows = self.jacobians()[0][self.axes] / self.reach
+        return float(np.linalg.svd(rows, compute_uv=False)[-1]) if rows.size else 1.0
 
     def starts(self, key: int, count: int, clear: bool = False) -> Array:
         """The pose of a keyframe unless it is −1, then up to `count` sound ones: (n, nq).
