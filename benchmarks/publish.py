@@ -23,6 +23,7 @@ HEADLINES = {
     "panda-locked": "a Panda unlocks a drawer, stows a block, and locks up",
     "scene": "OGBench's scene: two locks, a drawer, a window and a cube",
     "puzzle-4x4": "OGBench's 4×4 Lights Out",
+    "tidybot-carry": "a TidyBot carries a block to another table",
     "panda-stack": "a Panda builds a tower of three",
     "x2-fly": "a Skydio X2 drone flies to a point",
     "go1-walk": "a Go1 walks to a point, on its own senses",
