@@ -73,7 +73,7 @@ class Controller:
             self.robot.reset()
             self.guards = Guards(self.description, self.contents.wiring.held)
             own = self.guards.names, self.period, self.description["finger_span"]
-            self.tracker = self.link and Tracker(self.link.scene, *own)
+            self.tracker = Tracker(self.link.scene, *own) if self.link else None
 
     @property
     def subgoals(self) -> list[Array]:
