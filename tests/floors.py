@@ -19,12 +19,13 @@ class Floor(gymnasium.Env):
     """Cells are 2 m wide. `a` and `b` are keys, `A` and `B` their gates, and `O` a block.
 
     Where there is no gate, the goal counts only with every key, and `b` needs `a`. With `asks`,
-    the goal says so. With `scattered`, `a` lies anywhere in the first column.
+    the goal says so. With `scattered`, each key lies anywhere in its column.
+    A key that is `carried` goes along with the ball.
     """
 
-    def __init__(self, layout="gate", asks=False, scattered=False):
+    def __init__(self, layout="gate", asks=False, scattered=False, carried=False):
         self.marks = np.array([list(row) for row in LAYOUTS.get(layout, layout).split("/")]).T
-        self.asks, self.scattered = asks, scattered
+        self.asks, self.scattered, self.carried = asks, scattered, carried
         self.cells = {cell: str(mark) for cell, mark in np.ndenumerate(self.marks)}
         self.gated = "A" in self.marks
         self.action_space = Box(-1, 1, (2,), np.float64)
@@ -38,15 +39,17 @@ class Floor(gymnasium.Env):
         super().reset(seed=seed)
         self.place, self.goal = self.find("SG") + self.np_random.uniform(-0.3, 0.3, (2, 2))
         self.keys, self.blocks = self.find("ab"), self.find("O")
-        if self.scattered:
-            self.keys[0] = self.np_random.uniform([-0.5, 0], [0.5, 2 * self.marks.shape[1] - 2])
+        for key in self.keys if self.scattered else ():
+            key += self.np_random.uniform(-0.5, 0.5) * np.array([1, 0])
+            key[1] = self.np_random.uniform(0, 2 * self.marks.shape[1] - 2)
         self.held = np.zeros(len(self.keys))
         return self.observe(), {}
 
     def observe(self):
         asked = self.held[: len(self.held) * self.asks]
+        keys = np.where(self.held[:, None] * self.carried, self.place, self.keys)
         return {
-            "observation": np.concatenate([*self.keys[: self.scattered], self.held, *self.blocks]),
+            "observation": np.concatenate([*keys[: 2 * self.scattered], self.held, *self.blocks]),
             "achieved_goal": np.append(self.place, asked),
             "desired_goal": np.append(self.goal, np.ones_like(asked)),
         }

@@ -23,8 +23,8 @@ PORTER = (ROOT / "tasks" / "porter.xml").read_text()
 TABLES = '<geom name="a" type="box" size=".2 .2 .1" pos=".9 0 .1"/>'
 TABLES += '<geom name="b" type="box" size=".2 .2 {0}" pos=".9 2 {0}"/>'
 SWIVEL = '<joint name="steer" axis="0 0 1" range="-1 1"/><joint name="left_wheel"/>'
-STEERED = re.sub("<keyframe>.*</keyframe>", "", PORTER, flags=re.S)
-STEERED = STEERED.replace('<joint name="left_wheel"/>', SWIVEL)
+KEYLESS = re.sub("<keyframe>.*</keyframe>", "", PORTER, flags=re.S)
+STEERED = KEYLESS.replace('<joint name="left_wheel"/>', SWIVEL)
 FENCE = [(".03 1", "-1 0"), (".03 1", "2 0"), ("1.5 .03", ".5 -1"), (".65 .03", "-.35 1")]
 FENCE += [(".7 .03", "1.3 1")]  # which leaves a gap of 0.3 m
 
@@ -112,6 +112,30 @@ def test_what_cannot_be_done_is_refused_with_the_figures(cli, robot, furniture, 
     status, _, error = cli("new", save(furnished(furniture, robot), "robot.xml"), "--kind", "carry")
     assert status == 2 and re.search(message, error), error
     assert [path.name for path in Path().iterdir()] == ["robot.xml"]
+
+
+def test_a_long_base_docks_where_it_could_not_turn_and_backs_out(cli):
+    tail = '<geom type="box" size=".2 .1 .02" pos="-.3 0 .02" mass="1"/><body name="turret"'
+    robot = PORTER.replace('<body name="turret"', tail)
+    assert (
+        cli("new", save(furnished(TABLES.format(0.1), robot), "a.xml"), "--kind", "carry")[0] == 0
+    )
+    task, stack = load_task("task.toml"), hac.make_agent("task.toml").export()
+    hand, base = task.spec.roles.hand, task.spec.roles.carrier
+    stack.layers[0] = find_checkpoint("porter").acting().layers[0]
+    policy, floor, rooms = stack.policy(1), Floor(base, hand.unit), []
+    with closing(task.worlds(1, 0, test=True)) as worlds:
+        while not (step := worlds.step(policy.act(worlds.state, worlds.goal))).ended[0]:
+            rooms.append(floor.room(base.locate(worlds.state))[0])
+            assert not worlds.state[0, hand.bumped]
+    assert step.success[0] and (np.min(rooms, axis=0) < -0.05).all()  # too near either, to turn
+
+
+def test_an_object_is_taken_down_from_a_higher_table(cli):
+    block = '<body name="die" pos=".8 2 .34"><freejoint/><geom type="box" size=".018 .018 .018"/>'
+    model = save(furnished(f"{TABLES.format(0.16)}{block}</body>", KEYLESS), "robot.xml")
+    assert cli("new", model, "--kind", "carry")[0] == 0
+    assert load_task("task.toml").spec.goal.low[2] == pytest.approx(0.2 + 0.018, abs=2e-3)
 
 
 def test_a_parked_pick_leaves_its_base_and_starts_the_hand_of_a_carrier(cli):

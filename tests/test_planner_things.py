@@ -45,9 +45,14 @@ def taught(task, steps):
             3000,
             [f"switch on state entry {n}" for n in (0, 1)],
         ),
+        (
+            {"layout": "a.#b#./S.A.BG", "scattered": True, "carried": True},
+            4000,
+            [f"switch on state entry {n}" for n in (4, 5)],
+        ),
         ({"layout": "push"}, 6000, ["move state entry 0 to"]),
     ],
-    ids=["a key that moves", "a chest", "two keys in order", "a block"],
+    ids=["a key that moves", "a chest", "two keys in order", "keys that go along", "a block"],
 )
 def test_it_finds_what_opens_the_way_and_says_so(keywords, steps, first):
     task = floor(**keywords)

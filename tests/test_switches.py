@@ -65,6 +65,19 @@ def test_each_full_press_flips_a_switch_once_and_those_that_flip_with_it():
     assert switches(task, worlds) == [0, 0, 0]
 
 
+def test_a_button_that_sags_under_its_weight_works_again_unless_it_stays_down():
+    def sagging(stiffness):
+        things = THINGS.replace(
+            'stiffness="100" damping="3"', f'stiffness="{stiffness}" damping="1"'
+        )
+        return load_task(machines.blocks(0, GOAL + WIRING, "", gantry(things), steps=500))
+
+    worlds = (task := sagging(25)).worlds(1, 0)  # by two fifths of its travel
+    assert [press(task, worlds, 0)[0] for _ in range(3)] == [1, 0, 1]
+    with pytest.raises(hac.InputError, match="keep red down by 65% of its travel"):
+        _ = sagging(15).spec
+
+
 def pulled(task, worlds, newtons=50):
     joint = task.compiled.joint("tray")
     worlds.batch.qfrc_applied[:, joint.dofadr[0]] = newtons

@@ -109,7 +109,8 @@ class Prospector(Seeker, Surveyor):
             return False
         plan, state, moves = self.map, errand.state, errand.atlas.moves
         lead, place = errand.trail[0], plan.places.project(state)
-        gaps = {first: math.dist(state[first:][:2], place) for first in plan.landmarks}
+        # Where they lay before, since a key may vanish once it is taken, or go along.
+        gaps = {first: math.dist(errand.entered[first:][:2], place) for first in plan.landmarks}
         gaps[NONE] = LANDMARK_REACH * plan.side
         kind = old, errand.situation, min(gaps, key=lambda first: gaps[first])
 

@@ -1,7 +1,9 @@
 """Where a base can stand among fixed boxes, and its shortest ways there. It is a fixed rule.
 
 The robot is taken for a disc, so that it may turn anywhere. Ways run between the corners of the
-boxes, grown by that disc: a visibility graph (Lozano-Pérez and Wesley, 1979). Lengths are metres.
+boxes, grown by that disc: a visibility graph (Lozano-Pérez and Wesley, 1979). Where the disc keeps
+the arm too far away, the robot docks: it drives the last of the way straight ahead. Lengths are
+metres.
 """
 
 import itertools
@@ -17,6 +19,7 @@ STANDING, PASSING = 0.8, 0.55  # the least room, in margins, where it stops and 
 HEADINGS = np.linspace(-np.pi, np.pi, 16, endpoint=False)
 CORNERS = np.array(list(itertools.product((-1, 1), repeat=2)))
 GRID = np.array(list(itertools.product(np.linspace(-1, 1, 5), repeat=2)))
+BACKINGS = np.linspace(0, 8, 17)  # margins behind a stand, that it may dock from
 FAR_AWAY = [1e6, 0, 0, 0, 1, 0, 0, 0]  # so that there is always a box
 
 
@@ -83,9 +86,41 @@ class Floor:
         spots = np.tile(np.arange(len(GRID)), len(headings))
         poses = np.column_stack([np.tile(place, (len(spots), 1)), headings.repeat(len(GRID))])
         poses[:, :2] = in_world(poses, -self.spots[spots])
-        free = self.room(poses).min(axis=1) > STANDING * self.base.margin
-        free &= self.is_open(poses, place)
+        sees, least = self.is_open(poses, place), STANDING * self.base.margin
+        free = sees & (self.room(poses).min(axis=1) > least)
+        if self.base.noses and not free.any():
+            backs = self.backings(poses)
+            free = sees & (backs > 0) & (self._room_to_dock(poses, backs).min(axis=1) > least)
         return poses[free], spots[free]
+
+    def backings(self, poses: Array) -> Array:
+        """How far (n,) behind each pose there is first room to turn, or 0 if there is none."""
+        backs = BACKINGS * self.base.margin
+        places = ahead(poses.repeat(len(backs), axis=0), -np.tile(backs, len(poses)))
+        free = self.room(places).min(axis=1) > STANDING * self.base.margin
+        return np.asarray(backs[free.reshape(-1, len(backs)).argmax(axis=1)])
+
+    def berths(self, stands: Array) -> Array:
+        """The places (n, 2) at which the ways to them end."""
+        return ahead(stands, -self.backings(stands))
+
+    def _room_to_dock(self, poses: Array, backs: Array) -> Array:
+        """(n, B) between each box and the rectangle that its nose sweeps, along a side of either."""
+        boxes, (front, side) = np.array(self.base.obstacles), np.transpose(self.base.noses)
+        facing, lying = np.exp(1j * poses[:, 2:]), boxes[:, 4:6] @ [1, 1j]
+        middles = poses[:, :2] @ [[1], [1j]] + facing * (front - backs[:, None]) / 2
+        apart, long = boxes[:, :2] @ [1, 1j] - middles, (front + backs[:, None]) / 2
+        edges = facing * long, 1j * facing * side, lying * boxes[:, 2], 1j * lying * boxes[:, 3]
+        gaps = [
+            np.abs((apart / axis).real) - sum(np.abs((edge / axis).real) for edge in edges)
+            for axis in (facing, 1j * facing, lying, 1j * lying)
+        ]
+        return np.asarray(np.max(gaps, axis=0))
+
+
+def ahead(poses: Array, lengths: Array) -> Array:
+    """The places (n, 2) that lie so far (n,) ahead of poses (n, 3)."""
+    return in_world(poses, np.outer(lengths, [1, 0]))
 
 
 def _level(places: Array) -> Array:

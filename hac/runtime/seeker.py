@@ -65,6 +65,7 @@ class Errand:
     situation: int
     state: Array  # (S,) the latest, and `goal` (G,)
     goal: Array
+    entered: Array  # (S,) the state as its situation began
     aim: Array  # (2,) a place
     trail: Array  # (2, 2) where it was between one and two cells ago, and since
     moves: list[int] = field(default_factory=list)  # those that are left
@@ -100,7 +101,7 @@ class Seeker(Navigator):
                 values = state[world, self.map.things]
                 now = atlas.find(values, WIDTH * self.map.side, self.learns)
                 trail = np.array([place, place])
-                seen = state[world], goal[world]
+                seen = state[world], goal[world], state[world]
                 self.errands[world] = Errand(atlas, now, *seen, place, trail, first=now)
                 self._rethink(world)
             elif not (down[world] or paused[world]):
@@ -125,7 +126,7 @@ class Seeker(Navigator):
         if errand.situation == old:
             errand.atlas.situations[old].stir(journey.cell)
             return False
-        at_landmark = self._changed(errand, old)
+        at_landmark, errand.entered = self._changed(errand, old), state
         if errand.moves:
             move = errand.atlas.moves[errand.moves.pop(0)]
             self._score(errand, move, move.end == errand.situation)

@@ -7,8 +7,8 @@ import numpy as np
 
 from ..arrays import Array
 from .control import Actor
-from .fetching import Room
-from .floor import GRID
+from .fetching import LEAD, Room
+from .floor import GRID, ahead
 from .kinds import norm
 from .roles.carrier import ASKEW, PRECISION, in_frame, wrapped
 
@@ -62,8 +62,8 @@ class Standing(Actor):
         wanted, values = (move[1:3] if held else place[:2]), self.chances[held]
         values = values + self.leanings[world, held] - RIM_COST * norm(GRID) ** 2
         stands, spots = floor.stands(wanted, pose[2])
-        lengths, firsts = floor.ways(pose[:2], stands[:, :2])
         turns = np.abs(wrapped(stands[:, 2] - pose[2]))
+        lengths, legs = self._legs(pose, stands, turns)
         steps = lengths / base.stride + turns / base.swing
         scores = values[spots] - STEP_COST * steps - MOVING_COST
         near, best = self.nearness(pose, wanted), scores.max(initial=-np.inf)
@@ -74,10 +74,27 @@ class Standing(Actor):
             return move if whole else np.append(move[0], self._lift(world, pose, place))
         if best == -np.inf:
             return np.array([-1.0, 0, 0, 0])
-        stand, first = stands[scores.argmax()], firsts[scores.argmax()]
-        x, y = first - pose[:2]
-        heading = stand[2] if base.sideways or (first == stand[:2]).all() else np.arctan2(y, x)
-        return np.array([len(scene.objects), *first, heading])
+        return np.append(len(scene.objects), legs[scores.argmax()])
+
+    def _legs(self, pose: Array, stands: Array, turns: Array) -> tuple[Array, Array]:
+        """The lengths (n,) of the ways to stands, and the pose (n, 3) that each first leads to."""
+        floor, base = self.scene.floor, self.scene.base
+        backs, near = floor.backings(stands), 2 * PRECISION * base.margin
+        berths = ahead(stands, -backs)
+        lengths, firsts = floor.ways(pose[:2], berths)
+        x, y = (firsts - pose[:2]).T
+        last = base.sideways | (firsts == berths).all(axis=1)
+        legs = np.column_stack([firsts, np.where(last, stands[:, 2], np.arctan2(y, x))])
+        if floor.room(pose[None]).min() < 0 and (back := floor.backings(pose[None])):
+            # It is docked. Wheels would turn round for a place that lies further behind.
+            out = ahead(pose[None], -np.minimum(back, (LEAD - 1) * base.stride))
+            legs[:] = np.append(out, pose[2])
+        along, aside = in_frame(stands, pose[:2] + 0 * berths).T
+        docks = (backs > 0) & (turns < 2 * ASKEW) & (np.abs(aside) < near)
+        docks &= (-backs - near < along) & (along < near)
+        straight = np.column_stack([ahead(pose + 0 * stands, -along), stands[:, 2]])
+        lengths = np.where(docks, np.abs(along), lengths + backs)
+        return lengths, np.where(docks[:, None], straight, legs)
 
     def _reaches(self, pose: Array, place: Array) -> bool:
         (low, high), rim = np.array(self.scene.base.workspace), self.scene.hand.unit / 2

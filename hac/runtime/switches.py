@@ -13,7 +13,7 @@ import numpy as np
 
 from ..arrays import Array
 
-PRESSED, RELEASED = 0.5, 0.25  # shares of a button's travel. With one mark it would chatter
+PRESSED = 0.5  # of a button's travel
 SLACK = 0.01  # metres or radians: a held joint that is further off has been put there
 STIFF = (0.999, 0.9999, 1e-4, 0.5, 2.0)  # the impedance of a lock
 GHOST = 0.1  # the opacity of an open gate
@@ -28,6 +28,7 @@ class Switches:
     Attributes:
         buttons, rest, travel: (K,) each one's entry of qpos, and where and how far that moves. The
             travel is infinite if it has no button.
+        released: (K,) the share of that to which it must come back. With one mark it would chatter.
         sites, radii: (K,) where the body `base` turns it on. The radius is 0 if nowhere does.
         flips, needs: (K, K) masks of those that flip with each, and that must be on for it to work.
         joints, positions, locks: (J,) indices of joints and into qpos, and a mask (K, J).
@@ -39,6 +40,7 @@ class Switches:
     buttons: Array
     rest: Array
     travel: Array
+    released: Array
     base: int
     sites: Array
     radii: Array
@@ -61,7 +63,7 @@ class Switches:
         """In a batch, flip those whose buttons have gone down, or that the base has come to."""
         on, pressed = self._flags(state)
         depth = (state.qpos[:, self.buttons] - self.rest) / self.travel
-        down = depth > np.where(pressed > 0, RELEASED, PRESSED)
+        down = depth > np.where(pressed > 0, self.released, PRESSED)
         worked = down & (pressed == 0)
         if self.radii.any():
             ways = state.site_xpos[:, self.sites, :2] - state.xpos[:, self.base, None, :2]

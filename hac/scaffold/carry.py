@@ -16,7 +16,7 @@ from hac.mjcf.shapes import BOX, Surfaces, body_points, extent, fixed_geoms, lev
 from hac.robots.scenes.mount import MARGIN, Mount, require_ways
 from hac.robots.schema.parts import Action, read_part
 from hac.runtime.floor import Floor
-from hac.runtime.roles.carrier import in_world
+from hac.runtime.roles.carrier import in_frame, in_world
 from hac.scaffold.arms.gripping import PERIOD
 from hac.scaffold.arms.objects import RIM, SECONDS_FOR_EACH, Area, Objects, sweep
 from hac.scaffold.arms.table import DOWN, SQUARE, WOOD, grid, is_clear
@@ -24,6 +24,8 @@ from hac.scaffold.bases.travel import ground
 from hac.scaffold.draft import Draft, rounded
 
 APART = 2.0  # metres between the tables that are added, at least
+TABLE_HEIGHTS = 0.6, 0.45, 0.3, 0.15  # of the shoulder's, to try for those tables
+HOLDING = 8.0  # seconds for which a trial grasp must last
 SMALLEST = 5  # objects' widths: a top that is narrower is no table
 ELSEWHERE = 1000.0  # metres to where the arm is tried, clear of any furniture
 
@@ -60,7 +62,7 @@ def draft_carry(draft: Draft, site: str | None, asked: int | None) -> None:
         each.put(pose, np.append(spot, tops[0].height + each.lift))
     room.prove(floor, reach, areas[0], tops[0].height)
 
-    near, far = (floor.stands(area.mean(axis=0), start[2])[0][:, :2] for area in areas)
+    near, far = (floor.berths(floor.stands(area.mean(axis=0), start[2])[0]) for area in areas)
     first = floor.ways(start[:2], near)[0]
     trip = floor.ways(near[first.argmin()], far)[0].min()
     driving = (first.min() + (2 * objects.count - 1) * trip) / whole["drive"][0]
@@ -80,7 +82,7 @@ class Room:
 
     Attributes:
         home: (3,) its pose as the model has it, and `ground` the height that it stands on.
-        radius: of its base, without the arm.
+        radius: of its base, without the arm, and `front` how far that reaches ahead.
     """
 
     def __init__(self, objects: Objects, base: str) -> None:
@@ -90,6 +92,7 @@ class Room:
         self.home = self.mount.locate(data)
         cloud = body_points(self.draft.model, data, arm.rolling)
         self.radius = float(np.linalg.norm(cloud[:, :2] - self.home[:2], axis=1).max(initial=0.1))
+        self.front = float(in_frame(self.home[None], cloud[:, :2])[:, 0].max(initial=0.05))
         self.ground = float(self.mount.chassis.lowest)
 
     @property
@@ -113,7 +116,8 @@ class Room:
         tops.sort(key=lambda top: np.linalg.norm(top.ends.mean(axis=0) - self.home[:2]))
         if not tops:
             shoulder = self.objects.hand.arm.shoulder[2] - self.ground
-            height = self.ground + rounded(0.6 * shoulder)
+            levels = [self.ground + rounded(share * shoulder) for share in TABLE_HEIGHTS]
+            height = next((level for level in levels if self._reach(level, level)), levels[0])
             tops = [self._add_table(height, self.home[:2])]
         for first in under[:1] or tops:
             others = [top for top in tops if _gap(top, first) > self.radius / 2]
@@ -124,10 +128,10 @@ class Room:
         tried = self.ground + np.linspace(0, 2 * self.objects.hand.arm.reach, 11)
         able = [height for height in tried if self._reach(height, height)]
         heights = ", ".join(f"{top.name} is {top.height:.2f} m high" for top in (first, other))
-        works = f"from {able[0]:.2f} to {able[-1]:.2f} m high" if able else "of no height"
+        works = f"tables from {able[0]:.2f} to {able[-1]:.2f} m high" if able else "no table"
         raise InputError(
-            f"{self.draft.name}: the arm cannot reach both tables: {heights}. Beyond its base's "
-            f"radius of {self.radius:.2f} m, its gripper can point down at tables {works}."
+            f"{self.draft.name}: the arm cannot reach both tables: {heights}. Beyond its base, which "
+            f"ends {self.front:.2f} m ahead, its gripper can point down at {works}."
         )
 
     def _tops(self) -> list[Top]:
@@ -169,9 +173,12 @@ class Room:
         away = np.array([ELSEWHERE, 0, 0])
         seeds = np.array([mount.put(seed, away) for seed in hand.seeds()])
         rise = highest - lowest + 2 * max(self.objects.heights) + 1.5 * unit
-        near, farthest = (1 + MARGIN) * self.radius, hand.arm.reach + self.radius
-        for bearing in np.pi / 2 * np.array([0, 1, -1, 2]):
-            way = level_ways(np.array([bearing]))[0, :2].round()
+        margin, farthest = MARGIN * self.radius, hand.arm.reach + self.radius
+        sides = [(quarter, self.radius + margin) for quarter in (0, 1, -1, 2)]
+        sides.append((0, self.front + margin))  # for which it must dock
+        for further, (quarter, least) in itertools.product(range(3), sides):
+            way = level_ways(np.array([quarter * np.pi / 2]))[0, :2].round()
+            near = least + further * unit
             ends = (np.append(away[:2] + near * way, lowest + up) for up in (unit, rise))
             if any(hand.point(seeds, place, DOWN) is None for place in ends):
                 continue
@@ -183,7 +190,9 @@ class Room:
                     continue
                 if found := sweep(hand, seeds, places, lowest, rise):
                     out, top, turns = found
-                    tucked = self._tuck(out, places[-1], way, min(top, lowest + rise + unit), turns)
+                    # A load may hang below the hand, and must yet come up to this height.
+                    held = min(top - unit / 2, lowest + rise + unit)
+                    tucked = self._tuck(out, places[-1], way, held, turns)
                     local = np.vstack([places, hand.arm.place(tucked)[:2]]) - away[:2]
                     heights = lowest + hand.tips + 0.15 * unit, top
                     workspace = np.column_stack([extent(local), heights])
@@ -257,12 +266,12 @@ class Room:
         hands = in_world(stands, np.tile(reach.middle, (len(stands), 1)))
         best = np.linalg.norm(hands - middle, axis=1).argmin()
         pose = self.mount.put(reach.out, stands[best])
-        place = np.append(middle, objects.hand.arm.place(pose)[2])
+        place = np.append(middle, min(height + 4 * self.unit, reach.workspace[1, 2]))
         found = objects.hand.arm.solve(pose, place, [(objects.hand.fingers.approach, DOWN)])
         ends = extent(middle[None], 2 * self.unit)
         objects.area = Area(area, height, pose if found is None else found, place[2], reach.turns)
         objects.workspace = np.column_stack([ends, reach.workspace[:, 2]])
-        objects.prove(margin=4)  # it is held for long, and shaken
+        objects.prove(margin=4, seconds=HOLDING)  # it is shaken, and a soft grip creeps
 
 
 def _boxes(model: mujoco.MjModel, geoms: Array) -> tuple[Array, Array]:

@@ -109,9 +109,11 @@ class Mount:
     def carrier(self, data: mujoco.MjData, action: Action, period: float, load: float) -> Carrier:
         """With its arm tucked as in `data`, and a `load` so tall. Its entries are yet to be set."""
         assert action.drive and action.workspace
-        model, pose, boxes, names = self.model, self.locate(data), [], []
+        model, pose, boxes, names, noses = self.model, self.locate(data), [], [], []
         clouds = [points(model, data, geom) for geom in solid_geoms(model, self.chassis.bodies)]
         radii = np.array([np.linalg.norm(each[:, :2] - pose[:2], axis=1).max() for each in clouds])
+        local = [in_frame(pose[None], each[:, :2]) for each in clouds]
+        reaches = np.array([(each[:, 0].max(), np.abs(each[:, 1]).max()) for each in local])
         lows, highs = np.transpose([(each[:, 2].min(), each[:, 2].max()) for each in clouds])
         geoms = furniture(model, ~robot_bodies(model))
         for geom, box in zip(geoms, corners(model, data, geoms), strict=True):
@@ -124,12 +126,13 @@ class Mount:
                 heading = np.cos(frame[0, 2]), np.sin(frame[0, 2])
                 boxes.append([*frame[0, :2], *half, *heading, top, radii[beside].max()])
                 names.append(describe_geom(model, geom))
+                noses.append(reaches[beside].max(axis=0).round(6).tolist())
         tuck = in_frame(pose[None], data.site(action.site).xpos[None])[0]
         margin = MARGIN * radii[lows < lows.min() + 0.5 * radii.max()].max()
         shape = np.transpose(action.workspace[:2]).tolist(), tuck.tolist(), float(margin)
         stride, swing = (speed * period for speed in action.drive)
         kind = self.sideways, self.turns, stride, swing
-        return Carrier(0, [], *kind, *shape, np.round(boxes, 6).tolist(), names)
+        return Carrier(0, [], *kind, *shape, np.round(boxes, 6).tolist(), names, noses)
 
 
 def require_ways(floor: Floor, pose: Array, places: dict[str, Array]) -> None:
@@ -140,24 +143,25 @@ def require_ways(floor: Floor, pose: Array, places: dict[str, Array]) -> None:
         if not len(stands):
             box = floor.room(place[None])[0].argmin()
             depth = -floor.room(place[None])[0, box] - floor.radii[box]
+            nearest = base.noses[box][0] + STANDING * base.margin
             raise InputError(
                 f"{where} is out of reach from anywhere that the base can stand. It is {depth:.2f} "
                 f"m inside the edge of {base.names[box]}, the base keeps its centre "
-                f"{floor.radii[box] + STANDING * base.margin:.2f} m outside, and the arm works up "
+                f"{nearest:.2f} m outside, and the arm works up "
                 f"to {np.abs(floor.spots).max():.2f} m from that, below a height of "
                 f"{base.tuck[2] - floor.unit:.2f} m. Move it nearer to a free edge."
             )
-        if floor.ways(pose[:2], stands[:, :2])[0].min() == np.inf:
-            raise InputError(f"{where} is cut off from the base. {_gap(floor, pose, stands)}")
+        if floor.ways(pose[:2], ends := floor.berths(stands))[0].min() == np.inf:
+            raise InputError(f"{where} is cut off from the base. {_gap(floor, pose, ends)}")
 
 
-def _gap(floor: Floor, pose: Array, stands: Array) -> str:
+def _gap(floor: Floor, pose: Array, ends: Array) -> str:
     """How much narrower a robot would have to be."""
     base, needed = floor.base, 2 * floor.radii.max() + (1 + PASSING) * floor.base.margin
     for share in np.linspace(0.95, 0.05, 19):
         boxes = np.array(base.obstacles) * np.append(np.ones(7), share)
         narrow = Floor(replace(base, obstacles=boxes.tolist(), margin=share * base.margin), 1)
-        if narrow.ways(pose[:2], stands[:, :2])[0].min() < np.inf:
+        if narrow.ways(pose[:2], ends)[0].min() < np.inf:
             return (
                 f"The widest gap on the way is about {(share + 0.025) * needed:.2f} m, and the "
                 f"robot needs {needed:.2f} m, with room to turn. Widen that gap."

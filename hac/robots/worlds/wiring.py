@@ -6,26 +6,27 @@ import numpy as np
 from hac.arrays import Array
 from hac.errors import InputError, suggest
 from hac.mjcf.actuators import find_trunks
-from hac.mjcf.anatomy import HINGE, SLIDE, find, moved_by, robot_bodies, subtree
+from hac.mjcf.anatomy import HINGE, SLIDE, find, moved_by, posed, robot_bodies, subtree
 from hac.mjcf.quantities import parse_quantity
 from hac.mjcf.shapes import solid_geoms
 from hac.robots.description import Description
 from hac.robots.schema.parts import Switch
 from hac.runtime.sensing import Reader
-from hac.runtime.switches import GATE_FIELDS, LOCK_FIELDS, Switches
+from hac.runtime.switches import GATE_FIELDS, LOCK_FIELDS, PRESSED, Switches
 
 
 def wire(task: Description) -> Switches | None:
     if not (switches := task.switch_tables):
         return None
     model, names = task.compiled, [each.name for each in switches]
-    buttons, rest, sites, radii = np.zeros((4, len(names)))
+    buttons, rest, sags, sites, radii = np.zeros((5, len(names)))
     travel, (flips, needs) = np.full(len(names), np.inf), np.zeros((2, len(names), len(names)))
     locks, gates = np.zeros((len(names), model.njnt)), np.zeros((len(names), model.ngeom))
     for index, switch in enumerate(switches):
         where = f"{task.name}: [[switch]] {switch.name}"
         if switch.button:
             buttons[index], rest[index], travel[index] = button_of(model, switch.button, where)
+            sags[index] = _sag(model, switch.button, rest[index], travel[index], where)
         if switch.near:
             sites[index] = find(model, "site", switch.near.site, f"{where} `near`")
             radii[index] = switch.near.radius
@@ -50,6 +51,7 @@ def wire(task: Description) -> Switches | None:
         buttons=buttons.astype(int),
         rest=rest,
         travel=travel,
+        released=(sags + PRESSED) / 2,
         base=_base(task) if radii.any() else 0,
         sites=sites.astype(int),
         radii=radii,
@@ -76,6 +78,21 @@ def button_of(model: mujoco.MjModel, name: str, where: str) -> tuple[int, float,
         raise InputError(f"{where} `button`: {name} moves no geom that collides. Give it one.")
     spring = np.clip(model.qpos_spring[joint.qposadr[0]], *joint.range)
     return int(joint.qposadr[0]), float(spring), float(max(joint.range - spring, key=abs))
+
+
+def _sag(model: mujoco.MjModel, name: str, rest: float, travel: float, where: str) -> float:
+    """The share of its travel at which weight and friction keep a button that is let go of."""
+    joint = model.joint(name)
+    body = model.body(joint.bodyid[0])
+    weight = body.subtreemass[0] * (1 - model.body_gravcomp[body.id]) * model.opt.gravity
+    force = weight @ posed(model).xaxis[joint.id] + np.sign(travel) * joint.frictionloss[0]
+    sag = (model.qpos_spring[joint.qposadr[0]] + force / joint.stiffness[0] - rest) / travel
+    if sag > 0.9 * PRESSED:
+        raise InputError(
+            f"{where} `button`: weight and friction keep {name} down by {min(sag, 1):.0%} of its "
+            "travel, so it would never come up. Raise its `stiffness`."
+        )
+    return max(float(sag), 0.0)
 
 
 def _others(switch: Switch, word: str, names: list[str], where: str) -> Array:

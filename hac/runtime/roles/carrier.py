@@ -4,7 +4,7 @@ A pose is an x, a y and a heading, in metres and radians. The base's frame has x
 left of the point about which it turns.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -28,6 +28,7 @@ class Carrier:
     margin: the room that it leaves around the `obstacles`, which have these `names`.
     obstacles: (B, 8) upright boxes. Each has an x and a y, two half sizes, the cosine and the
         sine of its heading, its top, and the radius of the robot at that box's height.
+    noses: (B, 2) how far the robot reaches ahead at each one's height, and to either side.
     """
 
     pose: int
@@ -41,6 +42,7 @@ class Carrier:
     margin: float
     obstacles: list[list[float]]
     names: list[str]
+    noses: list[list[float]] = field(default_factory=list)
 
     def owns(self, action_size: int) -> Array:
         """A mask of its `actions`."""

@@ -37,14 +37,16 @@ def draft_put(draft: Draft, site: str | None, count: int | None, into: str | Non
             raise InputError(f"{draft.name}: {name} is in {into} already. Lay it on the table.")
     own = [*joints_above(model, body), *np.flatnonzero(subtree(model, body)[model.jnt_bodyid])]
     own += [joint for joint in openable(draft) if _is_a_lid(model, data, joint, container)]
-    opener = next((Opener(hand, joint) for joint in own if joint in openable(draft)), None)
+    opener = next((Opener(hand, joint, np.pi) for joint in own if joint in openable(draft)), None)
     model, opened = draft.model, opener.opened if opener else data.qpos
     data = posed(model, qpos=opened)
     middle, axes = container.frame(data.xpos, data.xmat)
     aim = np.append(container.uncovered.mean(axis=0), container.depth + max(objects.heights))
     over = middle + axes @ aim
-    swept = corners(model, data, solid_geoms(model, subtree(model, body)))
-    area = objects.lay_out(over[2] + CLEARANCE * unit, absolute=True, avoid=swept)
+    parts = subtree(model, body) | (moved_by(model, opener.joint) if opener else False)
+    swept = corners(model, data, solid_geoms(model, parts))
+    highest = max(over[2], swept[..., 2].max() + unit) if opener and opener.hinged else over[2]
+    area = objects.lay_out(highest + CLEARANCE * unit, absolute=True, avoid=swept)
 
     pose = area.pose.copy()
     if opener:

@@ -186,6 +186,9 @@ class Gripping:
         yield
         yield from self._stiffen("ten", damping=10)
         yield from self._stiffen_ties(firm)
+        with draft.editing("impratio 100 in place of that, since its grip still crept") as spec:
+            spec.option.impratio = max(spec.option.impratio, 100)
+        yield
         with draft.editing("friction against twisting at its fingers, as soft pads have") as spec:
             for geom in (each for each in spec.geoms if each.id in ours):
                 geom.friction[1], geom.condim = max(geom.friction[1], 0.02), max(geom.condim, 4)

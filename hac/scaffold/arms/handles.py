@@ -43,14 +43,14 @@ class Opener:
         opened: the model's pose (nq,) when it is open.
     """
 
-    def __init__(self, hand: Gripping, joint: int) -> None:
+    def __init__(self, hand: Gripping, joint: int, swing: float = MOST_SWING) -> None:
         self.hand, self.joint, self.name = hand, joint, hand.draft.named("joint", joint)
         model = hand.draft.model
         self.hinged, self.position = model.jnt_type[joint] == HINGE, model.jnt_qposadr[joint]
         self.opened = limbs.within_limits(model, posed(model, hand.draft.key).qpos)
         shut = self.opened[self.position]
         travel = 0.85 * max(model.jnt_range[joint] - shut, key=abs)
-        travel = float(np.clip(travel, -MOST_SWING, MOST_SWING) if self.hinged else travel)
+        travel = float(np.clip(travel, -swing, swing) if self.hinged else travel)
         self.handle = _find_handle(hand, joint, travel)
         self.values = shut + np.linspace(0, travel, 9)
         self.path, self.opened[self.position] = self.follow(self.values)[0], shut + travel

@@ -20,6 +20,7 @@ SECONDS_FOR_EACH = 5.6  # object, and as many again to spare
 RIM = 1.25  # objects' widths between where they lie and the edge of the workspace
 OFFSETS = np.linspace(-0.45, 0.45, 7)  # of the trial grasps from the pinch, in objects' widths
 ASIDE = np.array([0, -0.15, 0.15, -0.3, 0.3])  # reaches to look to either side, past furniture
+ROOMY, CRAMPED = (1, 0.8, 0.65, 0.5, 0.4), (0.3, 0.2)  # shares of the area that would suit them
 SUMMARIES = {
     "pick": "An arm picks {} up, and brings it to a point on the table or in the air.",
     "stack": "An arm builds a tower of {}, and lets go.",
@@ -122,7 +123,8 @@ class Objects:
         hand, count, unit, seeds = self.hand, self.count, self.hand.width, self.hand.seeds()
         table = Table(hand.arm, seeds[0], [solid.body for solid in self.solids.values()], avoid)
         lows = (3.5 * unit, 2.5 * unit)[: 1 + (absolute or needed < 3.5 * unit)]
-        for side, low, share in itertools.product(range(4), lows, (1, 0.8, 0.65, 0.5, 0.4)):
+        tries = (itertools.product(range(4), lows, shares) for shares in (ROOMY, CRAMPED))
+        for side, low, share in itertools.chain(*tries):
             if (half := self.room(share, 1.2 - 0.5 * np.abs(table.sides[side]))) is None:
                 continue
             aside = hand.arm.reach * (ASIDE if len(table.boxes) and not side else ASIDE[:1])
@@ -144,12 +146,12 @@ class Objects:
     def action(self) -> dict[str, Any]:
         return self.hand.action(self.workspace, self.area.turns)
 
-    def prove(self, margin: float = 2) -> None:
-        """Fix the model until a script can lift each."""
+    def prove(self, margin: float = 2, seconds: float = 0) -> None:
+        """Fix the model until a script can lift each, and hold it for so many more `seconds`."""
         hand, names = self.hand, self.names if self.solids else self.names[:1]
         # With `margin` times its mass. An object that is near the gripper's limit has none.
         for load in itertools.chain((margin for _ in self.fixes), [1]):
-            held = np.array([_lifts(self, name, load) for name in names])
+            held = np.array([_lifts(self, name, load, seconds) for name in names])
             if held.all(axis=0).sum() >= 3:
                 return
         raise InputError(
@@ -215,7 +217,7 @@ def _slack(hand: Gripping, pose: Array) -> float:
     return round(float(min(angle - low[-1], high[-1] - angle, 2.6)), 2)
 
 
-def _lifts(objects: Objects, name: str, load: float) -> Array:
+def _lifts(objects: Objects, name: str, load: float, seconds: float) -> Array:
     """Which of the grasps at `OFFSETS` keep hold of `load` times its mass, when shaken."""
     hand, area, unit = objects.hand, objects.area, objects.hand.width
     goal = {f"body.{name}.{axis}": area.ends[:, n] for n, axis in enumerate("xy")}
@@ -242,6 +244,7 @@ def _lifts(objects: Objects, name: str, load: float) -> Array:
     before = solid.locate(batch.qpos) - script.place
     for side in (0, 1, -1, 0):
         script.go(above + side * unit * np.array([1, 1, 0]), 4, shut=True)
+    script.go(above, round(seconds / PERIOD), shut=True)
     gaps = Fingers(model, hand.palm, model.actuator(hand.actuator).id, "", hand.opening).gaps
     openings = script.worlds.truth[:, script.hand.opening]
     firm = np.interp(openings, np.linspace(0, 1, SAMPLES), gaps) > 0.75 * solid.width
