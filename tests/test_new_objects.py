@@ -52,13 +52,23 @@ CHEST = """<body name="chest" pos="0.3 0.15 0">
 damping="5"/><geom type="cylinder" size="0.015 0.005"/></body>"""
 
 
+WALLS = "".join(
+    f'<geom type="box" pos="{x} {y} .02" size="{0.002 if x else 0.05} {0.002 if y else 0.05} .02"/>'
+    for x, y in ((0.05, 0), (-0.05, 0), (0, 0.05), (0, -0.05))
+)
+
+
+def test_the_hand_can_follow_a_hinged_lid_until_it_stands_open_and_pass_over_it(new):
+    things = f"""<body name="bin" pos="0.15 0 0">{WALLS}<body pos="0.052 0 0.044">
+    <joint name="lid" axis="0 1 0" range="0 110" damping="0.02" frictionloss="0.05"/>
+    <geom type="box" size="0.052 0.05 0.003" pos="-0.052 0 0" mass="0.03"/>
+    <geom size="0.012" pos="-0.095 0 0.035" mass="0.01"/></body></body>"""
+    (_, far), _, (_, top) = new(gantry(things), "put", "--into", "bin")[1]["action"]["workspace"]
+    assert far > 0.202 + 0.035 + 0.02 and top > 0.044 + 0.104 + 0.04
+
+
 def test_a_lid_that_is_no_part_of_its_bin_is_found(new):
-    wall = '<geom type="box" pos="{} {} 0.02" size="{} {} 0.02"/>'
-    walls = "".join(
-        wall.format(x, y, 0.002 if x else 0.05, 0.002 if y else 0.05)
-        for x, y in ((0.05, 0), (-0.05, 0), (0, 0.05), (0, -0.05))
-    )
-    things = f"""<body name="bin" pos="0.2 0 0">{walls}</body><body pos="0.2 0 0.046">
+    things = f"""<body name="bin" pos="0.2 0 0">{WALLS}</body><body pos="0.2 0 0.046">
     <joint name="lid" type="slide" axis="0 1 0" range="0 0.12" damping="3"/>
     <geom type="box" size="0.05 0.05 0.003"/><geom size="0.012" pos="0 0.03 0.025"/></body>"""
     _, written, _ = new(gantry(things), "put", "--into", "bin")

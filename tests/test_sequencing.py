@@ -17,7 +17,8 @@ from hac.hierarchy.settings import HacSettings
 from hac.runtime import planning, route
 from hac.runtime.control import Attempts
 from hac.runtime.dependencies import Parity
-from hac.runtime.handling import Handling, Memory
+from hac.runtime.handling import Handling
+from hac.runtime.leading import Memory
 from hac.runtime.roles.grasp import Gripper
 from hac.runtime.scene import Scene
 from hac.runtime.solids import Layout

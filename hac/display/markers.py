@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from hac.arrays import Array
-from hac.runtime.handling import Handling, Memory, Viewing
+from hac.runtime.handling import Handling, Viewing
 from hac.runtime.kinds import PRESSING
+from hac.runtime.leading import Memory
 from hac.runtime.scene import Sight
 from hac.task.stage import END_GOAL_COLOUR, Aim
 from hac.task.task import Task

@@ -14,9 +14,8 @@ from hac.hierarchy.skills import Skills
 from hac.learn.demonstrations import Episode
 from hac.learn.tally import Tally
 from hac.runtime.control import Actor, Attempts
-from hac.runtime.fetching import LEAD, ByRole, Room
+from hac.runtime.fetching import LEAD, Room
 from hac.runtime.floor import GRID
-from hac.runtime.handling import BySkill
 from hac.runtime.roles.carrier import (
     ASKEW,
     DRIVING,
@@ -27,6 +26,7 @@ from hac.runtime.roles.carrier import (
     in_world,
 )
 from hac.runtime.roles.grasp import SKILL
+from hac.runtime.skills import ByRole, BySkill
 from hac.runtime.standing import Standing
 from hac.runtime.things import NONE
 from hac.task.goals import GoalSpace

@@ -15,6 +15,7 @@ from hac.runtime.roles.carrier import DRIVING
 from hac.runtime.roles.grasp import (
     HAND,
     HAND_ENTRIES,
+    HELD,
     MOTION,
     OPENING,
     SKILL,
@@ -22,13 +23,13 @@ from hac.runtime.roles.grasp import (
     TURNED,
     Gripper,
 )
-from hac.runtime.route import MOST_WINDING
+from hac.runtime.route import unwound
 
 EVERY = 4  # one environment in so many is guided
 OWN_SHARE = 0.3  # of its motions, which are still layer 0's, noise and all
 GAIN = 0.7  # of an error, that one action asks for
 THIN = 0.2  # of their opening, within which fingers may be round a handle that they cannot feel
-AT_HAND, HELD, CLEAR = 0.3, 0.75, 1.2  # units from a thing
+AT_HAND, CLEAR = 0.3, 1.2  # units from a thing
 
 
 @dataclass
@@ -80,5 +81,4 @@ def _askew(view: Array) -> Array:
     oblong = np.abs(length) > 0.15
     period = np.where(oblong, np.pi, np.pi / 2)
     angle = np.angle(np.where(oblong, -length, sides + 1e-3)) * period / (2 * np.pi)
-    end = view[:, TURNED] + angle
-    return np.asarray(angle - period * np.sign(end) * (np.abs(end) > MOST_WINDING))
+    return unwound(view[:, TURNED], angle, period)

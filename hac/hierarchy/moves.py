@@ -3,8 +3,9 @@
 import numpy as np
 
 from hac.learn.demonstrations import Episode
-from hac.runtime.handling import Handling, Memory, Viewing
+from hac.runtime.handling import Handling, Viewing
 from hac.runtime.kinds import norm
+from hac.runtime.leading import Memory
 from hac.runtime.roles.grasp import HAND_ENTRIES, PRECISION, SHAPE, Grasp
 from hac.runtime.scene import Scene, only
 from hac.task.goals import GoalSpace

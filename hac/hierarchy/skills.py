@@ -9,10 +9,10 @@ from hac.hierarchy.actor_critic import ActorCriticLayer
 from hac.hierarchy.layer import Layer
 from hac.learn.demonstrations import Episode
 from hac.runtime.control import Actor, Attempts
-from hac.runtime.handling import BySkill
 from hac.runtime.kinds import GRIPPING, PRESSING, PULLING, norm
 from hac.runtime.roles.carrier import DRIVING
 from hac.runtime.roles.grasp import HAND, SKILL
+from hac.runtime.skills import BySkill
 from hac.task.worlds import Step
 
 # Moving an empty hand is soon learned.

@@ -13,13 +13,13 @@ import numpy as np
 
 from ..arrays import Array
 from . import route
-from .control import Actor
 from .floor import Floor
-from .handling import FAR, SAME_PLACE, Handling, Memory
+from .handling import SAME_PLACE, Handling
 from .kinds import norm
+from .leading import FAR, Memory
 from .links import Link, Verdict
 from .roles.carrier import ASKEW, DRIVING, PRECISION, Carrier, in_frame, in_world, wrapped
-from .roles.grasp import SKILL
+from .roles.grasp import HELD, SKILL
 from .scene import ABOVE, Scene, Sight, each, only
 
 LEAD = 6  # strides: how far ahead of the base its waypoint lies
@@ -49,8 +49,8 @@ class Room(Scene):
 
     def held(self, sight: Sight, hand: Array) -> Array:
         """(n, K) is 1 for a load at the hand (n, 3), which backs off from what it lets go of."""
-        grips = sight.places + route.grips(self, sight)[..., None] * np.array([0, 0, 1.0])
-        return (norm(grips - hand[:, None]) < 0.75) * (1 - self.fixed)
+        grips = route.as_held(self, sight, sight.places)
+        return (norm(grips - hand[:, None]) < HELD) * (1 - self.fixed)
 
     def lost(self, sight: Sight) -> Array:
         """A load may be anywhere, so long as it has not fallen."""
@@ -216,27 +216,3 @@ class Fetching(Handling):
         known = Memory.split(memory)
         leg = np.column_stack([np.full(len(memory), len(self.scene.objects)), known.spot])
         return np.where(self._is_leg(known), leg, super().shown(memory, state, end_goal))
-
-
-@dataclass
-class ByRole(Actor):
-    """Layer 0 as the `hand`'s actor and the `base`'s. While one acts, the other's actions are 0.
-
-    `owned` (A,) marks the base's.
-    """
-
-    hand: Actor
-    base: Actor
-    owned: Array
-
-    def choose(
-        self, worlds: Array | slice, state: Array, goal: Array, under_test: Array
-    ) -> tuple[Array, Array]:
-        axes, drives = np.eye(len(self.owned)), state[:, SKILL, None] == DRIVING
-        hand = self.hand.choose(worlds, state, goal, under_test)[0] @ axes[~self.owned]
-        base = self.base.choose(worlds, state, goal, under_test)[0] @ axes[self.owned]
-        return np.where(drives, base, hand), under_test
-
-    def reset(self, mask: Array) -> None:
-        self.hand.reset(mask)
-        self.base.reset(mask)

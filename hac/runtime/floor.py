@@ -105,7 +105,7 @@ class Floor:
         return ahead(stands, -self.backings(stands))
 
     def _room_to_dock(self, poses: Array, backs: Array) -> Array:
-        """(n, B) between each box and the rectangle that its nose sweeps, along a side of either."""
+        """(n, B) between each box and the rectangle that its nose sweeps, as `Solids.gaps` are."""
         boxes, (front, side) = np.array(self.base.obstacles), np.transpose(self.base.noses)
         facing, lying = np.exp(1j * poses[:, 2:]), boxes[:, 4:6] @ [1, 1j]
         middles = poses[:, :2] @ [[1], [1j]] + facing * (front - backs[:, None]) / 2

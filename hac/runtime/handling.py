@@ -5,56 +5,22 @@ are fixed rules: the route by which its waypoint leads there, and letting go aft
 """
 
 from dataclasses import dataclass
-from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
 from ..arrays import Array
 from ..errors import InputError
 from . import route
-from .control import Actor
 from .kinds import PRESSING, REACHING, norm
+from .leading import FAR, Memory, reach, steady
 from .links import Link, Verdict
-from .roles.grasp import ASKEW, HAND_ENTRIES, SKILL
 from .scene import ABOVE, Scene, Sight, each, only
 
 OPENING_STEPS, FEWEST_STEPS, MOST_STEPS = 2, 5, 14  # of letting go: open, then back off
-MOST_WAITING = 10  # steps beside a thing, for the hand to get above it. Twice as many to turn
-SQUARE = 0.75  # how much wider than its narrowest a thing may lie to the fingers that come down
 PRESSING_STEPS = 6  # on a button that does not answer
-FAR, PROGRESS = 1000.0, 0.15  # units. A step that gains this much is not counted against a move
+PROGRESS = 0.15  # units. A step that gains this much is not counted against a move
 STILL = 0.1  # units for each action
 SAME_PLACE = 0.05  # units, within which a destination is taken for the object's goal
-
-
-class Memory(NamedTuple):
-    """Each is (n, ·) in floats, and all are zero as an episode begins."""
-
-    begun: Array
-    steps: Array  # of the present move, or of its second part
-    reaching: Array  # above 0 while the hand is on its way to the thing, and counting once near
-    least: Array  # the nearest that the hand, and then the thing, has come to where it is led
-    settled: Array  # steps in a row with the object at its destination
-    letting_go: Array  # steps since that began
-    to_goal: Array  # the destination is the object's goal, and follows it
-    on_table: Array  # or else it is as low as the object lies
-    value: Array  # of the thing, as the move began
-    turn: Array  # (n, 2) whether the route turns the hand, and by what action
-    trim: Array  # (n, 3) added to the waypoint, against an error that lasts, or drift on the way up
-    shift: Array  # (n, 3) from the destination to where it is let go of
-    spot: Array  # (n, 3) the destination as it was given
-    hand: Array  # (n, 3) where it last acted
-    before: Array  # (n, 3) and one action before the present state
-    chosen: Array  # (n, K) a mask, which is empty when there is nothing to do
-
-    @classmethod
-    def split(cls, memory: Array) -> "Memory":
-        firsts = [*range(10), *range(11, 27, 3), None]
-        return cls(*(memory[:, first:last] for first, last in pairwise(firsts)))
-
-    def joined(self) -> Array:
-        return np.concatenate(list(self), axis=1)
 
 
 @dataclass(kw_only=True)
@@ -82,18 +48,12 @@ class Viewing(Link):
         scene, sight, known = self.scene, self.look(state, end_goal), Memory.split(memory)
         skyline = np.amax((1 - known.chosen) * scene.tops(sight), axis=1)
         shape = self._shown_of(known, sight.shapes)
-        place = self._shown_of(known, self._as_held(sight, sight.places))
+        place = self._shown_of(known, route.as_held(self.scene, sight, sight.places))
         if scene.skilled:  # the route keeps it clear, and an empty hand is its own load
             skill = np.where(known.reaching > 0, REACHING, shape[:, -1:])
             place = np.where(skill >= PRESSING, scene.hand.locate(state), place)
             skyline, shape = 0 * skyline, np.concatenate([shape[:, :-1], skill], axis=1)
         return np.concatenate([scene.hand.view(state, known.before, skyline), shape, place], axis=1)
-
-    def _as_held(self, sight: Sight, places: Array) -> Array:
-        """Where the hand is (n, K, 3), when it has each thing at one of these places."""
-        if not any(thing.grip for thing in self.scene.objects):
-            return places
-        return places + route.grips(self.scene, sight)[..., None] * np.array([0, 0, 1.0])
 
     def aim(self, memory: Array, state: Array, end_goal: Array) -> tuple[Array, Array]:
         known, goal = self._goal(Memory.split(memory), self.look(state, end_goal), state)
@@ -102,7 +62,7 @@ class Viewing(Link):
         return known._replace(begun=0 * known.begun + 1, hand=hand, before=before).joined(), goal
 
     def _goal(self, memory: Memory, sight: Sight, state: Array) -> tuple[Memory, Array]:
-        return memory, self._shown_of(memory, self._as_held(sight, sight.goals))
+        return memory, self._shown_of(memory, route.as_held(self.scene, sight, sight.goals))
 
     def judge(self, memory: Array, state: Array, end_goal: Array, count: Array) -> Verdict:
         known, reached = (
@@ -184,43 +144,15 @@ class Handling(Viewing):
 
     def _goal(self, memory: Memory, sight: Sight, state: Array) -> tuple[Memory, Array]:
         scene, chosen, hand = self.scene, memory.chosen, self.scene.hand.locate(state)
-        here = only(chosen, sight.places)
         point = destination = self.destination(memory, sight) + memory.shift
         if self.route:
-            point = route.waypoint(
-                scene, sight._replace(twists=sight.twists * memory.to_goal), chosen, point, hand
-            )
+            turning = sight._replace(twists=sight.twists * memory.to_goal)
+            point = route.waypoint(scene, turning, chosen, destination, hand)
         if self.route and scene.skilled:
-            near = norm(only(chosen, self._as_held(sight, sight.places)) - hand)[:, None] < 1
-            held = near * (state[:, scene.hand.squeeze, None] > 0.5) * each(chosen, 1 - scene.fixed)
-            ahead, away = (norm((at - here)[:, :2])[:, None] for at in (point, destination))
-            rises = (ahead < 1e-4) & (away > 2 * ABOVE)
-            undrifted = (memory.trim + memory.before - hand) * route.LEVEL * held
-            trim = route.trimmed(scene, sight, chosen, destination, memory.trim)
-            memory = memory._replace(trim=np.where(rises, undrifted, trim))
-            if scene.hand.turn is not None:
-                turn = memory.to_goal * route.turning(scene, sight, chosen, state)
-                memory = memory._replace(turn=np.concatenate([held, turn], axis=1))
-        point = point + memory.trim + only(chosen, self._as_held(sight, 0 * sight.places))
+            memory = steady(scene, sight, memory, state, point, destination)
+        point = point + memory.trim + only(chosen, route.as_held(scene, sight, 0 * sight.places))
         if memory.reaching.any():
-            way, beside, low = route.reaching(scene, sight, chosen, hand)
-            # What stands by a thing may keep the hand from above it, and layer 0 must then manage.
-            askew = only(chosen, sight.shapes)[:, ASKEW - HAND_ENTRIES, None]
-            square = (askew < SQUARE) | (scene.hand.turn is None)
-            patience = (beside < route.NEARBY) * np.where(square, 1.0, 0.5)
-            waited = memory.reaching + patience * (memory.reaching > 0)
-            ready = (beside < ABOVE) & low & square
-            if scene.hand.palm and scene.hand.turn is not None and (scene.fixed == 0).sum() > 1:
-                turn = route.sidling(scene, sight, chosen, state) * (memory.reaching > 0)
-                sidles = np.concatenate([np.abs(turn), turn], axis=1)
-                memory = memory._replace(turn=np.where(turn == 0, memory.turn, sidles))
-                ready = ready & (turn == 0)
-            arrived = (memory.reaching > 0) & (ready | (waited > MOST_WAITING))
-            memory = memory._replace(
-                reaching=waited * ~arrived,
-                steps=memory.steps * ~arrived,
-                least=np.where(arrived, FAR, memory.least),
-            )
+            memory, way = reach(scene, sight, memory, state)
             point = np.where(memory.reaching > 0, way, point)
         return memory, point
 
@@ -330,24 +262,3 @@ class Handling(Viewing):
         number = np.where(known.chosen.any(axis=1), known.chosen.argmax(axis=1), -1)
         destination = self.destination(known, self.look(state, end_goal))
         return np.column_stack([number, self.spell(destination)])
-
-
-@dataclass
-class BySkill(Actor):
-    """Layer 0 with an actor for each of some skills. Its view says which one a move needs."""
-
-    skills: list[int]
-    actors: list[Actor]
-
-    def choose(
-        self, worlds: Array | slice, state: Array, goal: Array, under_test: Array
-    ) -> tuple[Array, Array]:
-        actions, _ = self.actors[0].choose(worlds, state, goal, under_test)
-        for skill, actor in zip(self.skills[1:], self.actors[1:], strict=True):
-            if (own := np.minimum(state[:, SKILL, None], PRESSING) == skill).any():
-                actions = np.where(own, actor.choose(worlds, state, goal, under_test)[0], actions)
-        return actions, under_test
-
-    def reset(self, mask: Array) -> None:
-        for actor in self.actors:
-            actor.reset(mask)

@@ -157,16 +157,27 @@ def grips(scene: Scene, sight: Sight) -> Array:
     return np.where(sight.heights > 0.85 * scene.half.max(axis=1), above, 0.0)
 
 
+def as_held(scene: Scene, sight: Sight, places: Array) -> Array:
+    """Where the hand is (n, K, 3), when it has each thing at one of these places."""
+    if not any(thing.grip for thing in scene.objects):
+        return places
+    return places + grips(scene, sight)[..., None] * np.array([0, 0, 1.0])
+
+
+def unwound(turned: Array, left: Array, period: Array) -> Array:
+    """The radians `left` to turn, or a `period` fewer if they would wind the wrist too far."""
+    end = turned + left
+    wound = np.abs(end) > np.maximum(period / 2, MOST_WINDING)
+    return left - np.where(wound, np.where(end > 0, period, -period), 0.0)
+
+
 def turning(scene: Scene, sight: Sight, chosen: Array, state: Array) -> Array:
     """The action (n, 1) that turns a held thing to any heading, without winding the wrist."""
     hand, space, left = scene.hand, scene.space, each(chosen, sight.twists)
     if hand.turned is not None:
         folds = dict(zip(space.angles, space.symmetries, strict=False))
         periods = [2 * np.pi / folds.get(t.yaw, 1) * (t.yaw != NONE) for t in scene.objects]
-        period = each(chosen, np.array(periods))
-        end = state[:, hand.turned, None] + left
-        wound = np.abs(end) > np.maximum(period / 2, MOST_WINDING)
-        left = left - np.where(wound, np.where(end > 0, period, -period), 0.0)
+        left = unwound(state[:, hand.turned, None], left, each(chosen, np.array(periods)))
     return (0.5 * left / hand.twist).clip(-1, 1)
 
 

@@ -130,8 +130,8 @@ class Room:
         heights = ", ".join(f"{top.name} is {top.height:.2f} m high" for top in (first, other))
         works = f"tables from {able[0]:.2f} to {able[-1]:.2f} m high" if able else "no table"
         raise InputError(
-            f"{self.draft.name}: the arm cannot reach both tables: {heights}. Beyond its base, which "
-            f"ends {self.front:.2f} m ahead, its gripper can point down at {works}."
+            f"{self.draft.name}: the arm cannot reach both tables: {heights}. Beyond its base, "
+            f"which ends {self.front:.2f} m ahead, its gripper can point down at {works}."
         )
 
     def _tops(self) -> list[Top]:

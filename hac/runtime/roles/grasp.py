@@ -17,6 +17,7 @@ YAW, HAND, MOTION, OPENING, SQUEEZE, BUMPED = slice(0, 2), slice(2, 5), slice(5,
 TURNED, SKYLINE, HAND_ENTRIES, SHAPE = 14, 15, 16, 8
 OBLONG, ASKEW, HEIGHT, SKILL = (HAND_ENTRIES + n for n in (2, 4, 6, 7))  # of the first object
 PRECISION = 0.375  # units: layer 0 is at its goal within this
+HELD = 0.75  # units from the hand, within which it may be a load that stops the fingers
 FUNNEL = 2.5  # how steeply the hand is to come down on an object that has others around it
 
 
@@ -168,7 +169,7 @@ class Grasp(Role):
         return view[:, HAND_ENTRIES + SHAPE * self.count + 3 * index :][:, :3]
 
     def _gripped(self, view: Array, offset: Array) -> Array:
-        return ((view[:, SQUEEZE] > 0.5) & (length(offset)[:, 0] < 0.75)).astype(view.dtype)
+        return ((view[:, SQUEEZE] > 0.5) & (length(offset)[:, 0] < HELD)).astype(view.dtype)
 
     def _too_low(self, view: Array, offset: Array) -> Array:
         """How far (n,) the hand is under a funnel that clears the others and ends at its object."""
