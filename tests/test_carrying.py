@@ -131,6 +131,17 @@ def test_a_long_base_docks_where_it_could_not_turn_and_backs_out(cli):
     assert step.success[0] and (np.min(rooms, axis=0) < -0.05).all()  # too near either, to turn
 
 
+def test_goals_are_refused_if_only_their_middle_is_out_of_reach(cli):
+    wide = '<geom name="a" type="box" size=".2 .2 .1" pos=".9 0 .1"/>'
+    wide += '<geom name="b" type="box" size=".7 .7 .1" pos=".9 2 .1"/>'
+    assert cli("new", save(furnished(wide), "robot.xml"), "--kind", "carry")[0] == 0
+    starts, goal = Path("task.toml").read_text().split("\n[goal]\n")
+    goal = re.sub(r'y" = .*', 'y" = [1.4, 2.6]', re.sub(r'x" = .*', 'x" = [0.3, 1.5]', goal))
+    Path("task.toml").write_text(f"{starts}\n[goal]\n{goal}")
+    with pytest.raises(hac.InputError, match=r"goal of block1 at .* is out of reach"):
+        _ = load_task("task.toml").spec
+
+
 def test_an_object_is_taken_down_from_a_higher_table(cli):
     block = '<body name="die" pos=".8 2 .34"><freejoint/><geom type="box" size=".018 .018 .018"/>'
     model = save(furnished(f"{TABLES.format(0.16)}{block}</body>", KEYLESS), "robot.xml")

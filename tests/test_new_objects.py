@@ -8,6 +8,8 @@ import pytest
 from machines import DRAWER, gantry, save, thing
 
 from hac.catalog import load_task
+from hac.runtime.roles.grasp import ASKEW, HAND_ENTRIES
+from hac.runtime.scene import Scene
 from hac.scaffold.arms.script import Script
 
 pytestmark = pytest.mark.slow
@@ -63,8 +65,23 @@ def test_the_hand_can_follow_a_hinged_lid_until_it_stands_open_and_pass_over_it(
     <joint name="lid" axis="0 1 0" range="0 110" damping="0.02" frictionloss="0.05"/>
     <geom type="box" size="0.052 0.05 0.003" pos="-0.052 0 0" mass="0.03"/>
     <geom size="0.012" pos="-0.095 0 0.035" mass="0.01"/></body></body>"""
-    (_, far), _, (_, top) = new(gantry(things), "put", "--into", "bin")[1]["action"]["workspace"]
+    _, written, task = new(gantry(things), "put", "--into", "bin")
+    (_, far), _, (_, top) = written["action"]["workspace"]
+    lid = task.spec.goal_names.index("joint.lid.pos")
+    assert 0.1 * task.spec.goal.tolerance[lid] == pytest.approx(0.016, rel=0.1)  # at its knob
     assert far > 0.202 + 0.035 + 0.02 and top > 0.044 + 0.104 + 0.04
+
+
+@pytest.mark.parametrize(
+    ("handle", "turns"), [('size="0.012"', True), ('type="box" size="0.005 0.05 0.005"', False)]
+)
+def test_a_knob_is_gripped_from_its_sides_and_a_bar_along_the_pull(new, handle, turns):
+    task = new(gantry(CHEST.replace('size="0.012"', handle)), "put", "--into", "drawer")[2]
+    roles = task.spec.roles
+    scene = Scene(roles.hand, roles.objects, task.spec.goal, skilled=True)
+    state = task.worlds(1, 0).state
+    state[0, roles.hand.yaw :][:2] = 1, 0  # it closes along the pull
+    assert (scene.look(state, None).shapes[0, 0, ASKEW - HAND_ENTRIES] > 1) == turns
 
 
 def test_a_lid_that_is_no_part_of_its_bin_is_found(new):

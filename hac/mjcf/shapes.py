@@ -1,6 +1,7 @@
 """The geoms that collide: which they are, as points and in words; and what a ray meets."""
 
 import copy
+import itertools
 
 import mujoco
 import numpy as np
@@ -99,6 +100,11 @@ def describe_geom(model: mujoco.MjModel, geom: int) -> str:
         return f"geom {model.geom(geom).name}"
     shape = mujoco.mjtGeom(model.geom_type[geom]).name.removeprefix("mjGEOM_").lower()
     return f"geom #{geom} (a {shape} on body {label(model, 'body', model.geom_bodyid[geom])})"
+
+
+def grid(ends: Array, count: int) -> Array:
+    """Places (count², 2) that fill a rectangle (2, 2)."""
+    return np.array([*itertools.product(*np.linspace(ends[0], ends[1], count).T)])
 
 
 class Surfaces:

@@ -20,7 +20,7 @@ from .things import NONE, Box, Object
 IN_PLACE = 0.6  # the most by which an object is off its goal and left alone, whatever the radius
 ABOVE = 0.3  # how nearly an object is over its destination before it is lowered
 LOST = 2.5  # beyond the table's area, past which an object is out of reach
-HANDLE = 0.3, 0.7, 0.5  # the shape that any handle is taken for: it is gripped as it moves
+HANDLE = 0.3, 0.7, 0.5  # the shape that a bar is taken for, so that it is gripped as it moves
 
 
 class Sight(NamedTuple):
@@ -71,6 +71,7 @@ class Scene:
         self.half = np.array([thing.half for thing in things]) / hand.unit
         if self.skilled:
             self.half[self.fixed > 0] = HANDLE
+            self.half[[thing.knob for thing in things], :2] = HANDLE[1::-1]
         self.layout = Layout(self.boxes, things, hand) if self.boxes else None
         self.containers = {
             index: Layout([thing.inside], things, hand)

@@ -46,6 +46,7 @@ class Object:
         value: the entry of the state for its joint's position, or for a switch's 0 or 1.
         limits: (2,) of that position; or 0, and how far a button can be pressed.
         gear: the length, or the radians, that its joint moves for each unit of `value`.
+        knob: whether its handle is gripped from the sides, and not along the way that it moves.
         grip: how far above its centre a tall object is taken hold of.
         yaw: the entry of the goal for its heading, if there is one.
         upright: (3,) the direction in its own frame that is to stay up, if one is.
@@ -70,3 +71,4 @@ class Object:
     yaw: int = NONE
     upright: list[float] = field(default_factory=list)
     inside: Box | None = None
+    knob: bool = False

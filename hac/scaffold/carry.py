@@ -1,6 +1,7 @@
 """The task in which a base with an arm takes objects from one table to another."""
 
 import itertools
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import mujoco
@@ -12,19 +13,29 @@ from hac.mjcf import shapes
 from hac.mjcf.actuators import Controls
 from hac.mjcf.anatomy import HINGE, PLANE, corners, posed
 from hac.mjcf.model import solid
-from hac.mjcf.shapes import BOX, Surfaces, body_points, extent, fixed_geoms, level_ways, solid_geoms
+from hac.mjcf.shapes import (
+    BOX,
+    Surfaces,
+    body_points,
+    extent,
+    fixed_geoms,
+    grid,
+    level_ways,
+    solid_geoms,
+)
 from hac.robots.scenes.mount import MARGIN, Mount, require_ways
 from hac.robots.schema.parts import Action, read_part
 from hac.runtime.floor import Floor
 from hac.runtime.roles.carrier import in_frame, in_world
 from hac.scaffold.arms.gripping import PERIOD
 from hac.scaffold.arms.objects import RIM, SECONDS_FOR_EACH, Area, Objects, sweep
-from hac.scaffold.arms.table import DOWN, SQUARE, WOOD, grid, is_clear
+from hac.scaffold.arms.table import DOWN, SQUARE, WOOD, is_clear
 from hac.scaffold.bases.travel import ground
 from hac.scaffold.draft import Draft, rounded
 
 APART = 2.0  # metres between the tables that are added, at least
 TABLE_HEIGHTS = 0.6, 0.45, 0.3, 0.15  # of the shoulder's, to try for those tables
+STANDS = 3  # at least, for each place that is tried, so that those between have one
 HOLDING = 8.0  # seconds for which a trial grasp must last
 SMALLEST = 5  # objects' widths: a top that is narrower is no table
 ELSEWHERE = 1000.0  # metres to where the arm is tried, clear of any furniture
@@ -220,10 +231,12 @@ class Room:
         """The largest rectangle (2, 2) of a table that is clear, and all within reach of stands."""
         objects, model, too_far = self.objects, self.draft.model, list[Array]()
         boxes, surfaces = _boxes(model, fixed_geoms(model))[1], Surfaces(model)
-        sky = floor.base.tuck[2]
+        sky, heading = floor.base.tuck[2], self.home[2]
         middles = grid(top.ends, 13).round(2)
         middles = middles[np.argsort(np.linalg.norm(middles - self.home[:2], axis=1))]
-        for share, shape in itertools.product((1, 0.8, 0.6, 0.4), ([0.5, 1.2], [1.2, 0.5])):
+        floors = Floor(replace(floor.base, noses=[]), self.unit), floor  # it docks only if it must
+        forms = [0.5, 1.2], [1.2, 0.5]
+        for tried, share, shape in itertools.product(floors, (1, 0.8, 0.6, 0.4), forms):
             if (half := objects.room(share, np.array(shape))) is None:
                 continue
             for middle in middles:
@@ -231,10 +244,10 @@ class Room:
                 level = np.abs(surfaces.heights(rim, sky) - top.height).max() < 1e-3
                 if not (level and is_clear(rim, boxes, top.height, sky)):
                     continue
-                places = middle + SQUARE * half
-                too_far = [at for at in places if not len(floor.stands(at, self.home[2])[0])]
-                if not too_far:
-                    return np.array([middle - half, middle + half]).round(3)
+                ends = np.array([middle - half, middle + half]).round(3)
+                far = (at for at in grid(ends, 5) if len(tried.stands(at, heading)[0]) < STANDS)
+                if not (too_far := [*itertools.islice(far, 1)]):
+                    return ends
         require_ways(floor, self.home, {f"{self.draft.name}: {top.name} at": np.array(too_far)})
         raise InputError(
             f"{self.draft.name}: {top.name} has no clear stretch for {objects.count} objects "

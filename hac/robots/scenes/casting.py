@@ -1,6 +1,5 @@
 """Gives the parts of a task their roles, and the state the entries that those read."""
 
-import itertools
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -17,7 +16,7 @@ from hac.mjcf.chassis import Chassis
 from hac.mjcf.fingers import Fingers
 from hac.mjcf.gaits import mirror_of, stride_of
 from hac.mjcf.quantities import body_of, parse_quantity
-from hac.mjcf.shapes import body_points, extent
+from hac.mjcf.shapes import body_points, extent, grid
 from hac.robots.description import Description
 from hac.robots.scenes.mount import Mount, require_ways
 from hac.robots.scenes.scenery import Scenery
@@ -245,8 +244,7 @@ def _carrier(
     for name, load in things.loads.items():
         start, goal = load.solid.locate(things.data.qpos), tabletop.bounds[:, load.entry :][:, :3]
         for what, ends in (("start", tabletop.starts.get(name, [start])), ("goal", goal)):
-            corners = [*itertools.product(*np.transpose(ends)[:2])]
-            places[f"{task.name}: the {what} of {name} at"] = np.array(corners)
+            places[f"{task.name}: the {what} of {name} at"] = grid(extent(np.array(ends)[:, :2]), 5)
         heights += [start[2] - load.solid.lift, goal[0, 2] - load.solid.lift]
     tallest = max(load.solid.height for load in things.loads.values())
     carrier = mount.carrier(things.data, things.action, task.period, tallest)

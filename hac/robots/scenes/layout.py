@@ -164,7 +164,7 @@ def _facing_the_robot(task: Description, goals: Targets) -> tuple[float, ...]:
     model, data = task.compiled, posed(task.compiled, task.key)
     placed = [target.range for each, target in goals.items() if each.kind == "body"]
     ranges = np.array((placed or task.action_table.workspace or [(0.0, 1.0)] * 2)[:2])
-    (x, y), z = ranges.mean(axis=1), data.xpos[body_of(model, next(iter(goals))), 2]
+    (x, y), z = ranges.mean(axis=1), max(data.xpos[body_of(model, each), 2] for each in goals)
     east, north, _ = data.xpos[robot_bodies(model).argmax()] - [x, y, 0]
     distance = 1.6 * np.hypot(east, north) + np.ptp(ranges, axis=1).max()
     azimuth = np.degrees(np.arctan2(north, east)) + (30 if placed else 110)

@@ -1,17 +1,30 @@
 """What a gripper's policy is told of its things, and of what stands around them."""
 
+import mujoco
 import numpy as np
 
 from hac.arrays import Array
 from hac.mjcf import anatomy
 from hac.mjcf.anatomy import HINGE, PLANE, joints_above, label, moved_by, posed, unattached
-from hac.mjcf.shapes import UP, body_points, solid_geoms
+from hac.mjcf.shapes import UP, Surfaces, body_points, solid_geoms
 from hac.robots.description import Description
 from hac.robots.scenes.things import Things
 from hac.robots.worlds.wiring import button_of
 from hac.runtime.things import NONE, Box, Object
 
 NEAR = 6  # objects' widths: what is further from the workspace is in nothing's way
+
+
+def is_knob(model: mujoco.MjModel, data: mujoco.MjData, joint: int, site: str, unit: float) -> bool:
+    """Whether fingers can come down on both sides of a handle. The palm then clears its cabinet."""
+    place, way = data.site(site).xpos, data.xaxis[joint]
+    if model.jnt_type[joint] == HINGE:
+        way = np.cross(way, place - data.xanchor[joint])
+    heading = np.exp(1j * np.arctan2(way[1], way[0]))
+    sides = np.add.outer([-0.2, 0, 0.2], 1j * np.outer([-1, 1], [0.6, 0.8, 1]).ravel()).ravel()
+    spots = place[:2] + unit * np.column_stack([(sides * heading).real, (sides * heading).imag])
+    tops = Surfaces(model, moved_by(model, joint), data).heights(spots, place[2] + unit)
+    return not (tops > place[2] - 0.3 * unit).any()
 
 
 class Scenery:
@@ -79,6 +92,7 @@ class Scenery:
         thing.axis = data.xaxis[joint.id].tolist()
         thing.anchor = data.xanchor[joint.id].tolist() if joint.type == HINGE else []
         thing.limits = joint.range.tolist() if joint.limited else []
+        thing.knob = is_knob(self.model, data, joint.id, self.handles[thing.name], self.unit)
 
     def _describe_switch(self, thing: Object, names: list[str]) -> None:
         thing.switch, thing.value = True, names.index(f"switch.{thing.name}")

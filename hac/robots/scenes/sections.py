@@ -7,7 +7,8 @@ import mujoco
 import numpy as np
 
 from hac.errors import InputError
-from hac.mjcf.quantities import FORMS, KINDS, parse_quantity, read_section
+from hac.mjcf.anatomy import HINGE
+from hac.mjcf.quantities import FORMS, KINDS, Quantity, parse_quantity, read_section
 from hac.robots.description import Description
 from hac.robots.schema import parts
 from hac.robots.schema.maze import FloorPlan
@@ -56,6 +57,11 @@ class Sections:
         return {q: Target(range=(low, high)) for q, (low, high) in zip(place, ranges, strict=True)}
 
 
+def _is_angle(model: mujoco.MjModel, quantity: Quantity) -> bool:
+    hinge = quantity.kind == "joint" and model.jnt_type[quantity.owner] == HINGE
+    return bool(hinge or quantity.part == "yaw")
+
+
 def _targets(
     model: mujoco.MjModel, table: Table, kind: type[Nearness], where: str
 ) -> tuple[Targets, Any]:
@@ -72,7 +78,7 @@ def _targets(
     for quantity, target in targets.items():
         if quantity.kind == "switch":
             target.threshold = 0.5
-        elif keys.radius and target.threshold and quantity.part != "yaw":
+        elif keys.radius and target.threshold and not _is_angle(model, quantity):
             raise InputError(
                 f"{where} {quantity}: has a `threshold`, and the section a `radius`. Keep one."
             )

@@ -88,7 +88,7 @@ class Things:
                     f"{where} {each}: a gripper brings loose bodies to an x, y, z and yaw, joints "
                     "to a position, and switches to 0 or 1. Take this out."
                 )
-            if target.threshold and each.part not in ("yaw", ""):
+            if target.threshold and each.part not in ("yaw", "") and not keys.radius:
                 raise InputError(f"{where} needs a `radius`, which holds for each object.")
         named = list(dict.fromkeys(each[:2] for each in self.sections.goals))
         for word, table in (("on", keys.on), ("in", keys.inside)):

@@ -64,7 +64,7 @@ def draft_put(draft: Draft, site: str | None, count: int | None, into: str | Non
     objects.cover(places[:, :2], unit)
     objects.prove()
     if opener:
-        opener.prove_from_above(area.pose, objects.action, objects.fixes)
+        pull = opener.prove_from_above(area.pose, objects.action, objects.fixes)
 
     moves = len(objects.names) + 2 * bool(opener) + len(tops) + 1
     crossing = np.linalg.norm(np.ptp(objects.workspace, axis=0)) / objects.action["scale"]
@@ -76,7 +76,9 @@ def draft_put(draft: Draft, site: str | None, count: int | None, into: str | Non
     draft.section("goal")
     draft.write("in", dict.fromkeys(objects.names, into), "at rest within its walls, under its rim")
     if opener:
-        draft.write(f"joint.{opener.name}.pos", [opener.values[0]] * 2, "shut again")
+        shut = [opener.values[0]] * 2
+        angle = {"range": shut, "threshold": opener.radius(pull)}  # the task's radius is a length
+        draft.write(f"joint.{opener.name}.pos", angle if opener.hinged else shut, "shut again")
     objects.write_success(released=True)
 
 

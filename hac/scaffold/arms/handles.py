@@ -12,6 +12,7 @@ from hac.errors import InputError
 from hac.mjcf import anatomy
 from hac.mjcf.anatomy import HINGE, SLIDE, corners, find, label, moved_by, names, posed
 from hac.mjcf.shapes import describe_geom, extent, solid_geoms
+from hac.robots.scenes.scenery import is_knob
 from hac.runtime.roles.role import rotated
 from hac.scaffold.arms.gripping import PERIOD, Gripping
 from hac.scaffold.draft import Draft, rounded
@@ -79,14 +80,15 @@ class Opener:
             f"the force limit of {self.hand.actuator}, and the room around the handle."
         )
 
-    def prove_from_above(self, pose: Array, action: dict[str, Any], fixes: Iterator[None]) -> None:
-        """With a hand that points down in a pose (nq,), and closes along the way or across it."""
+    def prove_from_above(self, pose: Array, action: dict[str, Any], fixes: Iterator[None]) -> Pull:
+        """With a hand that points down in a pose (nq,), and grips as a policy will."""
         turns, way = self.follow(self.values)[1], self.path[1] - self.path[0]
-        closing = self.hand.closing(pose)
+        closing, model = self.hand.closing(pose), self.hand.draft.model
+        knob = is_knob(model, posed(model), self.joint, self.handle, self.hand.width)
         along = np.arctan2(way[1], way[0]) - np.arctan2(closing[1], closing[0])
-        angles = (along + np.array([np.pi / 2, np.pi])) % np.pi - np.pi / 2
-        pulls = [Pull(pose, self.values, self.path, turns + angle, action) for angle in angles]
-        self.prove(pulls, itertools.chain([None], fixes), from_above=True)
+        angle = (along + np.pi / 2 * (1 + knob)) % np.pi - np.pi / 2
+        pull = Pull(pose, self.values, self.path, turns + angle, action)
+        return self.prove([pull], itertools.chain([None], fixes), from_above=True)
 
     def _opens(self, pull: Pull, from_above: bool) -> bool:
         goal, path = {f"joint.{self.name}.pos": [pull.values[-1]] * 2}, pull.path[:, None]

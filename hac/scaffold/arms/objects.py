@@ -9,11 +9,11 @@ from hac.arrays import Array
 from hac.errors import InputError
 from hac.mjcf.anatomy import free_bodies, free_joint, posed, robot_bodies
 from hac.mjcf.fingers import SAMPLES, Fingers
-from hac.mjcf.shapes import extent
+from hac.mjcf.shapes import extent, grid
 from hac.robots.scenes.solids import Solid
 from hac.robots.scenes.things import MAX_OBJECTS
 from hac.scaffold.arms.gripping import PERIOD, Gripping
-from hac.scaffold.arms.table import DOWN, Table, add_table, block, grid, write_boxes
+from hac.scaffold.arms.table import DOWN, Table, add_table, block, write_boxes
 from hac.scaffold.draft import Draft, rounded
 
 SECONDS_FOR_EACH = 5.6  # object, and as many again to spare

@@ -91,11 +91,6 @@ def is_clear(places: Array, boxes: Array, table: float, sky: float) -> bool:
     return True
 
 
-def grid(ends: Array, count: int) -> Array:
-    """Places (count², 2) that fill a rectangle (2, 2)."""
-    return np.array([*itertools.product(*np.linspace(ends[0], ends[1], count).T)])
-
-
 def block(draft: Draft, name: str, half: Array, place: Array, table: float) -> dict[str, Any]:
     """A [[box]] of wood with half sizes (3,), which lies at a place (2,)."""
     return {
