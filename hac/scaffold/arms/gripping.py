@@ -184,8 +184,9 @@ class Gripping:
                 geom.solimp[:3], geom.priority = [0.98, 0.999, 0.001], geom.priority + 1
                 geom.friction[0], geom.condim = max(geom.friction[0], 1), max(geom.condim, 3)
         yield
-        yield from self._stiffen("ten", damping=10)
-        yield from self._stiffen_ties(firm)
+        self._stiffen("ten", damping=10)
+        self._stiffen_ties(firm)  # at once, or its fingers chatter and fling what they let go of
+        yield
         with draft.editing("impratio 100 in place of that, since its grip still crept") as spec:
             spec.option.impratio = max(spec.option.impratio, 100)
         yield
@@ -199,9 +200,10 @@ class Gripping:
                 self._add_pads(spec)
             yield
         if model.actuator(self.actuator).forcelimited:  # at which more damping would chatter
-            yield from self._stiffen("another ten", damping=1)
+            self._stiffen("another ten", damping=1)
+            yield
 
-    def _stiffen_ties(self, solref: list[float]) -> Iterator[None]:
+    def _stiffen_ties(self, solref: list[float]) -> None:
         """MuJoCo's default tie gives way to a grip, and the more so the lighter the fingers."""
         model, actuator = self.draft.model, self.draft.model.actuator(self.actuator).id
         joints = simple_joints(model, limbs.beyond(model, self.palm))
@@ -216,9 +218,8 @@ class Gripping:
             for joint in joints:
                 added = mending.rotor(model, joint, kp / 4, model.opt.timestep)
                 spec.joints[joint].armature += added
-        yield
 
-    def _stiffen(self, times: str, damping: float) -> Iterator[None]:
+    def _stiffen(self, times: str, damping: float) -> None:
         model = self.draft.model
         if servo_gains(model, (own := model.actuator(self.actuator)).id):
             change = f"{times} times the gain for {self.actuator}, within its force limit"
@@ -227,7 +228,6 @@ class Gripping:
                 servo = spec.actuator(self.actuator)
                 servo.gainprm[0] = 10 * own.gainprm[0]
                 servo.biasprm[:3] = own.biasprm[:3] * [10, 10, damping]
-            yield
 
     def _add_pads(self, spec: mujoco.MjSpec) -> None:
         """A mesh collides as its hull, whose sloping sides squeeze an object out."""
