@@ -51,6 +51,7 @@ EXPERIMENTS = {
     ),
     "panda-stack-five": fixed(f"new:stack --objects 5:{PANDA}", 60_000, controls=True),
     "arm-tower": fixed("arm-tower", 100_000),
+    "tutorial-tower": fixed("new:stack --objects 3:../docs/examples/arm.xml", 40_000),
     "cube-quadruple": fixed("ogbench-cube-quadruple", 40_000),
     # A base with an arm
     "tidybot-pick": fixed(f"new:pick:{TIDYBOT}", 40_000),

@@ -35,7 +35,7 @@ BUTTON = """<mujoco><worldbody><body name="lock" pos="0.42 0.26 0">
 def new_task(words: str, model: str, path: Path) -> Path:
     """`words` are a kind and any further flags. `model` may end in +button, to add a lock."""
     (kind, *flags), (model, _, added) = words.split(), model.partition("+")
-    model = os.path.expandvars(model)
+    model = str(HERE / model) if model.startswith("../") else os.path.expandvars(model)
     if added:
         spec = load(locate(model, HERE, model), model)
         furniture = mujoco.MjSpec.from_string(BUTTON)

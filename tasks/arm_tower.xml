@@ -1,5 +1,5 @@
 <mujoco model="arm">
-  <!-- docs/examples/arm.xml, as `hac new --kind stack` fixes it for gripping. -->
+  <!-- docs/examples/arm.xml with a firmer grip, but without the stiffer tie that `hac new` adds. -->
   <compiler angle="radian" />
   <option timestep="0.004" impratio="10" integrator="implicitfast" cone="elliptic" />
   <default>

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from machines import DRAWER, gantry, save, thing
+from toys import ROOT
 
 from hac.catalog import load_task
 from hac.runtime.roles.grasp import ASKEW, HAND_ENTRIES
@@ -28,6 +29,20 @@ def new(cli):
 def test_light_fingers_get_a_stiffer_tie(new):
     light = gantry().replace('armature="0.2"', 'armature="0"').replace('mass="0.05"', 'mass="0.01"')
     assert "a stiffer tie" in new(light, "pick")[0]
+
+
+def test_fingers_that_are_given_more_gain_open_together(new):
+    arm = (ROOT / "docs" / "examples" / "arm.xml").read_text()
+    out, _, task = new(arm, "pick")
+    script, model = Script(task, 1), task.compiled
+    above, block = script.place.copy(), script.read(task.spec.roles.objects[0].place).copy()
+    script.go(np.column_stack([block[:, :2], above[:, 2]]), 12, shut=False)
+    for steps, shut in ((12, False), (4, True), (1, False)):
+        script.go(block, steps, shut)
+    left, right = (
+        script.batch.qpos[0, model.joint(f"{n}_finger").qposadr] for n in ("left", "right")
+    )
+    assert "ten times the gain" in out and left > 0.022 and abs(left - right) < 0.002
 
 
 def test_a_bottle_longer_than_the_fingers_is_taken_by_its_top(new):

@@ -200,3 +200,14 @@ def test_it_keeps_clear_of_a_corner_that_it_knows(shift):
 
     assert walk(agent.policy(1), [5.5, 2.5], [-2.5, -5.5], measure) < 60
     assert min(clearances) > 0.6
+
+
+def test_a_test_keeps_to_the_middle_though_only_one_wall_was_ever_met():
+    grid = Grid(2)
+    grid.corner_cost = BASE_BERTH
+    for cell in np.mgrid[0:12, 0:4].reshape(2, -1).T:
+        at = grid.include(cell)
+        grid.visited[at], grid.failures[at] = cell[1] < 3, cell[1] == 3
+    start = np.array([1, 0])
+    cells = grid.route(start, np.array([10, 0]), 10.0).cells(start, 99)
+    assert [y for _, y in cells[2:-3]] == [1] * 4

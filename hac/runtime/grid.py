@@ -214,6 +214,9 @@ class Grid:
         failed = failures > 0
         walls = (failed[neighbours].sum(axis=1) + failed[:-1]) / (len(steps) + 1)
         unknown = np.broadcast_to(unknown_cost, region.shape)[region]
+        if self.corner_cost:  # a wall that it has only ever slid along was never marked
+            strange = np.append(~self.visited[region] & (unknown > CLEARANCE), False) & ~failed
+            walls += strange[neighbours].mean(axis=1)
         entering = np.where(self.visited[region], 1.0, unknown * FAILURE_FACTOR ** failures[:-1])
         costs = np.append(entering + CLEARANCE * walls, np.inf)[neighbours]
         costs *= np.linalg.norm(steps, axis=1)
