@@ -268,13 +268,13 @@ class Sequencer(Layer):
         return self.tally.means() | {"rows": len(self.replay)}
 
 
-def _recent(trials: Columns, chosen: Array, needs: Array | None = None) -> Columns:
+def _recent(trials: Columns, chosen: Array, needs: Any = ()) -> Columns:
     """The last of the chosen, less the oldest quarter, and the last that lacked each need (F,).
 
     A move is seldom tried without what it is believed to need, so the evidence would else expire.
     """
     rows = np.flatnonzero(chosen)
     kept = [rows[len(rows) // 4 :][-RECENT:]]
-    for fact in () if needs is None else np.flatnonzero(needs):
+    for fact in np.flatnonzero(needs):
         kept.append(rows[trials["facts"][rows, fact] != (needs[fact] > 0)][-RECENTLY_HINDERED:])
     return select(trials, np.unique(np.concatenate(kept)))

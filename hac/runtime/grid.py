@@ -16,6 +16,7 @@ MAX_CELLS = 500_000
 MARGIN = 3  # cells beyond anything seen, so that a route can go round what has been found
 FAILURE_FACTOR, MOST_FAILURES = 4.0, 6.0  # each multiplies a cost by the first, up to the second
 CLEARANCE = 3.0  # the further cost of a cell with nothing but failed cells around it
+STRANGENESS = 2.0  # in tests, the share that is added if it has stood in none around it
 FELT = 2.2  # cells from the middle of a wall's cell, within which it is shied from
 AROUND = np.array(list(itertools.product(range(-2, 3), repeat=2)))
 BAND = 1000  # of costs that a search takes at once. A plain cell costs 100
@@ -62,7 +63,8 @@ class Grid:
         blocked: by cell, how often (M,) it failed to make each move, less a little for each time
             that it did. Most cells have none.
         pace: how many steps it takes to get a cell nearer to its goal, when it does.
-        corner_cost: of a diagonal move past the corner of a failed cell, in cells.
+        corner_cost: of a diagonal move past the corner of a failed cell, in cells. It is above 1
+            for a robot with a body, which must not touch walls.
     """
 
     def __init__(self, dimensions: int) -> None:
@@ -214,10 +216,11 @@ class Grid:
         failed = failures > 0
         walls = (failed[neighbours].sum(axis=1) + failed[:-1]) / (len(steps) + 1)
         unknown = np.broadcast_to(unknown_cost, region.shape)[region]
-        if self.corner_cost:  # a wall that it has only ever slid along was never marked
-            strange = np.append(~self.visited[region] & (unknown > CLEARANCE), False) & ~failed
-            walls += strange[neighbours].mean(axis=1)
         entering = np.where(self.visited[region], 1.0, unknown * FAILURE_FACTOR ** failures[:-1])
+        # A wall that it only ever slid along is not marked. For a point, a known cell may hold one.
+        if self.corner_cost > 1:
+            strange = np.append(~self.visited[region] & (unknown > CLEARANCE), False)
+            entering = entering * (1 + STRANGENESS * strange[neighbours].mean(axis=1))
         costs = np.append(entering + CLEARANCE * walls, np.inf)[neighbours]
         costs *= np.linalg.norm(steps, axis=1)
         if self.corner_cost:

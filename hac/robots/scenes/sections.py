@@ -8,7 +8,7 @@ import numpy as np
 
 from hac.errors import InputError
 from hac.mjcf.anatomy import HINGE
-from hac.mjcf.quantities import FORMS, KINDS, Quantity, parse_quantity, read_section
+from hac.mjcf.quantities import FORMS, KINDS, parse_quantity, read_section
 from hac.robots.description import Description
 from hac.robots.schema import parts
 from hac.robots.schema.maze import FloorPlan
@@ -57,11 +57,6 @@ class Sections:
         return {q: Target(range=(low, high)) for q, (low, high) in zip(place, ranges, strict=True)}
 
 
-def _is_angle(model: mujoco.MjModel, quantity: Quantity) -> bool:
-    hinge = quantity.kind == "joint" and model.jnt_type[quantity.owner] == HINGE
-    return bool(hinge or quantity.part == "yaw")
-
-
 def _targets(
     model: mujoco.MjModel, table: Table, kind: type[Nearness], where: str
 ) -> tuple[Targets, Any]:
@@ -75,10 +70,12 @@ def _targets(
 
     named = {key: value for key, value in table.items() if key not in words}
     targets = read_section(model, named, where, read)
+    placing = "in" in words or any(quantity.kind == "body" for quantity in targets)
     for quantity, target in targets.items():
+        lid = placing and quantity.kind == "joint" and model.jnt_type[quantity.owner] == HINGE
         if quantity.kind == "switch":
             target.threshold = 0.5
-        elif keys.radius and target.threshold and not _is_angle(model, quantity):
+        elif keys.radius and target.threshold and not (lid or quantity.part == "yaw"):
             raise InputError(
                 f"{where} {quantity}: has a `threshold`, and the section a `radius`. Keep one."
             )
