@@ -57,11 +57,11 @@ EXPERIMENTS = {
     "tidybot-pick": fixed(f"new:pick:{TIDYBOT}", 40_000),
     "tidybot-carry": fixed(f"new:carry:{TIDYBOT}", 60_000),
     "tidybot-three": fixed(f"new:carry --objects 3:{TIDYBOT}", 90_000, controls=True),
-    "tidybot-wall": fixed("new:carry:$SCENES/tidybot_wall.xml", 60_000),
+    "tidybot-wall": until("new:carry:$SCENES/tidybot_wall.xml", 300_000, evaluate_every=20_000),
     "porter": fixed("porter", 40_000),
     # Keys, gates and blocks
     "keydoor": until("keydoor:KeyDoor-v0", 100_000)._replace(seeds=range(10, 15), controls=True),
-    "ant-key-chest": fixed("ant-key-chest", 120_000, controls=True),
+    "ant-key-chest": until("ant-key-chest", 300_000, evaluate_every=30_000)._replace(controls=True),
     "ant-double-key-chest": fixed("ant-double-key-chest", 150_000),
     "ant-push": fixed("ant-push", 100_000, controls=True),
     "ant-fall": fixed("ant-fall", 1_000_000)._replace(seeds=range(10, 12)),
