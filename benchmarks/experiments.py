@@ -68,7 +68,7 @@ EXPERIMENTS = {
     "go1-gate": fixed(f"new:gate:{GO1}", 80_000),
     # Mazes, under actor-critic layers and under the planner
     "point-maze-large": until("point-maze-large", 80_000)._replace(controls=True),
-    "ant-four-rooms": until("ant-four-rooms", 80_000)._replace(controls=True),
+    "ant-four-rooms": fixed("ant-four-rooms", 80_000, controls=True),
     "ant-maze": until("ant-maze", 120_000, planner=False),
     "ant-maze-planner": until("ant-maze", 100_000),
     "antmaze-large": fixed("ogbench-antmaze-large", 200_000),
