@@ -47,8 +47,7 @@ def test_examples_run_and_links_lead_somewhere(page, cli, monkeypatch):
         if language == "python":
             exec(code, {"__name__": "example"})
         elif language == "toml":
-            files = Path("docs/examples").glob("*.toml")
-            assert any(f"\n{path.read_text()}".endswith(f"\n{code}") for path in files)
+            assert code in [path.read_text() for path in Path("docs/examples").glob("*.toml")]
         for line in code.splitlines() if language == "sh" else ():
             program, *words = shlex.split(line, comments=True)
             if (
