@@ -35,7 +35,7 @@ EXPERIMENTS = {
     # Jobs with an order to find
     "panda-locked": fixed(f"{DRAWER}+button", 50_000, controls=True),
     "scene": fixed("ogbench-scene", 90_000, controls=True),
-    "puzzle-3x3": fixed("ogbench-puzzle-3x3", 15_000, controls=True),
+    "puzzle-3x3": fixed("ogbench-puzzle-3x3", 15_000),
     "puzzle-4x4": fixed("ogbench-puzzle-4x4", 15_000, controls=True),
     "puzzle-4x5": fixed("ogbench-puzzle-4x5", 20_000, controls=True),
     "panda-stow": fixed(DRAWER, 40_000),
@@ -55,17 +55,17 @@ EXPERIMENTS = {
     "cube-quadruple": fixed("ogbench-cube-quadruple", 40_000),
     # A base with an arm
     "tidybot-pick": fixed(f"new:pick:{TIDYBOT}", 40_000),
-    "tidybot-carry": fixed(f"new:carry:{TIDYBOT}", 60_000),
+    "tidybot-carry": fixed(f"new:carry:{TIDYBOT}", 60_000, controls=True),
     "tidybot-three": fixed(f"new:carry --objects 3:{TIDYBOT}", 90_000, controls=True),
     "tidybot-wall": until("new:carry:$SCENES/tidybot_wall.xml", 300_000, evaluate_every=20_000),
     "porter": fixed("porter", 40_000),
     # Keys, gates and blocks
     "keydoor": until("keydoor:KeyDoor-v0", 100_000)._replace(seeds=range(10, 15), controls=True),
     "ant-key-chest": until("ant-key-chest", 300_000, evaluate_every=30_000)._replace(controls=True),
-    "ant-double-key-chest": fixed("ant-double-key-chest", 150_000),
+    "ant-double-key-chest": fixed("ant-double-key-chest", 150_000, controls=True),
     "ant-push": fixed("ant-push", 100_000, controls=True),
-    "ant-fall": fixed("ant-fall", 1_000_000)._replace(seeds=range(10, 12)),
-    "go1-gate": fixed(f"new:gate:{GO1}", 80_000),
+    "ant-fall": fixed("ant-fall", 1_000_000, controls=True)._replace(seeds=range(10, 12)),
+    "go1-gate": fixed(f"new:gate:{GO1}", 80_000, controls=True),
     # Mazes, under actor-critic layers and under the planner
     "point-maze-large": until("point-maze-large", 80_000)._replace(controls=True),
     "ant-four-rooms": fixed("ant-four-rooms", 80_000, controls=True),
@@ -90,14 +90,11 @@ EXPERIMENTS = {
     "hiro-four-rooms": fixed("ant-four-rooms", 80_000, agent="hiro"),
 }
 
-# One layer stands beside these as a further control, with the same limit of steps.
-for name in (
-    *("panda-locked", "scene", "puzzle-4x4", "panda-tray", "panda-stack", "tidybot-carry"),
-    *("keydoor", "ant-key-chest", "ant-double-key-chest", "ant-push", "ant-fall", "go1-gate"),
-    *("point-maze-large", "ant-four-rooms", "fetch-push"),
-):
-    whole = EXPERIMENTS[name]
-    settings = whole.settings | {"layers": 1}
-    EXPERIMENTS[f"{name}-k1"] = Experiment(
-        whole.task, settings, whole.seeds[:1], test_episodes=CONTROL_EPISODES
+# One layer is a further control, with the same limit of steps.
+EXPERIMENTS |= {
+    f"{name}-k1": Experiment(
+        whole.task, whole.settings | {"layers": 1}, whole.seeds[:1], test_episodes=CONTROL_EPISODES
     )
+    for name, whole in EXPERIMENTS.items()
+    if whole.controls
+}
