@@ -1,10 +1,14 @@
 import copy
 import gc
 import hashlib
+import math
+import mmap
 import os
 import pickle
 from contextlib import nullcontext
+from functools import lru_cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import gymnasium
 import mujoco
@@ -25,8 +29,6 @@ settings.load_profile("quick")
 
 # Child processes would each start a pool of threads that they never use.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-# Tests use a corner of each replay buffer, and huge pages would have megabytes of it cleared.
-np._core.multiarray._set_madvise_hugepage(False)
 
 # `make quick` leaves out these files and tests, and those that are marked `slow`.
 SLOW = ("display", "docs", "export", "new_copies", "planner", "releases", "new_tasks", "runs")
@@ -48,6 +50,19 @@ def one_thread():
 
 def pytest_collection_finish():
     gc.freeze()  # or every full collection walks through all that torch has imported
+
+
+@pytest.fixture(autouse=True, scope="session")
+def buffers_left_to_the_system():
+    """Tests use a corner of each, and under the Makefile's settings glibc would clear it all."""
+
+    def zeros(shape, kind):
+        size = math.prod(shape) * np.dtype(kind).itemsize
+        return np.ndarray(shape, kind, mmap.mmap(-1, size or 1, access=mmap.ACCESS_COPY))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("hac.learn.table.np", SimpleNamespace(**vars(np) | {"zeros": zeros}))
+        yield
 
 
 @pytest.fixture(autouse=True, scope="session")
@@ -86,12 +101,12 @@ def models_compiled_once():
             made[key] = compile_model(name)
         return copy.copy(made[key])
 
-    def remembered_text(xml, assets=None):  # OGBench names each asset by a hash of its bytes
-        if not assets:
-            return compile_text(xml)
-        if (key := (xml, *assets)) not in made:
-            made[key] = compile_text(xml, assets)
-        return copy.copy(made[key])
+    @lru_cache(2)  # each takes 300 MB, which every later fork would have to map
+    def with_assets(xml, assets):
+        return compile_text(xml, dict(assets))
+
+    def remembered_text(xml, assets=None):
+        return copy.copy(with_assets(xml, (*assets.items(),))) if assets else compile_text(xml)
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(mujoco.MjModel, "from_xml_path", staticmethod(remembered))

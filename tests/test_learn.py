@@ -1,7 +1,6 @@
 """The shared parts, each against a plainer way of doing the same."""
 
 import copy
-import resource
 import subprocess
 import sys
 
@@ -107,12 +106,17 @@ def test_table_holds_the_last_rows(capacity, counts):
     assert table.rows()["number"].tolist() == list(range(sum(counts)))[-capacity:]
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="the unit of ru_maxrss differs elsewhere")
+@pytest.mark.skipif(sys.platform != "linux", reason="it reads /proc")
 def test_a_table_takes_memory_only_as_it_fills():
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    table = Table(10**7, {"state": ((50,), np.float32)})  # 2 GB when full
-    table.add({"state": np.ones((1000, 50))})
-    assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before < 100_000  # kB
+    """In a new process, since these ones allocate in their own way."""
+    program = """
+import re, numpy as np
+from hac.learn.table import Table
+table = Table(10**7, {"state": ((50,), np.float32)})  # 2 GB when full
+table.add({"state": np.ones((1000, 50))})
+print(re.search(r"VmHWM:(.*)kB", open("/proc/self/status").read())[1])
+"""
+    assert int(subprocess.check_output([sys.executable, "-c", program])) < 200_000
 
 
 def test_normaliser_matches_the_statistics_of_all_rows():
