@@ -134,7 +134,8 @@ def brief_trials(monkeypatch):
 
 @pytest.fixture(autouse=True)
 def own_folder(tmp_path, monkeypatch):
-    """Each test runs in an empty folder."""
+    """Each test runs in an empty folder, which need not outlast a power cut."""
+    monkeypatch.setattr(os, "fsync", lambda descriptor: None)
     monkeypatch.chdir(tmp_path)
 
 
