@@ -82,7 +82,7 @@ HINDSIGHT = ("stable_baselines3.DDPG", "sbx.DDPG", "sbx.SAC")
 
 
 def her(name: str, task: str, target: float, seed: int, every: int, cap: float) -> list[Any]:
-    """[steps, seconds of training, got there], with the RL Zoo's settings for FetchReach.
+    """[steps, seconds of training, success], with the RL Zoo's settings for FetchReach.
 
     Those are 2×64, scaled inputs, a rate of 1e-3 and four future goals. `cap` is in seconds.
     """
@@ -109,23 +109,23 @@ def her(name: str, task: str, target: float, seed: int, every: int, cap: float) 
         device="cpu",
     )
     judges, seconds = make_vec_env(task, 10, seed=10_000 + seed), 0.0
-    while seconds < cap:
+    while True:
         started = time.perf_counter()
         model.learn(every, reset_num_timesteps=False)
         seconds += time.perf_counter() - started
-        if _succeeds(model, environment, judges, target):
-            return [model.num_timesteps, seconds, True]
-    return [model.num_timesteps, seconds, False]
+        success = _success(model, environment, judges, target if seconds < cap else 0)
+        if success >= target or seconds >= cap:
+            return [model.num_timesteps, seconds, success]
 
 
-def _succeeds(model: Any, scaler: Any, judges: Any, target: float) -> bool:
-    """Whether 100 episodes reach the target. It gives up once they hardly can."""
+def _success(model: Any, scaler: Any, judges: Any, target: float) -> float:
+    """The share of 100 episodes that succeed, or 0 once that can hardly reach the target."""
     successes = 0
     for played in range(10, 101, 10):
         successes += int(_play(model, scaler, judges)[1].sum())
         if (100 - played + successes) / 100 < target or successes / played < target - 0.15:
-            return False
-    return True
+            return 0.0
+    return successes / 100
 
 
 def _play(model: Any, scaler: Any, judges: Any) -> Any:

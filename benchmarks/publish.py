@@ -8,13 +8,13 @@ in `<!-- speed -->`, and `<!-- end -->`.
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from statistics import mean, median
 from typing import Any
 
 from experiments import EXPERIMENTS
 from learning import HERE, read_results
-from speed_rows import SPEED_ROWS
+from speed_rows import speed_rows, wait_rows
 
 DOCS, SPEED = HERE.parent / "docs", HERE / "results" / "speed.json"
 HEADLINES = {
@@ -41,8 +41,6 @@ PUBLISHED = {
     "fetch-push": "100% at 1M (TQC)",
     "fetch-pick": "100% at 1M (TQC)",
 }
-SPEEDS = ["push_race", "waiting", "cores", "profile", "controllers", "planning_share"]
-SPEEDS += ["planning", "planning_among_things"]
 
 Result = dict[str, Any]
 
@@ -57,8 +55,8 @@ def thousands(steps: float) -> str:
     return f"{steps / 1000:,.1f}".removesuffix(".0") + "k"
 
 
-def shares(results: list[Result], field: str = "success_rate") -> str:
-    return ", ".join(f"{r['test'][field]:.0%}" for r in results if field in r["test"])
+def shares(results: list[Result]) -> str:
+    return ", ".join(f"{result['test']['success_rate']:.0%}" for result in results)
 
 
 def learned(name: str) -> list[str]:
@@ -73,7 +71,7 @@ def learned(name: str) -> list[str]:
 
 def learning_rows(names: list[str]) -> list[list[str]]:
     rows = [["experiment", "steps", "time", "fresh test", "contacts", "best published"]]
-    for name in filter(seeds_of, names):
+    for name in names:
         rates = [r["test"]["contact_rate"] for r in seeds_of(name) if "contact_rate" in r["test"]]
         contacts = f"{mean(rates):.0%}" if rates else ""
         rows.append([f"`{name}`", *learned(name), contacts, PUBLISHED.get(name, "")])
@@ -81,32 +79,31 @@ def learning_rows(names: list[str]) -> list[list[str]]:
 
 
 def headline_rows() -> list[list[str]]:
-    rows = [[task, *learned(name)] for name, task in HEADLINES.items() if seeds_of(name)]
+    rows = [[task, *learned(name)] for name, task in HEADLINES.items()]
     return [["task", "steps", "time", "fresh test, each seed"], *rows]
 
 
 def compared_rows(names: list[str]) -> list[list[str]]:
     rows = [["experiment", "learned top layer", "`--top greedy`", "`--top random`", "one layer"]]
-    for name in filter(seeds_of, names):
-        first = seeds_of(name)[:1]
-        tops = ("greedy_top", "random_top")
-        controls = ["".join(f"{r[top]:.0%}" for r in first if top in r) for top in tops]
-        if any(controls := [*controls, shares(seeds_of(f"{name}-k1"))]):
-            rows.append([f"`{name}`", shares(first), *controls])
+    for name in names:
+        first = seeds_of(name)[0]
+        tops = (f"{first[top]:.0%}" for top in ("greedy_top", "random_top"))
+        rows.append([f"`{name}`", shares([first]), *tops, shares(seeds_of(f"{name}-k1"))])
     return rows
 
 
-def speed_rows() -> list[list[str]]:
-    rows, measured = [["what", "measured", "ratio", "target"]], json.loads(SPEED.read_text())
-    for name in (name for name in SPEEDS if name in measured):
-        rows += SPEED_ROWS[name]({k: v for k, v in measured[name].items() if k != "commit"})
-    return rows
+def speeds() -> Result:
+    found = json.loads(SPEED.read_text())
+    for benchmark in found.values():
+        del benchmark["commit"]
+    return dict(found)
 
 
 def table(match: re.Match[str]) -> str:
     kind, *names = re.split(r"[:,] ", match[1])
-    whole: dict[str, Callable[[], list[list[str]]]] = {
-        "speed": speed_rows,
+    whole: dict[str, Callable[[], Iterable[list[str]]]] = {
+        "waiting": lambda: wait_rows(speeds()),
+        "speed": lambda: speed_rows(speeds()),
         "headlines": headline_rows,
         "layers": lambda: compared_rows(names),
         "learning": lambda: learning_rows(names),

@@ -109,8 +109,15 @@ def waiting() -> dict[str, Any]:
     """The whole `hac train` command on two cores, against its `train_seconds`."""
     results = {}
     for name, task in _tasks_waited_for():
-        whole, training = whole_command(task, "--until-success=0.9")
-        results[name] = {"whole": whole, "training": training, "ratio": whole / training}
+        whole, last = whole_command(task, "--until-success=0.9")
+        training, evaluation = last["train_seconds"], last["evaluation_seconds"]
+        results[name] = {
+            **{key: last[key] for key in ("steps", "success_rate")},
+            "training": training,
+            "evaluation": evaluation,
+            "rest": whole - training - evaluation,  # imports, checking the task, and saving
+            "ratio": whole / training,
+        }
     return results
 
 
@@ -296,7 +303,7 @@ def sac() -> dict[str, Any]:
 def _race(task: str, environment: str, target: float, seeds: int, every: int, cap: float) -> Any:
     """A peer is cut off after `cap` times our seconds, which makes the ratio a lower bound."""
     rows = [train(task, seed=seed, until_success=target) for seed in range(seeds)]
-    found = {"hac": [[r["steps"], r["train_seconds"], r["success_rate"] >= target] for r in rows]}
+    found = {"hac": [[r["steps"], r["train_seconds"], r["success_rate"]] for r in rows]}
     ours = statistics.median(run[1] for run in found["hac"])
     for name in peers.HINDSIGHT:
         found[name] = [
@@ -307,7 +314,7 @@ def _race(task: str, environment: str, target: float, seeds: int, every: int, ca
 
 
 def reach_race() -> Any:
-    """[steps, seconds, got there] to 95% on fetch-reach, against peers with hindsight replay."""
+    """[steps, seconds, success] to 95% on fetch-reach, against peers with hindsight replay."""
     return _race("fetch-reach", "FetchReach-v4", 0.95, 3, every=500, cap=8)
 
 

@@ -1,12 +1,12 @@
 """How the speed benchmarks take their times."""
 
-import json
 import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import hac
@@ -24,13 +24,13 @@ def take_turns(work: dict[str, Callable[[], Any]], rounds: int) -> dict[str, flo
     return {name: statistics.median(times) for name, times in seconds.items()}
 
 
-def whole_command(task: str, *flags: str) -> tuple[float, float]:
-    """The seconds that `hac train` takes with two threads, and its `train_seconds`."""
+def whole_command(task: str, *flags: str) -> tuple[float, dict[str, Any]]:
+    """The seconds that `hac train` takes with two threads, and its last metrics."""
     with tempfile.TemporaryDirectory() as folder:
-        words = "train", task, *flags, "--threads=2", "--out", folder, "--json"
+        words = "train", task, *flags, "--threads=2", "--out", folder
         started = time.perf_counter()
-        printed = subprocess.check_output([sys.executable, "-m", "hac", *words])
-        return time.perf_counter() - started, json.loads(printed)["processes"][0]["train_seconds"]
+        subprocess.run([sys.executable, "-m", "hac", *words], check=True, capture_output=True)
+        return time.perf_counter() - started, RunFolder(Path(folder)).read_metrics(0)[-1]
 
 
 def all_rows(task: str, threads: int = 1, **settings: Any) -> list[dict[str, Any]]:
