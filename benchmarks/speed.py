@@ -18,7 +18,7 @@ import tempfile
 import time
 import tracemalloc
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -39,7 +39,6 @@ import hac
 from hac.catalog import load_task
 from hac.deploy import bundle
 from hac.runs.cores import steady_libraries
-from hac.runs.evaluator import Evaluator
 from hac.runtime.atlas import MAX_SITUATIONS, NONE, Atlas, Move
 from hac.runtime.controller import Controller
 from hac.runtime.grid import MARGIN, Grid
@@ -93,16 +92,34 @@ def _tasks_waited_for() -> Iterator[tuple[str, str]]:
 
 
 def cores() -> dict[str, Any]:
-    """Steps a second from step 4,000 to 8,000, on two cores against one: medians of 3 turns."""
-    results, settings = {}, {"steps": 8000, "evaluate_every": 4000, "evaluation_episodes": 1}
-    for name, task in _tasks_waited_for():
-        with mock.patch.object(Evaluator, "start_helper_if_worthwhile"):  # it would take a core
-            runs = [all_rows(task, threads=threads, **settings) for threads in (1, 2) * 3]
-        rates = [4000 / (rows[-1]["train_seconds"] - rows[0]["train_seconds"]) for rows in runs]
-        one, two = statistics.median(rates[::2]), statistics.median(rates[1::2])
-        same = all(rows[-1]["layers"] == runs[0][-1]["layers"] for rows in runs)
+    """Steps a second from step 4,000 to 8,000, on two cores against one.
+
+    The two runs take turns at the same 200 steps, since a machine's speed drifts between runs.
+    """
+    results = {}
+    for name, source in _tasks_waited_for():
+        with ExitStack() as stack:
+            runs, spent = [], np.zeros((40, 2))
+            for threads in (1, 2):
+                agent = hac.make_agent(source)
+                worlds = load_task(source).worlds(agent.settings.worlds, 0, False, threads)
+                runs.append((agent, stack.enter_context(closing(worlds))))
+            for turn, number in np.ndindex(spent.shape):
+                started = time.perf_counter()
+                _train_for(200, *runs[number])
+                spent[turn, number] = time.perf_counter() - started
+            same = np.array_equal(runs[0][1].state, runs[1][1].state)
+        one, two = (4000 / spent[20:].sum(axis=0)).tolist()
         results[name] = {"one": one, "two": two, "ratio": two / one, "same_result": same}
     return results
+
+
+def _train_for(steps: int, agent: Any, worlds: Any) -> None:
+    for _ in range(steps // len(worlds.state)):
+        step = worlds.step(agent.act(worlds.state, worlds.goal), meanwhile=agent.update)
+        if (ended := step.ended | agent.observe(step)).any():
+            worlds.reset(ended)
+            agent.reset(ended)
 
 
 def waiting() -> dict[str, Any]:
@@ -115,7 +132,7 @@ def waiting() -> dict[str, Any]:
             **{key: last[key] for key in ("steps", "success_rate")},
             "training": training,
             "evaluation": evaluation,
-            "rest": whole - training - evaluation,  # imports, checking the task, and saving
+            "rest": whole - training - evaluation,
             "ratio": whole / training,
         }
     return results
