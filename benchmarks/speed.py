@@ -10,7 +10,6 @@ The results replace their entries in results/speed.json.
 
 import json
 import os
-import resource
 import statistics
 import subprocess
 import sys
@@ -200,10 +199,14 @@ def buffer() -> dict[str, Any]:
 
 def memory() -> dict[str, Any]:
     """The peak memory of the default UR5 run, in a process of its own."""
+    program = """
+import re, sys, hac
+hac.train("ur5-reacher", out=sys.argv[1], threads=1)
+print(re.search(r"VmHWM:(.*)kB", open("/proc/self/status").read())[1])
+"""  # ru_maxrss would begin at this process's own
     with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "-m", "hac", "train", "ur5-reacher", "--out", folder]
-        subprocess.run([*command, "--threads", "1"], check=True, capture_output=True)
-    return {"peak_megabytes": resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1000}
+        peak = subprocess.check_output([sys.executable, "-c", program, folder])
+    return {"peak_megabytes": int(peak) / 1000}
 
 
 def planning() -> dict[str, Any]:
