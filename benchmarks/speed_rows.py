@@ -25,7 +25,7 @@ def wait_rows(found: Any) -> Rows:
             " + ".join(f"{seconds:.0f}" for seconds in parts) + " s",
             f"{cores['ratio']:.2f}" + ", DIFFERENT RESULT" * (not cores["same_result"]),
             f"simulation {shares['simulation']:.0%}, updates {shares['updates']:.0%}, "
-            f"the rest {rest:.0%}",
+            f"acting and recording {rest:.0%}",
         ]
 
 
