@@ -116,13 +116,17 @@ def cores() -> dict[str, Any]:
 def _train_for(steps: int, agent: Any, worlds: Any) -> None:
     for _ in range(steps // len(worlds.state)):
         step = worlds.step(agent.act(worlds.state, worlds.goal), meanwhile=agent.update)
-        if (ended := step.ended | agent.observe(step)).any():
+        given_up = agent.observe(step)
+        if (ended := step.ended if given_up is None else step.ended | given_up).any():
             worlds.reset(ended)
             agent.reset(ended)
 
 
 def waiting() -> dict[str, Any]:
-    """The whole `hac train` command on two cores, against its `train_seconds`."""
+    """The whole `hac train` command on two cores, against its `train_seconds`.
+
+    The rest is start-up, and training that went on beside the last evaluation and was discarded.
+    """
     results = {}
     for name, task in _tasks_waited_for():
         whole, last = whole_command(task, "--until-success=0.9")
@@ -272,15 +276,7 @@ def pong() -> dict[str, Any]:
     """DQN on real Pong: steps a second while learning, and the bytes that replay takes a step."""
     agent = hac.make_agent("ALE/Pong-v5", "dqn", warmup_rows=200)
     with closing(load_task("ALE/Pong-v5").worlds(4, seed=0)) as worlds:
-
-        def hundred_steps() -> None:
-            for _ in range(25):
-                step = worlds.step(agent.act(worlds.state, worlds.goal), meanwhile=agent.update)
-                agent.observe(step)
-                worlds.reset(step.ended)
-                agent.reset(step.ended)
-
-        seconds = take_turns({"learning": hundred_steps}, 12)["learning"]
+        seconds = take_turns({"learning": partial(_train_for, 100, agent, worlds)}, 12)["learning"]
     tables = agent.frames.table, agent.replay.own
     stored = sum(column.nbytes for table in tables for column in table.rows().values())
     return {"steps_per_second": 100 / seconds, "bytes_per_step": stored / agent.steps}

@@ -18,7 +18,7 @@ def wait_rows(found: Any) -> Rows:
     for task, wait in found["waiting"].items():
         cores, shares = found["cores"][task], found["profile"][task]
         parts = wait["training"], wait["evaluation"], wait["rest"]
-        rest = 1 - shares["simulation"] - shares["updates"]
+        rest = shares["acting"] + shares["recording"]
         yield [
             f"`{task}`",
             f"{wait['ratio']:.2f}",

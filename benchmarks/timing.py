@@ -33,10 +33,10 @@ def whole_command(task: str, *flags: str) -> tuple[float, dict[str, Any]]:
         return time.perf_counter() - started, RunFolder(Path(folder)).read_metrics(0)[-1]
 
 
-def all_rows(task: str, threads: int = 1, **settings: Any) -> list[dict[str, Any]]:
-    """The metrics of a run that is thrown away."""
+def all_rows(task: str, **settings: Any) -> list[dict[str, Any]]:
+    """The metrics of a run on one thread, which is thrown away."""
     with tempfile.TemporaryDirectory() as folder:
-        hac.train(task, out=folder, threads=threads, **settings)
+        hac.train(task, out=folder, threads=1, **settings)
         return RunFolder(folder).read_metrics(0)
 
 
