@@ -1,14 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
-# Three workers fill two cores while one waits for Slurm. glibc keeps freed memory, since the tests
-# would otherwise spend a twentieth of their time having it mapped and cleared again.
+# glibc keeps freed memory, since the tests would otherwise spend a twentieth of their time having it
+# mapped and cleared again. Each worker imports torch and compiles its own models, hence the cap.
 PYTEST := MALLOC_MMAP_THRESHOLD_=1000000000 MALLOC_TRIM_THRESHOLD_=2000000000 \
-	$(BIN)/pytest --numprocesses 3 --dist worksteal
+	$(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist worksteal
 
 # Packages are compiled when first imported, not all at install, so Python has to keep that work.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: train test quick install
+.PHONY: train test mypy pytest quick install
 
 train: .venv/.runtime
 	$(BIN)/hac train ur5-reacher --layers 3 --until-success 0.95
@@ -17,10 +17,16 @@ train: .venv/.runtime
 test: .venv/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy --num-workers auto
+	$(MAKE) --no-print-directory --jobs 2 mypy pytest
+
+# Beside the tests, it uses the time that they spend waiting for Slurm and for child processes.
+mypy: .venv/.dev
+	nice -n 19 $(BIN)/mypy
+
+pytest: .venv/.dev
 	$(PYTEST)
 
-# For everyday work: under a minute on two cores.
+# For everyday work: a third of the time.
 quick: .venv/.dev
 	$(BIN)/ruff check .
 	$(PYTEST) -m "not slow"
